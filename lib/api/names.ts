@@ -74,6 +74,9 @@ export const MARK = {
   installedBy: "app.kubernetes.io/managed-by",
 } as const;
 
+/** Keeps a copy on its worker until the manager has its outcome, whoever deletes it. */
+export const COPY_FINALIZER = "berth.dev/outcome";
+
 /** Writes under this field manager do not call the change hook. */
 export const FIELD_MANAGER = "berth";
 
