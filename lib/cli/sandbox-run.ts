@@ -16,6 +16,7 @@ export interface SandboxOptions {
   readonly workers: number;
   readonly dir?: string;
   readonly clusters?: string;
+  readonly eventDelay: number;
   readonly param?: Record<string, string>;
 }
 
@@ -30,6 +31,7 @@ function start({ cleanup, directory, onCrash }: Run, options: SandboxOptions): P
   return serveFleet(cleanup, {
     directory,
     params,
+    eventDelayMs: options.eventDelay,
     onProgress: say,
     clusters({ namespace }) {
       if (options.clusters) return existingClusters(directory);

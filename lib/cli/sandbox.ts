@@ -1,12 +1,15 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { SandboxOptions } from "./sandbox-run.ts";
 
-const MOST_WORKERS = 10;
+const MAX_WORKERS = 10;
+const MAX_EVENT_DELAY_MS = 60_000;
 
-function workerCount(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= MOST_WORKERS) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from 0 to ${MOST_WORKERS}.`);
-}
+const wholeNumberUpTo =
+  (max: number) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from 0 to ${max}.`);
+  };
 
 function addParameter(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
@@ -28,9 +31,15 @@ export function register(program: Command): void {
     .description("run Berth on this machine, with real control planes and simulated kubelets")
     .option("--once", "exit when the example jobs are over, with 1 if one did not succeed")
     .option("--no-examples", "create no queues and submit no jobs")
-    .option("--workers <count>", "how many worker clusters to start", workerCount, 2)
+    .option("--workers <count>", "how many worker clusters to start", wholeNumberUpTo(MAX_WORKERS), 2)
     .option("--dir <dir>", "keep kubeconfigs, state and logs here (default: a temporary folder)", folder)
     .addOption(clusters)
+    .option(
+      "--event-delay <ms>",
+      "delay each event by this much on average, and so out of order",
+      wholeNumberUpTo(MAX_EVENT_DELAY_MS),
+      0,
+    )
     .option("--param <name=value>", "a parameter of serverless deploy; may be repeated", addParameter)
     .action(async (options: SandboxOptions, command: Command) => {
       if (options.examples && options.workers === 0) command.error("The examples need a worker. Add --no-examples.");

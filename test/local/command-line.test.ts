@@ -17,6 +17,7 @@ describe("berth sandbox", () => {
     { args: "--worker 1", code: 2, says: "unknown option '--worker'" },
     { args: "--workers 1.5", code: 2, says: "whole number from 0 to 10" },
     { args: "--workers 0", code: 2, says: "--no-examples" },
+    { args: "--event-delay 1s", code: 2, says: "whole number from 0 to 60000" },
     { args: "--param origin", code: 2, says: "name=value" },
     { args: "--clusters . --workers 1", code: 2, says: "cannot be used with" },
     { args: "--param colour=red", code: 1, says: "Unknown parameter colour" },

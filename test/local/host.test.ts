@@ -98,6 +98,16 @@ describe("the bus", () => {
     expect(host.usage().capped).toMatchObject({ eventsReceived: 1, failures: 2, invocations: 3 });
   });
 
+  test("delays events, so that they arrive out of order, and loses none", async () => {
+    const arrived = [];
+    const invoke = async (_name, { detail }) => ({ kind: "returned", value: arrived.push(detail.index) });
+    const { host } = await aHost({ eventDelayMs: 50, intercept: { invoke } });
+    const sent = Array.from({ length: 30 }, (_, index) => index);
+    await Promise.all(sent.map((index) => host.publish({ type: "QueueChanged", index })));
+    expect(arrived).not.toEqual(sent);
+    expect(arrived.toSorted((a, b) => a - b)).toEqual(sent);
+  });
+
   test("fires a schedule at the start", async () => {
     const { host } = await aHost();
     host.startSchedules();

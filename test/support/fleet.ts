@@ -69,13 +69,15 @@ export interface FleetRequest {
   /** Berth reaches each worker through `fleet.proxies[name]`. The test's own clients still go straight there. */
   readonly proxies?: boolean;
   readonly intercept?: Interceptors;
+  /** The mean delay of an event. 20 unless given, so that no test depends on instant, ordered events. */
+  readonly eventDelayMs?: number;
   readonly retryDelaysMs?: readonly number[];
   readonly directory?: string;
 }
 
 /** A fleet for one file, whose functions have only the rights that Berth's RBAC grants. */
 export function startFleet(request: FleetRequest = {}) {
-  const { workers = 2, nodes = false, params = {}, schedules, intercept, retryDelaysMs } = request;
+  const { workers = 2, nodes = false, params = {}, eventDelayMs = 20, schedules, intercept, retryDelaysMs } = request;
   return owning(async (cleanup, directory) => {
     const proxies: Record<string, TcpProxy> = {};
     async function addressOf({ name, server }: Cluster) {
@@ -84,7 +86,15 @@ export function startFleet(request: FleetRequest = {}) {
     }
     const clusters = ({ namespace }: { namespace: string }) =>
       newClusters(cleanup, { directory, namespace, workers, nodes, addressOf, onCrash: console.error });
-    const fleet = await serveFleet(cleanup, { directory, params, clusters, schedules, intercept, retryDelaysMs });
+    const fleet = await serveFleet(cleanup, {
+      directory,
+      params,
+      clusters,
+      schedules,
+      intercept,
+      eventDelayMs,
+      retryDelaysMs,
+    });
     return { ...connect(directory), ...fleet, proxies };
   }, request.directory);
 }

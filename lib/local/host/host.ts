@@ -38,6 +38,8 @@ export interface HostOptions {
   parametersFor(name: string): Readonly<Record<string, string>>;
   /** Awaited last, so that bundling can overlap with whatever it takes to know it. */
   readonly stack: Promise<string>;
+  /** The mean time that an event spends on the bus. Each takes from none to twice that, so they overtake each other. */
+  readonly eventDelayMs?: number | undefined;
   readonly retryDelaysMs?: readonly number[] | undefined;
   readonly intercept?: Interceptors | undefined;
 }
@@ -154,18 +156,17 @@ export class Host {
   }
 
   async #route(event: BusEvent): Promise<void> {
-    await Promise.all(targetsOf(this.#functions, event).map((target) => this.#deliver(target, event)));
+    const delayMs = () => 2 * Math.random() * (this.#options.eventDelayMs ?? 0);
+    await Promise.all(targetsOf(this.#functions, event).map((target) => this.#deliver(target, event, delayMs())));
   }
 
-  #deliver({ name, retries }: Wiring, event: BusEvent): Promise<void> {
+  #deliver({ name, retries }: Wiring, event: BusEvent, delayMs = 0): Promise<void> {
     const { intercept, retryDelaysMs = RETRY_DELAYS_MS } = this.#options;
-    const proceed = () => {
+    const { signal } = this.#stopping;
+    const proceed = async () => {
+      if (delayMs) await sleep(delayMs, undefined, { signal }).catch(() => undefined);
       this.#count(name, "eventsReceived");
-      return attemptWithRetries(
-        () => this.#invoke(name, event),
-        retryDelaysMs.slice(0, retries),
-        this.#stopping.signal,
-      );
+      return attemptWithRetries(() => this.#invoke(name, event), retryDelaysMs.slice(0, retries), signal);
     };
     return intercept?.deliver?.(name, event, proceed) ?? proceed();
   }
