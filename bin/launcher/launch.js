@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { cachePath } from "./cache.js";
 import { ensureDependencies, IS_INSTALLED, ROOT } from "./dependencies.js";
 import { stopWithParent } from "./lifeline.js";
-import { checkObtainable, ensureKubernetes, ensureNode, withNodeFirst } from "./programs.js";
+import { checkObtainable, ensureKubernetes, ensureNode, prefetchOldestKubernetes, withNodeFirst } from "./programs.js";
 import { run } from "./run.js";
 
 /** Does whatever set-up is missing, then calls `start` with the path of a Node that is new enough. */
@@ -48,9 +48,10 @@ export function launchCommand(args) {
 
 export function launchTests(args) {
   const vitest = join(ROOT, "node_modules/vitest/vitest.mjs");
-  return afterSetUp({ needsKubernetes: true }, (node) =>
-    runScript(node, vitest, ["run", ...args], { cwd: ROOT, env: withNodeFirst(node) }),
-  );
+  return afterSetUp({ needsKubernetes: true }, async (node) => {
+    await prefetchOldestKubernetes();
+    await runScript(node, vitest, ["run", ...args], { cwd: ROOT, env: withNodeFirst(node) });
+  });
 }
 
 /** Runs any program with the set-up of the tests done, and its programs on PATH. */

@@ -6,6 +6,8 @@ import { runStep } from "./run.js";
 
 const LOWEST_NODE = 24;
 const KUBERNETES = "1.34.3";
+/** The tests also run these: conda-forge's first builds of the oldest versions that Berth supports. */
+const OLDEST_KUBERNETES = { manager: "1.32.2", worker: "1.30.3" };
 const KUBERNETES_PROGRAMS = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
 const NODE_PREFIX = `node-${LOWEST_NODE}`;
 const KUBERNETES_PREFIX = `kubernetes-${KUBERNETES}`;
@@ -30,13 +32,14 @@ const markerOf = (name) => join(cachePath(name), ".complete");
 const isCached = (name) => existsSync(markerOf(name));
 
 /** Gives the folder that holds the programs of these packages. `wanted` says what they are for. */
-async function fromCondaForge(name, packages, wanted) {
+async function fromCondaForge(name, packages, wanted, advice = `Try again, or put ${wanted.join(", ")} on PATH.`) {
   const prefix = cachePath(name);
   await installOnce(
     name,
     () => isCached(name),
     async () => {
       const [installer] = INSTALLERS.flatMap(onPath);
+      if (!installer) throw new Error(`Install micromamba, mamba or conda, to fetch ${wanted.join(", ")}.`);
       rmSync(prefix, { recursive: true, force: true });
       const args = [
         "create",
@@ -50,7 +53,7 @@ async function fromCondaForge(name, packages, wanted) {
       ];
       await runStep(`Installing ${wanted.join(", ")} from conda-forge into ${prefix}`, installer, args).catch(
         (error) => {
-          throw new Error(`${error.message} Try again, or put ${wanted.join(", ")} on PATH.`);
+          throw new Error(`${error.message} ${advice}`);
         },
       );
       writeFileSync(markerOf(name), "");
@@ -100,4 +103,17 @@ export async function ensureKubernetes() {
   if (!missing.length) return;
   const packages = ["etcd", `kubernetes-server=${KUBERNETES}`, `kubernetes-client=${KUBERNETES}`];
   process.env.PATH = [...searchPath(), await fromCondaForge(KUBERNETES_PREFIX, packages, missing)].join(delimiter);
+}
+
+/** Gives the folder with the servers of the oldest Kubernetes that Berth supports for a "manager" or a "worker". */
+export function oldestKubernetes(role) {
+  const version = OLDEST_KUBERNETES[role];
+  const packages = [`kubernetes-server=${version}`];
+  return fromCondaForge(`kubernetes-server-${version}`, packages, [`Kubernetes ${version}`], "Try again.");
+}
+
+/** Keeps the download out of a test's time limit. If it fails, only the tests that need these versions fail. */
+export async function prefetchOldestKubernetes() {
+  for (const role of Object.keys(OLDEST_KUBERNETES))
+    await oldestKubernetes(role).catch((error) => console.error(`berth: ${error.message}`));
 }

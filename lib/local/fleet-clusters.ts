@@ -32,6 +32,8 @@ export interface NewClusters {
   readonly workers: number;
   /** Gives each worker a scheduler, nodes and simulated kubelets. */
   readonly nodes: boolean;
+  /** By a cluster's name, a folder with the Kubernetes servers that it runs in place of those on PATH. */
+  readonly servers?: Readonly<Record<string, string>> | undefined;
   /** The address under which a worker is registered, if it is not its own. */
   addressOf?(worker: Cluster): Promise<string>;
   onCrash?(error: Error): void;
@@ -42,7 +44,7 @@ export const gpuWorkerIndex = (workers: number): number => Math.min(1, workers -
 
 /** Starts control planes side by side. The functions get no more rights on them than Berth's RBAC grants. */
 export function newClusters(cleanup: AsyncDisposableStack, options: NewClusters): FleetClusters<ControlPlane> {
-  const { directory, namespace, nodes, onCrash } = options;
+  const { directory, namespace, nodes, servers, onCrash } = options;
   const names = Array.from({ length: options.workers }, (_, index) => `worker-${index + 1}`);
   for (const name of ["manager", ...names]) {
     const path = kubeconfigPath(directory, name);
@@ -53,7 +55,12 @@ export function newClusters(cleanup: AsyncDisposableStack, options: NewClusters)
   const managerKubeconfig = (user: User) => kubeconfigPath(join(directory, "manager"), user);
 
   async function startManager(): Promise<ControlPlane> {
-    const manager = await startControlPlane(cleanup, { directory, name: "manager", onCrash });
+    const manager = await startControlPlane(cleanup, {
+      directory,
+      name: "manager",
+      servers: servers?.manager,
+      onCrash,
+    });
     await grant(manager, namespace, managerRbac(namespace));
     for (const user of ["installer", "runtime"] as const)
       writePrivate(managerKubeconfig(user), manager.kubeconfigFor(user));
@@ -61,7 +68,13 @@ export function newClusters(cleanup: AsyncDisposableStack, options: NewClusters)
   }
 
   async function startWorker(name: string, index: number): Promise<ControlPlane> {
-    const worker = await startControlPlane(cleanup, { directory, name, scheduler: nodes, onCrash });
+    const worker = await startControlPlane(cleanup, {
+      directory,
+      name,
+      scheduler: nodes,
+      servers: servers?.[name],
+      onCrash,
+    });
     await grant(worker, namespace, workerRbac(namespace));
     if (nodes) await simulateKubelets(cleanup, worker, { index, gpus: index === gpuWorkerIndex(names.length) });
     return worker;

@@ -41,6 +41,8 @@ export interface ControlPlaneOptions {
   readonly directory: string;
   readonly name: string;
   readonly scheduler?: boolean;
+  /** A folder with the Kubernetes servers to run in place of those on PATH. */
+  readonly servers?: string | undefined;
   onCrash?(error: Error): void;
 }
 
@@ -69,8 +71,9 @@ async function launch(cleanup: AsyncDisposableStack, options: ControlPlaneOption
   const { directory, name } = options;
   const home = join(directory, name);
   for (const folder of [home, join(directory, "logs")]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const pathOf = (program: string) => (program === "etcd" ? program : join(options.servers ?? "", program));
   const run = (program: string, flags: Parameters<typeof startProgram>[2]) =>
-    startProgram(cleanup, program, flags, join(directory, "logs", `${name}-${program}.log`));
+    startProgram(cleanup, pathOf(program), flags, join(directory, "logs", `${name}-${program}.log`));
   const watch = ({ crashed }: Program) => void crashed.then(options.onCrash);
 
   const earlier = await loadIdentity(home);

@@ -14,7 +14,7 @@ export interface Program {
   stop(): Promise<void>;
 }
 
-/** Runs a program from PATH until `cleanup` is disposed of. */
+/** Runs a program, given by its path or its name on PATH, until `cleanup` is disposed of. */
 export function startProgram(
   cleanup: AsyncDisposableStack,
   name: string,
