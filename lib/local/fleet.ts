@@ -13,7 +13,7 @@ const INSTALLER = "deploy-crds";
 const DEPLOY = { action: "deploy", bundles: ["kueue", "berth", "volcano"], webhooks: true };
 
 export interface FleetOptions<C extends Cluster>
-  extends Pick<HostOptions, "intercept" | "eventDelayMs" | "retryDelaysMs"> {
+  extends Pick<HostOptions, "intercept" | "eventDelayMs" | "retryDelaysMs" | "backoffScale"> {
   /** An absolute path. */
   readonly directory: string;
   readonly params: Readonly<Record<string, string>>;
@@ -44,7 +44,7 @@ export async function serveFleet<C extends Cluster>(
   cleanup: AsyncDisposableStack,
   options: FleetOptions<C>,
 ): Promise<Fleet<C>> {
-  const { directory, params, intercept, eventDelayMs, retryDelaysMs, onProgress } = options;
+  const { directory, params, intercept, eventDelayMs, retryDelaysMs, backoffScale, onProgress } = options;
   if ("manager" in params) throw new Error("The sandbox sets the parameter manager itself. Leave it out.");
   const parameters = parseParameters(params);
   mkdirSync(directory, { recursive: true, mode: 0o700 });
@@ -59,14 +59,8 @@ export async function serveFleet<C extends Cluster>(
   });
   const stack = clusters.ready.then(({ manager }) => stackName(manager));
   const logDirectory = join(directory, "logs");
-  const host = await Host.start(cleanup, {
-    logDirectory,
-    parametersFor,
-    stack,
-    intercept,
-    eventDelayMs,
-    retryDelaysMs,
-  });
+  const timing = { eventDelayMs, retryDelaysMs, backoffScale };
+  const host = await Host.start(cleanup, { logDirectory, parametersFor, stack, intercept, ...timing });
   const { manager, workers } = await clusters.ready;
 
   onProgress?.("Starting the functions; deploy-crds installs the CRDs and webhooks");

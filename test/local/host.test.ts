@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { EventBridgeClient, PutEventsCommand } from "@aws-sdk/client-eventbridge";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { backoffMs } from "../../lib/local/host/event-queue.ts";
 import { Host } from "../../lib/local/host/host.ts";
 import { serve } from "../../lib/local/loopback.ts";
 import { eventually } from "../support/wait.ts";
@@ -120,6 +121,54 @@ describe("the bus", () => {
     const { host } = await aHost({ intercept: { deliver } });
     await host.publish({ type: "QueueChanged" });
     expect(host.usage().capped.invocations).toBe(2);
+  });
+});
+
+describe("throttling", () => {
+  const failedEvents = (logDirectory) =>
+    readFileSync(join(logDirectory, "failed-events.jsonl"), "utf8")
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+
+  test("backs off from 1 s to 5 min", () => {
+    expect([1, 2, 3, 9, 10, 2000].map((throttles) => backoffMs(throttles, 0) / 1000)).toEqual([1, 2, 4, 256, 300, 300]);
+    expect(backoffMs(10, 1)).toBe(300_000);
+  });
+
+  test("turns away an event at the concurrency cap, and runs it later", async () => {
+    const { host, held, call } = await aHost({ backoffScale: 0.02 }, { concurrency: "1" });
+    const events = [host.publish({ type: "QueueChanged", call }), host.publish({ type: "QueueChanged" })];
+    await eventually("the first runs, and the second backs off", () => held[0] && host.usage().capped.throttles > 1);
+    held[0].end();
+    await Promise.all(events);
+    expect(host.usage().capped).toMatchObject({ eventsReceived: 2, invocations: 2, eventsExpired: 0 });
+  });
+
+  test("lets a new event overtake one that is backing off", async () => {
+    const arrived = [];
+    const invoke = async (_name, { detail }) => ({ kind: "returned", value: arrived.push(detail.index) });
+    const verdicts = [true];
+    const { host } = await aHost({ backoffScale: 0.02, intercept: { invoke, throttle: () => verdicts.pop() } });
+    await Promise.all([0, 1].map((index) => host.publish({ type: "QueueChanged", index })));
+    expect(arrived).toEqual([1, 0]);
+  });
+
+  test("gives up an event at its maximum age", async () => {
+    const { host, logDirectory } = await aHost({ backoffScale: 0.0001, intercept: { throttle: () => true } });
+    await host.publish({ type: "QueueChanged" });
+    expect(host.usage().capped).toMatchObject({ invocations: 0, eventsExpired: 1 });
+    expect(failedEvents(logDirectory)).toMatchObject([
+      { function: "capped", condition: "EventAgeExceeded", event: { "detail-type": "QueueChanged" } },
+    ]);
+  });
+
+  test("tells an event that failed from one that expired", async () => {
+    const { host, logDirectory } = await aHost({ retryDelaysMs: [0] });
+    await host.publish({ type: "QueueChanged", fail: "no" });
+    expect(await eventually("it is given up", () => failedEvents(logDirectory))).toMatchObject([
+      { condition: "RetriesExhausted" },
+    ]);
   });
 });
 

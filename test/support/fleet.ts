@@ -72,12 +72,17 @@ export interface FleetRequest {
   /** The mean delay of an event. 20 unless given, so that no test depends on instant, ordered events. */
   readonly eventDelayMs?: number;
   readonly retryDelaysMs?: readonly number[];
+  /** Multiplies the pauses after a throttle, which are 1 s to 5 min, and the maximum event age. */
+  readonly backoffScale?: number;
+  /** By a cluster's name, the Kubernetes servers to run in place of those on PATH: see `oldestServers`. */
+  readonly servers?: Readonly<Record<string, string>>;
   readonly directory?: string;
 }
 
 /** A fleet for one file, whose functions have only the rights that Berth's RBAC grants. */
 export function startFleet(request: FleetRequest = {}) {
-  const { workers = 2, nodes = false, params = {}, eventDelayMs = 20, schedules, intercept, retryDelaysMs } = request;
+  const { workers = 2, nodes = false, params = {}, eventDelayMs = 20, schedules, intercept, servers } = request;
+  const timing = { eventDelayMs, retryDelaysMs: request.retryDelaysMs, backoffScale: request.backoffScale };
   return owning(async (cleanup, directory) => {
     const proxies: Record<string, TcpProxy> = {};
     async function addressOf({ name, server }: Cluster) {
@@ -85,16 +90,8 @@ export function startFleet(request: FleetRequest = {}) {
       return proxies[name]?.server ?? server;
     }
     const clusters = ({ namespace }: { namespace: string }) =>
-      newClusters(cleanup, { directory, namespace, workers, nodes, addressOf, onCrash: console.error });
-    const fleet = await serveFleet(cleanup, {
-      directory,
-      params,
-      clusters,
-      schedules,
-      intercept,
-      eventDelayMs,
-      retryDelaysMs,
-    });
+      newClusters(cleanup, { directory, namespace, workers, nodes, servers, addressOf, onCrash: console.error });
+    const fleet = await serveFleet(cleanup, { directory, params, clusters, schedules, intercept, ...timing });
     return { ...connect(directory), ...fleet, proxies };
   }, request.directory);
 }

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, closeSync, mkdirSync, openSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type BerthEvent, EVENT_SOURCE } from "../../api/events.ts";
@@ -8,7 +8,8 @@ import { loopbackCertificate } from "../certificate.ts";
 import { PACKAGE_ROOT } from "../places.ts";
 import { startAwsEndpoint } from "./aws-endpoint.ts";
 import { cachedBundles } from "./bundles.ts";
-import { attemptWithRetries, type BusEvent, busEvent, RETRY_DELAYS_MS, scheduledEvent, targetsOf } from "./bus.ts";
+import { type BusEvent, busEvent, scheduledEvent, targetsOf } from "./bus.ts";
+import { EventQueue, type QueueTiming } from "./event-queue.ts";
 import { type Route, startGateway } from "./gateway.ts";
 import type { Outcome } from "./messages.ts";
 import { Pool } from "./pool.ts";
@@ -17,6 +18,8 @@ import { variablesFor } from "./variables.ts";
 import { readWiring, type Wiring } from "./wiring.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** Stands in for the failure destination. */
+const FAILED_EVENTS = "failed-events.jsonl";
 
 /** Every event and every invocation passes through these. Each may call `proceed` late, twice or never. */
 export interface Interceptors {
@@ -24,13 +27,15 @@ export interface Interceptors {
   invoke?(name: string, payload: unknown, proceed: () => Promise<Outcome>): Promise<Outcome>;
   /** False fails this entry of a PutEvents call. */
   put?(caller: string, event: BusEvent, proceed: () => void): boolean;
+  /** True throttles this attempt at an event, as if the function were at its concurrency cap. */
+  throttle?(name: string): boolean;
   /** False ends an environment after its invocation, so that the next one starts cold. */
   reuse?(name: string): boolean;
   /** The URL of a module that each environment loads before its function. */
   readonly preload?: string;
 }
 
-export interface HostOptions {
+export interface HostOptions extends QueueTiming {
   /** Holds `serverless.yml` and `functions/`. */
   readonly root?: string;
   readonly logDirectory: string;
@@ -40,7 +45,6 @@ export interface HostOptions {
   readonly stack: Promise<string>;
   /** The mean time that an event spends on the bus. Each takes from none to twice that, so they overtake each other. */
   readonly eventDelayMs?: number | undefined;
-  readonly retryDelaysMs?: readonly number[] | undefined;
   readonly intercept?: Interceptors | undefined;
 }
 
@@ -48,6 +52,7 @@ export interface HostOptions {
 export class Host {
   readonly #options: HostOptions;
   readonly #pools = new Map<string, Pool>();
+  readonly #queues = new Map<string, EventQueue>();
   readonly #functions: Wiring[] = [];
   readonly #stopping = new AbortController();
   #addresses = { apiUrl: "", apiCertificate: "", awsEndpoint: "" };
@@ -136,12 +141,30 @@ export class Host {
         variables: variablesFor(wiring, { ...this.#addresses, stack, compileCache: bundles.compileCache }),
         logFile: cleanup.adopt(openSync(this.#logOf(wiring.name), "a"), closeSync),
       };
-      this.#pools.set(wiring.name, new Pool(wiring, launch, () => intercept?.reuse?.(wiring.name) ?? true));
+      const pool = new Pool(wiring, launch, () => intercept?.reuse?.(wiring.name) ?? true);
+      this.#pools.set(wiring.name, pool);
+      this.#queues.set(wiring.name, this.#queueFor(pool));
     }
     cleanup.defer(async () => {
       this.#stopping.abort();
       await Promise.all([...this.#pools.values()].map((pool) => pool.stop()));
       writeFileSync(join(logDirectory, "usage.json"), JSON.stringify(this.usage(), null, 2));
+    });
+  }
+
+  #queueFor(pool: Pool): EventQueue {
+    const { intercept, logDirectory, retryDelaysMs, backoffScale } = this.#options;
+    const { name } = pool.wiring;
+    return new EventQueue(pool.wiring, {
+      retryDelaysMs,
+      backoffScale,
+      stop: this.#stopping.signal,
+      usage: pool.usage,
+      isThrottled: () => pool.isAtCap || (intercept?.throttle?.(name) ?? false),
+      invoke: (event) => this.#invoke(name, event),
+      onFailure(event, condition) {
+        appendFileSync(join(logDirectory, FAILED_EVENTS), `${JSON.stringify({ function: name, condition, event })}\n`);
+      },
     });
   }
 
@@ -160,13 +183,12 @@ export class Host {
     await Promise.all(targetsOf(this.#functions, event).map((target) => this.#deliver(target, event, delayMs())));
   }
 
-  #deliver({ name, retries }: Wiring, event: BusEvent, delayMs = 0): Promise<void> {
-    const { intercept, retryDelaysMs = RETRY_DELAYS_MS } = this.#options;
+  #deliver({ name }: Wiring, event: BusEvent, delayMs = 0): Promise<void> {
+    const { intercept } = this.#options;
     const { signal } = this.#stopping;
     const proceed = async () => {
       if (delayMs) await sleep(delayMs, undefined, { signal }).catch(() => undefined);
-      this.#count(name, "eventsReceived");
-      return attemptWithRetries(() => this.#invoke(name, event), retryDelaysMs.slice(0, retries), signal);
+      await this.#queues.get(name)?.add(event);
     };
     return intercept?.deliver?.(name, event, proceed) ?? proceed();
   }

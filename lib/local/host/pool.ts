@@ -53,6 +53,11 @@ export class Pool {
     return this.#all.size === 0;
   }
 
+  /** Counts the invocations that wait for an environment too, since Lambda would be running them. */
+  get isAtCap(): boolean {
+    return this.#busy.size + this.#waiting.size >= (this.wiring.reservedConcurrency ?? Number.POSITIVE_INFINITY);
+  }
+
   /** Never rejects. Invocations start in the order of their arrival. */
   invoke(payload: unknown): Promise<Outcome> {
     if (this.#stopped) return Promise.resolve(STOPPED);

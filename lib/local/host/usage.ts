@@ -1,4 +1,4 @@
-/** What one function has used since the host started: everything that AWS would bill. */
+/** What one function has used since the host started: everything that AWS would bill, and its throttles. */
 export function newUsage(memoryMb: number) {
   return {
     memoryMb,
@@ -15,6 +15,11 @@ export function newUsage(memoryMb: number) {
     /** From the bus and from schedules, without Lambda's retries. */
     eventsReceived: 0,
     eventsPublished: 0,
+    /** Attempts at an event that found the function at its concurrency cap. */
+    throttles: 0,
+    /** The longest that one event has spent backing off. */
+    maxBackoffMs: 0,
+    eventsExpired: 0,
   };
 }
 export type Usage = ReturnType<typeof newUsage>;

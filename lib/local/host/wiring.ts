@@ -9,6 +9,7 @@ export interface Wiring {
   readonly memoryMb: number;
   readonly reservedConcurrency: number | undefined;
   readonly retries: number;
+  readonly maxEventAgeMs: number;
   /** Null stands for a value that only a deployment knows. */
   readonly environment: Readonly<Record<string, string | null>>;
   readonly routeKeys: readonly string[];
@@ -52,6 +53,7 @@ const service = z.object({
     inheritable.extend({
       reservedConcurrency: z.int().nullish(),
       maximumRetryAttempts: z.int().default(2),
+      maximumEventAge: z.int().default(21_600),
       events: z.array(trigger).default([]),
     }),
   ),
@@ -81,6 +83,7 @@ export function readWiring(source: string, values: Readonly<Record<string, unkno
     memoryMb: own.memorySize ?? provider.memorySize ?? 1024,
     reservedConcurrency: own.reservedConcurrency ?? undefined,
     retries: own.maximumRetryAttempts,
+    maxEventAgeMs: own.maximumEventAge * 1000,
     environment: { ...provider.environment, ...own.environment },
     routeKeys: own.events.flatMap(({ httpApi }) => httpApi ?? []),
     patterns: own.events.flatMap(({ eventBridge }) => (eventBridge ? [eventBridge.pattern] : [])),
