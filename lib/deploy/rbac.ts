@@ -11,6 +11,7 @@ import { grant, group, may, type PolicyRule, RBAC_GROUP, type Subject } from "./
 
 const RUNTIME = group("berth:runtime");
 const INSTALLER = group("berth:installer");
+const WEBHOOKS = group("berth:webhooks");
 
 const BERTH = "berth.dev";
 const ADMISSION = "admissionregistration.k8s.io";
@@ -53,7 +54,23 @@ const runtimeOnManager = (): PolicyRule[] => [
   onCrds(["get"]),
 ];
 
+/** A Role reaches no Namespace but its own, where the guards' parameter is kept. */
+const ANNOTATES_NAMESPACE = may(["patch"], "", ["namespaces"]);
+
+/** The functions that anyone on the internet can call only read, and of the Secrets only the path keys. */
+const webhooksOnManager = (): PolicyRule[] => [
+  may(["get"], KUEUE.group, ["localqueues", "clusterqueues"]),
+  may(["list"], KUEUE.group, ["admissionchecks"]),
+  may(["get", "list"], volcanoQueues.group, ["queues"]),
+  ...onJobs(["get"]),
+  may(["get"], "", ["namespaces"]),
+  onCrds(["get"]),
+];
+
+const WEBHOOKS_IN_NAMESPACE = [may(["get"], "", ["configmaps"]), may(["get"], "", ["secrets"], [KEYS_SECRET])];
+
 const RUNTIME_IN_NAMESPACE = [
+  ANNOTATES_NAMESPACE,
   may([...READ, "create", "patch"], "coordination.k8s.io", ["leases"]),
   may(READ, "", ["configmaps"]),
   may(["patch"], "", ["configmaps"], [CONTROL_CONFIG_MAP]),
@@ -79,6 +96,7 @@ const INSTALLS_WEBHOOKS = [
 ];
 
 const INSTALLER_IN_NAMESPACE = [
+  ANNOTATES_NAMESPACE,
   may(["get", "create"], "", ["secrets", "configmaps"]),
   may(["patch", "delete"], "", ["secrets"], [KEYS_SECRET]),
   may(["patch"], "", ["configmaps"], [CONTROL_CONFIG_MAP]),
@@ -104,7 +122,7 @@ const INSTALLS_THE_REST = [
     ["get", "create", "patch", "bind", "escalate"],
     RBAC_GROUP,
     ["clusterroles", "clusterrolebindings", "roles", "rolebindings"],
-    ["berth-runtime", "berth-installer", "berth-info", "berth-logs"],
+    ["berth-runtime", "berth-installer", "berth-webhooks", "berth-info", "berth-logs"],
   ),
 ];
 
@@ -135,6 +153,9 @@ export function managerRbac(namespace: string, { gitops, carry }: ManagerRbacOpt
     ...grant({ ...INFO_CONFIG_MAP, name: "berth-installer" }, [INSTALLER], onInfo(["create", "patch", "delete"])),
     ...grant(INFO_CONFIG_MAP, [group("system:authenticated")], onInfo(["get"])),
     READS_LOGS,
+    // After the installer's own role, which names those that it may write.
+    ...grant({ name: "berth-webhooks" }, [WEBHOOKS], webhooksOnManager()),
+    ...grant({ name: "berth-webhooks", namespace }, [WEBHOOKS], WEBHOOKS_IN_NAMESPACE),
     ...(carry ? grant({ name: "berth-carry" }, [RUNTIME], [may(["get"], "", ["secrets", "configmaps"])]) : []),
   ];
 }

@@ -9,7 +9,7 @@ import { ensureRoot, rotateRoot } from "../webhooks/path-keys.ts";
 import { managerRegistrations, type WebhookAddress, webhookConfigurations } from "../webhooks/registry.ts";
 import { crds } from "./crd.ts";
 import { applyManifests, type Manifest, toManifest } from "./manifest.ts";
-import { managerPolicies } from "./policies.ts";
+import { managerPolicies, recordManagedNamespaces } from "./policies.ts";
 
 export type WebhookInstaller = ManagerAccess & Omit<WebhookAddress, "root">;
 
@@ -41,6 +41,7 @@ export async function installWebhooks(installer: WebhookInstaller): Promise<stri
   const configurations = webhookConfigurations(parameters.namespace, registrations, address);
   const policies = managerPolicies(parameters.namespace);
   const manifests = [...configurations.map(({ resource, draft }) => toManifest(resource, draft)), ...policies];
+  await recordManagedNamespaces(installer);
   const written = await applyManifests(manager, [...manifests, infoOf(installer)]);
   await prunePolicies(manager, policies);
   return written;
