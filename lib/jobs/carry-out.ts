@@ -20,6 +20,7 @@ import { endedAtMs, leavingSinceMs, podsAreGone } from "./live-pods.ts";
 import type { JobStep } from "./next-step.ts";
 import { asAdmitted, Contradiction, readFlavors } from "./pod-additions.ts";
 import { hasOutdatedPriority, readPriority } from "./priority.ts";
+import { showOutcome } from "./show-status.ts";
 import { restore, saveJob, suspendAndFence } from "./stop-job.ts";
 import { inStepWith, newWorkloadFor, ownedBy } from "./workload-for.ts";
 
@@ -161,6 +162,9 @@ export async function carryOut(services: Services, job: Job, step: JobStep): Pro
         message: `It cannot be queued: ${step.problem}.`,
         warning: true,
       });
+      break;
+    case "showOutcome":
+      await showOutcome(manager, job, step.outcome);
       break;
     case "progress":
       await reportProgress(services, step.workload, job);

@@ -49,6 +49,8 @@ export interface JobKind {
   outcome(job: JobObject): Outcome | undefined;
   /** True if the kind reports an outcome only after its last pod has ended. Otherwise Berth looks at the pods. */
   readonly endsAfterPods?: boolean | undefined;
+  /** For a kind that `endsAfterPods` only in newer versions: whether this ended copy's status shows that it did. */
+  copyEndedAfterPods?(copy: JobObject): boolean;
   /** Whether its status shows pods that have not ended. */
   isActive(job: JobObject): boolean;
   /** Whether every pod is ready or has succeeded. */
@@ -59,6 +61,8 @@ export interface JobKind {
   localFields?(job: JobObject): readonly FieldPath[];
   /** The status to show on the manager, if the copy's cannot be taken as it is. */
   mergeStatus?(job: JobObject, copy: JobObject): Readonly<Record<string, unknown>>;
+  /** The least status that has this outcome, shown if the manager refuses the copy's. `now` is a timestamp. */
+  endedStatus?(job: JobObject, outcome: Outcome, now: string): Readonly<Record<string, unknown>>;
   /** The status to show once the job is suspended and its pods are gone. By default it is emptied. */
   stoppedStatus?(job: JobObject): Readonly<Record<string, unknown>>;
 }

@@ -22,12 +22,12 @@ export function podsEndWithin(client: KubeClient, { metadata }: KubeObject, wait
   });
 }
 
-/**
- * Waits a moment for a Workload's pods on the manager, and has another event take it up if they outlast that.
- * Pods that were told to end more than a minute ago are left to the sweep, or a few stuck ones would fill the function.
- */
+/** Pods that were told to end more than a minute ago are left to the sweep, or a few stuck ones would fill the function. */
+export const isWatchedClosely = (endingSinceMs: number): boolean => Date.now() - endingSinceMs < CLOSE_WATCH_MS;
+
+/** Waits a moment for a Workload's pods on the manager, and has another event take it up if they outlast that. */
 export async function podsAreGone(services: Services, workload: KubeObject, endingSinceMs: number): Promise<boolean> {
-  const isRecent = Date.now() - endingSinceMs < CLOSE_WATCH_MS;
+  const isRecent = isWatchedClosely(endingSinceMs);
   if (await podsEndWithin(services.manager, workload, isRecent ? POD_WAIT_MS : 0)) return true;
   if (isRecent) await services.publish([jobChanged(workload)]);
   return false;

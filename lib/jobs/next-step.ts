@@ -7,8 +7,10 @@ import { statusDiffers, withProgress } from "../workloads/progress.ts";
 import { closed } from "../workloads/store.ts";
 import { endOf } from "../workloads/transitions.ts";
 import { isQueued, isSuspended, type Job, managedByOf, owns, prebuiltWorkloadOf } from "./job.ts";
+import type { Outcome } from "./job-kind.ts";
 import { whyUnqueueable } from "./job-problems.ts";
 import { hasOutdatedPriority } from "./priority.ts";
+import { awaitsOutcome, recordedOutcome } from "./show-status.ts";
 import { inStepWith, stillFits } from "./workload-for.ts";
 
 export type JobStep =
@@ -16,6 +18,7 @@ export type JobStep =
   | { readonly kind: "suspend"; readonly why: string }
   | { readonly kind: "report"; readonly problem: string }
   | { readonly kind: "createWorkload" }
+  | { readonly kind: "showOutcome"; readonly outcome: Outcome }
   | { readonly kind: "discard"; readonly workload: Workload; readonly why: string }
   | { readonly kind: "finish"; readonly workload: Workload; readonly end: { reason: string; message: string } }
   | {
@@ -76,7 +79,11 @@ export function nextJobStep(job: Job, workload: Workload | undefined): JobStep {
   if (isFinished(workload)) {
     if (mergePatch(workload, closed(workload)))
       return { kind: isDispatched(workload) ? "handToDispatch" : "close", workload };
-    return (outcome ? undefined : suspendUnlessSo(job, "Its Workload has finished.")) ?? NONE;
+    if (outcome) return NONE;
+    const unshown = awaitsOutcome(job) && recordedOutcome(workload);
+    return (
+      suspendUnlessSo(job, "Its Workload has finished.") ?? (unshown ? { kind: "showOutcome", outcome: unshown } : NONE)
+    );
   }
   if (isDispatched(workload)) {
     return (

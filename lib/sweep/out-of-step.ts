@@ -7,6 +7,7 @@ import { needsSurvey } from "../dispatch/survey.ts";
 import { isOrphaned, isSuspended, type Job, jobNameOf, nameOf, workloadNameOf } from "../jobs/job.ts";
 import { nextJobStep } from "../jobs/next-step.ts";
 import { makesJobs } from "../jobs/ownership.ts";
+import { awaitsOutcome } from "../jobs/show-status.ts";
 import { jobChanged } from "../workloads/store.ts";
 import { withoutBacklog } from "./backlog.ts";
 
@@ -44,9 +45,9 @@ export function outOfStep(inventory: Inventory, nowMs: number): BerthEvent[] {
 
   const behind = jobs.flatMap((job) => {
     const key = displayName({ namespace: job.object.metadata.namespace, name: workloadNameOf(job) });
-    if (done.has(key) || parentUids.has(controllerOf(job.object)?.uid ?? "")) return [];
+    if (parentUids.has(controllerOf(job.object)?.uid ?? "")) return [];
     const workload = byName.get(key);
-    return needsALook(job, workload) ? [{ job, workload }] : [];
+    return (done.has(key) ? awaitsOutcome(job) : needsALook(job, workload)) ? [{ job, workload }] : [];
   });
   const ownerless = unfinished.filter(
     (each) => isOrphaned(each) || (jobNameOf(each) && !jobUids.has(controllerOf(each)?.uid ?? "")),

@@ -17,7 +17,7 @@ import { ADMISSION_LEASE } from "../../runtime/writer.ts";
 import { probeHook } from "../../webhooks/probe.ts";
 import { reasonOf } from "../output/reason.ts";
 import type { Access } from "./access.ts";
-import { type Checkup, DEPLOY_AGAIN, failed, passed, warning } from "./checkup.ts";
+import { type Checkup, DEPLOY_AGAIN, failed, judgeVersion, passed, readVersion, warning } from "./checkup.ts";
 
 /** The first call may meet a cold function. */
 const PROBE_PATIENCE_MS = 7000;
@@ -64,6 +64,9 @@ export async function checkDeployment(access: Access): Promise<Checkup> {
   if (holdsBrake(control)) return warning(name, "Berth is paused, and admits nothing.", "Run `berth unpause`.");
   return passed(name, `The stack ${stack} serves this manager from ${info.apiUrl}.`);
 }
+
+export const checkVersion = async ({ manager }: Access): Promise<Checkup> =>
+  judgeVersion("Kubernetes", "manager", await readVersion(manager));
 
 export async function checkCrds({ manager }: Access): Promise<Checkup> {
   const plans = await all(

@@ -3,7 +3,7 @@ import { conditionOf } from "../../api/conditions.ts";
 import { multiKueueClusters, multiKueueConfigs } from "../../api/kueue/multikueue.ts";
 import { all } from "../../runtime/parallel.ts";
 import type { Access } from "./access.ts";
-import { type Checkup, failed, passed, warning } from "./checkup.ts";
+import { type Checkup, failed, judgeVersion, passed, warning } from "./checkup.ts";
 
 const JOIN_AGAIN = "Run `berth join` for it again, which renews its role and its kubeconfig.";
 
@@ -25,6 +25,8 @@ export function judgeWorker(worker: string, record: WorkerCluster | undefined, i
       `Out of reach since ${status?.lostSince}: ${reachable.message}`,
       fixForContact(reachable.reason, reachable.message),
     );
+  const version = status?.kubernetesVersion ? judgeVersion(name, "worker", status.kubernetesVersion) : undefined;
+  if (version?.status === "Failed") return version;
   const hooked = conditionOf(record, "Hooked");
   if (hooked?.status === "False")
     return warning(
@@ -38,6 +40,7 @@ export function judgeWorker(worker: string, record: WorkerCluster | undefined, i
     return warning(name, "Berth sees no nodes there, so it cannot tell what fits.", `If it has some: ${JOIN_AGAIN}`);
   if (!isListed)
     return warning(name, "No MultiKueueConfig lists it, so it gets no jobs.", "Add it to one, or run `berth init`.");
+  if (version?.status === "Warning") return version;
   const nodes = status.nodeShapes.reduce((sum, { count }) => sum + count, 0);
   return passed(name, `Kubernetes ${status.kubernetesVersion}, protocol ${status.protocol}, hooked, ${nodes} nodes.`);
 }

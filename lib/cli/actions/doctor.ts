@@ -41,6 +41,7 @@ async function examine(options: ChangeOptions): Promise<Checkup[]> {
     }),
     // While Berth stands by, no event is handled and nothing is known of the workers.
     ...(isServing && { Events: manager.checkEventPath, Workers: checkWorkers }),
+    Kubernetes: manager.checkVersion,
   };
   const rest = await all(Object.entries(checks).map((each) => attempt(access, each)));
   return [credentials, ...deployment, ...rest.flat()];

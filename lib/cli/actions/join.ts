@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { workerClusters } from "../../api/berth/worker-cluster.ts";
 import { conditionOf } from "../../api/conditions.ts";
 import { namespaces, secrets } from "../../api/core.ts";
+import { type ClusterRole, versionProblem } from "../../api/kubernetes-version.ts";
 import { multiKueueConfigs } from "../../api/kueue/multikueue.ts";
 import { MARK } from "../../api/names.ts";
 import { parseParameters } from "../../api/parameters.ts";
@@ -20,6 +21,7 @@ import { formatted } from "../output/format.ts";
 import { warn } from "../output/text.ts";
 import { type Access, openDeployment } from "./access.ts";
 import { type Outcome, outcome, report } from "./changes.ts";
+import { readVersion } from "./checkup.ts";
 import * as membership from "./membership.ts";
 import { ALL_WORKERS } from "./starter-queues.ts";
 
@@ -56,6 +58,12 @@ const serversIn = (encoded = ""): string[] =>
     .match(/https:\/\/[^\s"',}]+/g)
     ?.map(withoutSlash) ?? [];
 
+async function checkVersion(role: ClusterRole, client: KubeClient): Promise<void> {
+  const problem = versionProblem(role, await readVersion(client));
+  if (problem?.kind === "unsupported") throw new Error(problem.message);
+  if (problem) warn(problem.message);
+}
+
 /** Every refusal comes before the first write. */
 async function refuseMistakes(access: Access, worker: KubeClient, name: string, server: string, options: Options) {
   const { manager, parameters } = access;
@@ -63,6 +71,8 @@ async function refuseMistakes(access: Access, worker: KubeClient, name: string, 
     throw new Error("That context leads to the manager itself. Name the manager with --context.");
   if (!(await ignoring([404], manager.listMetadata(workerClusters))))
     throw new Error("The manager lacks Berth's CRDs. Deploy Berth first, or name the manager with --context.");
+  await checkVersion("manager", manager);
+  await checkVersion("worker", worker);
   if (options.config && !(await manager.get(multiKueueConfigs, { name: options.config })))
     throw new Error(`There is no MultiKueueConfig ${options.config}.`);
   const [cluster, record] = await readWorkerObjects(access, name);

@@ -1,5 +1,7 @@
 import * as z from "zod";
-import type { JobObject } from "../job-kind.ts";
+import { toTimestamp } from "../../api/meta.ts";
+import type { JobObject, Outcome } from "../job-kind.ts";
+import { endCondition } from "./fields.ts";
 
 const count = z.int().optional();
 
@@ -26,6 +28,7 @@ const jobStatus = z.looseObject({
     .optional(),
 });
 type JobStatus = z.infer<typeof jobStatus>;
+type Condition = NonNullable<JobStatus["conditions"]>[number];
 
 export const jobStatusOf = (job: JobObject): JobStatus => jobStatus.parse(job.status ?? {});
 
@@ -38,33 +41,75 @@ export function countIndexes(list = ""): number {
   }, 0);
 }
 
-const FINAL = ["Complete", "Failed"];
-const VERDICTS = ["SuccessCriteriaMet", "FailureTarget"];
+/** Each final condition, with the one that announces it. Kubernetes 1.30 mostly leaves that out, and 1.32 insists on it. */
+const VERDICT_BEFORE = { Complete: "SuccessCriteriaMet", Failed: "FailureTarget" } as const;
+const ENDING: readonly string[] = Object.entries(VERDICT_BEFORE).flat();
+
+const holding = ({ conditions }: JobStatus, ...types: string[]) =>
+  conditions?.find(({ type, status }) => status === "True" && types.includes(type));
+
+function withoutPods({ ready, terminating, ...rest }: JobStatus): JobStatus {
+  return { ...rest, active: undefined, ready: ready && 0, terminating: terminating && 0 };
+}
+
+export function jobOutcome(job: JobObject): Outcome | undefined {
+  const end = holding(jobStatusOf(job), "Complete", "Failed");
+  return end && { succeeded: end.type === "Complete", message: end.message ?? "" };
+}
 
 /**
+ * Before Kubernetes 1.31, a Job ends while its pods still terminate. Only a success can show which sort of controller
+ * wrote it: an old one announces some failures too, and a success only under a success policy.
+ */
+export const showsEndOfPods = (copy: JobObject): boolean =>
+  !copy.spec.successPolicy && holding(jobStatusOf(copy), VERDICT_BEFORE.Complete) !== undefined;
+
+/** The API server takes a final status only with its verdict, its times, and no pod that is active or terminating. */
+function asFinal(status: JobStatus, end: Condition, others: readonly Condition[]): JobStatus {
+  const isComplete = end.type === "Complete";
+  const type = VERDICT_BEFORE[isComplete ? "Complete" : "Failed"];
+  const endTime = status.completionTime ?? end.lastTransitionTime ?? toTimestamp(Date.now());
+  // A Job that ends while it is suspended has no start time, and two workers' clocks may differ.
+  const startTime = status.startTime ?? endTime;
+  return {
+    ...withoutPods(status),
+    startTime,
+    completionTime: isComplete ? [startTime, endTime].sort().at(-1) : undefined,
+    conditions: [...others, holding(status, type) ?? { ...end, type }, end],
+  };
+}
+
+/**
+ * The status of a copy on any supported worker, as any supported manager accepts it.
  * A copy on a second worker starts from zero, but the API server refuses a falling count and a moved start time.
  * It also never lets a verdict be taken back, so one is shown only once it is final: until then the copy may be evicted.
  */
 export function mergeJobStatus(job: JobObject, copy: JobObject): JobStatus {
   const [shown, remote] = [jobStatusOf(job), jobStatusOf(copy)];
   const highest = (field: "succeeded" | "failed") => Math.max(shown[field] ?? 0, remote[field] ?? 0) || undefined;
-  const startTime = shown.startTime ?? remote.startTime;
-  const endedEarlier = remote.completionTime && startTime && remote.completionTime < startTime;
-  const isFinal = remote.conditions?.some(({ type, status }) => FINAL.includes(type) && status === "True");
-  return {
+  const merged = {
     ...remote,
-    startTime,
-    completionTime: endedEarlier ? startTime : remote.completionTime,
+    startTime: shown.startTime ?? remote.startTime,
     succeeded: highest("succeeded"),
     failed: highest("failed"),
     uncountedTerminatedPods: undefined,
-    // A copy is suspended only for the moment before its start, which says nothing about the job.
-    conditions: remote.conditions?.filter(({ type }) => type !== "Suspended" && (isFinal || !VERDICTS.includes(type))),
   };
+  // A copy is suspended only for the moment before its start, which says nothing about the job.
+  const conditions = remote.conditions?.filter(({ type }) => type !== "Suspended" && !ENDING.includes(type));
+  const end = holding(remote, "Complete", "Failed");
+  if (end) return asFinal(merged, end, conditions ?? []);
+  // An old controller still counts a pod as ready in the pass that deletes it.
+  const ready = remote.ready && Math.min(remote.ready, remote.active ?? 0);
+  return { ...merged, ready, completionTime: undefined, conditions };
+}
+
+export function endedJobStatus(job: JobObject, outcome: Outcome, now: string): JobStatus {
+  const shown = { ...jobStatusOf(job), uncountedTerminatedPods: undefined };
+  return asFinal(shown, endCondition(outcome, "Complete", now), []);
 }
 
 /** A Job's template can be changed only while it has no start time. */
-export function stoppedJobStatus(job: JobObject): JobStatus {
-  const { ready, terminating, ...rest } = jobStatusOf(job);
-  return { ...rest, active: undefined, ready: ready && 0, terminating: terminating && 0, startTime: undefined };
-}
+export const stoppedJobStatus = (job: JobObject): JobStatus => ({
+  ...withoutPods(jobStatusOf(job)),
+  startTime: undefined,
+});

@@ -3,7 +3,15 @@ import { KUEUE } from "../../api/names.ts";
 import { podTemplate } from "../../api/pod.ts";
 import type { FieldPath, JobKind, JobObject, PodGroup } from "../job-kind.ts";
 import { wasStarted } from "../was-started.ts";
-import { countIndexes, jobStatusOf, mergeJobStatus, stoppedJobStatus } from "./batch-job-status.ts";
+import {
+  countIndexes,
+  endedJobStatus,
+  jobOutcome,
+  jobStatusOf,
+  mergeJobStatus,
+  showsEndOfPods,
+  stoppedJobStatus,
+} from "./batch-job-status.ts";
 
 const CONTROLLER_LABELS = ["controller-uid", "job-name"].flatMap((key) => [key, `batch.kubernetes.io/${key}`]);
 
@@ -69,14 +77,10 @@ export const batchJob: JobKind = {
   managedBy: ["spec", "managedBy"],
   operator: "kubernetes.io/job-controller",
   endsAfterPods: true,
+  copyEndedAfterPods: showsEndOfPods,
   podGroups: (job) => [mainGroup(job)],
   refusal,
-  outcome(job) {
-    const end = jobStatusOf(job).conditions?.find(
-      ({ type, status }) => (type === "Complete" || type === "Failed") && status === "True",
-    );
-    return end && { succeeded: end.type === "Complete", message: end.message ?? "" };
-  },
+  outcome: jobOutcome,
   isActive(job) {
     const { active = 0, terminating = 0 } = jobStatusOf(job);
     return active + terminating > 0;
@@ -95,5 +99,6 @@ export const batchJob: JobKind = {
     return [["spec", "selector"], ...labels];
   },
   mergeStatus: mergeJobStatus,
+  endedStatus: endedJobStatus,
   stoppedStatus: stoppedJobStatus,
 };

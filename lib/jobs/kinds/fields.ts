@@ -31,3 +31,9 @@ export function outcomeByCondition(job: JobObject, successType: string): Outcome
   const end = trueCondition(job, successType, "Failed");
   return end && { succeeded: end.type === successType, message: end.message };
 }
+
+/** The condition that `outcomeByCondition` reads as this outcome. */
+export function endCondition({ succeeded, message }: Outcome, successType: string, now: string) {
+  const type = succeeded ? successType : "Failed";
+  return { type, status: "True", reason: "EndedOnWorker", message, lastTransitionTime: now };
+}

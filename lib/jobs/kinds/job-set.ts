@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { JobKind, JobObject } from "../job-kind.ts";
-import { count, counter, outcomeByCondition, specReader } from "./fields.ts";
+import { count, counter, endCondition, outcomeByCondition, specReader } from "./fields.ts";
 
 const replicatedJob = z.object({
   name: z.string(),
@@ -34,6 +34,10 @@ export const jobSet: JobKind = {
       };
     }),
   outcome: (job) => outcomeByCondition(job, "Completed"),
+  endedStatus(_, outcome, now) {
+    const end = endCondition(outcome, "Completed", now);
+    return { terminalState: end.type, conditions: [end] };
+  },
   isActive: (job) => statusesOf(job).some(({ active }) => active > 0),
   arePodsReady: (job) =>
     statusesOf(job).reduce((sum, { ready, succeeded }) => sum + ready + succeeded, 0) >=

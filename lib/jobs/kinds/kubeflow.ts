@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { JobKind, JobObject } from "../job-kind.ts";
-import { count, counter, outcomeByCondition, specReader, trueCondition } from "./fields.ts";
+import { count, counter, endCondition, outcomeByCondition, specReader, trueCondition } from "./fields.ts";
 
 const replicaSpecs = z.record(z.string(), z.object({ replicas: count.default(1) }).nullable());
 const replicaStatuses = z.record(z.string(), z.object({ active: counter }).catch({ active: 0 })).catch({});
@@ -33,6 +33,7 @@ function kubeflowKind({ field, roles, ...names }: KubeflowKind): JobKind {
       });
     },
     outcome: (job) => outcomeByCondition(job, "Succeeded"),
+    endedStatus: (_, outcome, now) => ({ conditions: [endCondition(outcome, "Succeeded", now)], replicaStatuses: {} }),
     isActive: (job) =>
       Object.values(replicaStatuses.parse(job.status?.replicaStatuses)).some(({ active }) => active > 0),
     arePodsReady: (job) => trueCondition(job, "Running") !== undefined,

@@ -114,6 +114,12 @@ export const rayJob: JobKind = {
     if (!["Complete", "Failed", "ValidationFailed"].includes(statusText(job, "jobDeploymentStatus"))) return undefined;
     return { succeeded: statusText(job, "jobStatus") === "SUCCEEDED", message: statusText(job, "message") };
   },
+  endedStatus: (_, { succeeded, message }, now) => ({
+    jobDeploymentStatus: succeeded ? "Complete" : "Failed",
+    jobStatus: succeeded ? "SUCCEEDED" : "FAILED",
+    message,
+    endTime: now,
+  }),
   isActive: (job) => !WITHOUT_PODS.includes(statusText(job, "jobDeploymentStatus")),
   arePodsReady: (job) => statusText(job, "rayClusterStatus", "state") === "ready",
   // Here the TTL keeps the Ray cluster running after the job has ended.
