@@ -54,6 +54,8 @@ export const MARK = {
   cluster: "berth.dev/cluster",
   /** Annotation on a copy under a run lease: the deadline that its job set for itself in seconds, or "none". */
   ownDeadline: "berth.dev/own-deadline",
+  /** Label on a copy under a run lease. */
+  leased: "berth.dev/leased",
   /** Label on a job that names no queue in a namespace where all jobs are managed. */
   managed: "berth.dev/managed",
   /** Label on a Workload that admission need not read again: when it finished, in Unix seconds. */

@@ -35,10 +35,11 @@ const reachable = new Cache<Worker | Unusable>((found) =>
 
 const unusable = (reason: string, message: string): Unusable => ({ kind: "unusable", reason, message });
 
-async function transportOf(access: ManagerAccess, cluster: MultiKueueCluster, record: WorkerCluster | undefined) {
+type KubeconfigSource = MultiKueueCluster["spec"]["clusterSource"]["kubeConfig"];
+
+async function transportOf(access: ManagerAccess, source: KubeconfigSource, record: WorkerCluster | undefined) {
   const eks = record?.spec.eks;
   if (eks) return transports.get(JSON.stringify(eks), async () => eksTransport(eks));
-  const source = cluster.spec.clusterSource.kubeConfig;
   if (source?.locationType !== "Secret" || !/^[a-z0-9]/.test(source.location)) {
     const advice = "Name a Secret in spec.clusterSource.kubeConfig, or set spec.eks on the WorkerCluster of this name.";
     throw new KubeconfigError("BadKubeConfig", `Berth reads neither kubeconfig paths nor ClusterProfiles. ${advice}`);
@@ -62,8 +63,24 @@ export async function clientFor(
   record: WorkerCluster | undefined,
 ): Promise<Worker | Unusable> {
   if (!cluster) return unusable("NotRegistered", `MultiKueueCluster ${name} does not exist.`);
+  return clientWith(access, name, cluster.spec.clusterSource.kubeConfig, record);
+}
+
+/** A client for a worker whose MultiKueueCluster is gone, if the credentials that last reached it are not. */
+export async function formerWorker(access: ManagerAccess, name: string, record: WorkerCluster | undefined) {
+  const location = record?.status?.kubeconfigSecret;
+  const worker = await clientWith(access, name, location ? { locationType: "Secret", location } : undefined, record);
+  return worker.kind === "connected" ? worker : undefined;
+}
+
+async function clientWith(
+  access: ManagerAccess,
+  name: string,
+  source: KubeconfigSource,
+  record: WorkerCluster | undefined,
+): Promise<Worker | Unusable> {
   try {
-    const client = new KubeClient(name, await transportOf(access, cluster, record), { deadlineMs: WORKER_DEADLINE_MS });
+    const client = new KubeClient(name, await transportOf(access, source, record), { deadlineMs: WORKER_DEADLINE_MS });
     return { kind: "connected", name, client, record };
   } catch (error) {
     if (error instanceof KubeconfigError) return unusable(error.reason, error.message);

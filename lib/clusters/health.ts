@@ -1,20 +1,44 @@
 import { type WorkerCluster, type WorkerClusterStatus, workerClusters } from "../api/berth/worker-cluster.ts";
-import { type Verdict, withVerdicts } from "../api/conditions.ts";
+import { conditionOf, type Verdict, withVerdicts } from "../api/conditions.ts";
 import { type MultiKueueCluster, multiKueueClusters } from "../api/kueue/multikueue.ts";
 import { toTimestamp } from "../api/meta.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
 import { saveStatus } from "../kube/save.ts";
 import type { Unusable } from "./connect.ts";
-import type { Inspection } from "./inspect.ts";
+import type { Inventory, Liveness, Survey } from "./inspect.ts";
 import type { HookState } from "./worker-hook.ts";
 
-export type Contact =
-  { readonly kind: "reached"; readonly inspection: Inspection; readonly hook: HookState } | Unusable;
+/** A request that a live worker did not answer well. What it would have told stays as last known. */
+export interface Missed {
+  readonly problem: string;
+  readonly retryAfterMs: number;
+}
 
-function verdictOn(type: string, contact: Contact): Verdict {
+export const isMissed = (result: object | undefined): result is Missed => result !== undefined && "problem" in result;
+
+/** The worker has answered, if only with 429. What is undefined has not been asked, or is still awaited. */
+export interface Answered {
+  readonly kind: "answered";
+  readonly liveness?: Liveness | undefined;
+  readonly inventory: Inventory | Missed;
+  readonly survey?: Survey | Missed | undefined;
+  readonly hook?: HookState | undefined;
+}
+
+export type Contact = Answered | Unusable;
+
+/** Whether it has been out of reach, and its copies have not been looked through since. */
+export const isReturning = (record: WorkerCluster): boolean =>
+  record.status?.lostSince !== undefined || conditionOf(record, "Reachable")?.reason === "Returning";
+
+function reachability(record: WorkerCluster, contact: Contact): Verdict {
+  const type = "Reachable";
   if (contact.kind === "unusable") return { type, holds: false, reason: contact.reason, message: contact.message };
-  return { type, holds: true, reason: "Active", message: "Berth reaches it." };
+  if (!isReturning(record) || !isMissed(contact.inventory))
+    return { type, holds: true, reason: "Active", message: "Berth reaches it." };
+  const message = `It answers again, and takes new jobs once Berth has listed its copies: ${contact.inventory.problem}`;
+  return { type, holds: true, reason: "Returning", message };
 }
 
 function hookVerdict(hook: HookState): Verdict {
@@ -23,8 +47,15 @@ function hookVerdict(hook: HookState): Verdict {
   return { type: "Hooked", holds: false, reason: hook.reason, message: hook.message };
 }
 
-function statusAfter({ status }: WorkerCluster, contact: Contact, nowMs: number): WorkerClusterStatus {
-  const reachable = verdictOn("Reachable", contact);
+function surveyVerdict({ inventory, survey }: Answered): Verdict | undefined {
+  const missed = [survey, inventory].find(isMissed);
+  if (missed) return { type: "Surveyed", holds: false, reason: "SurveyFailed", message: missed.problem };
+  return survey && { type: "Surveyed", holds: true, reason: "Surveyed", message: "Its nodes and pods were read." };
+}
+
+function statusAfter(record: WorkerCluster, contact: Contact, nowMs: number): WorkerClusterStatus {
+  const { status } = record;
+  const reachable = reachability(record, contact);
   if (contact.kind === "unusable") {
     return {
       ...status,
@@ -32,20 +63,25 @@ function statusAfter({ status }: WorkerCluster, contact: Contact, nowMs: number)
       lostSince: status?.lostSince ?? toTimestamp(nowMs + 999),
     };
   }
-  const { protocol, kubernetesVersion, jobKinds, nodeShapes, activeJobs } = contact.inspection;
+  const { liveness, inventory, survey, hook } = contact;
+  const verdicts = [reachable, hook && hookVerdict(hook), surveyVerdict(contact)].filter((each) => each !== undefined);
   return {
-    conditions: withVerdicts(status?.conditions, [reachable, hookVerdict(contact.hook)], nowMs),
-    mode: contact.hook.mode,
-    protocol,
-    kubernetesVersion,
-    jobKinds: [...jobKinds],
-    activeJobs,
-    nodeShapes,
+    ...status,
+    lostSince: undefined,
+    conditions: withVerdicts(status?.conditions, verdicts, nowMs),
     cooldowns: status?.cooldowns?.filter(({ until }) => Date.parse(until) > nowMs),
+    ...(hook && { mode: hook.mode }),
+    ...(liveness && { kubernetesVersion: liveness.kubernetesVersion }),
+    ...(survey && !isMissed(survey) && { nodeShapes: survey.nodeShapes }),
+    ...(!isMissed(inventory) && {
+      protocol: inventory.protocol,
+      jobKinds: [...inventory.jobKinds],
+      activeJobs: inventory.activeJobs,
+    }),
   };
 }
 
-/** Writes what a contact showed, on condition of the versions read before it. Gives the record, and whether anything changed. */
+/** Writes what a contact showed, on condition of the versions read before it. Gives both objects, and whether anything changed. */
 export async function recordContact(
   manager: KubeClient,
   cluster: MultiKueueCluster | undefined,
@@ -53,14 +89,13 @@ export async function recordContact(
   contact: Contact,
 ) {
   const nowMs = Date.now();
-  const conditions = withVerdicts(
-    cluster?.status?.conditions,
-    [verdictOn("Active", contact)],
-    nowMs,
-    cluster?.metadata.generation,
-  );
-  const saved = await saveStatus(manager, workerClusters, record, statusAfter(record, contact, nowMs));
+  const reachable = reachability(record, contact);
+  const active = { ...reachable, type: "Active", holds: reachable.reason === "Active" };
+  const conditions = withVerdicts(cluster?.status?.conditions, [active], nowMs, cluster?.metadata.generation);
+  const secret = contact.kind === "answered" && { kubeconfigSecret: cluster?.spec.clusterSource.kubeConfig?.location };
+  const status = { ...statusAfter(record, contact, nowMs), ...secret };
+  const saved = await saveStatus(manager, workerClusters, record, status);
   const savedCluster =
     cluster && (await ignoring([404], saveStatus(manager, multiKueueClusters, cluster, { conditions })));
-  return { record: saved, changed: saved !== record || savedCluster !== cluster };
+  return { cluster: savedCluster, record: saved, changed: saved !== record || savedCluster !== cluster };
 }

@@ -15,28 +15,47 @@ import { nodeShapes } from "./capacity.ts";
 import type { Worker } from "./connect.ts";
 import { readProtocol } from "./protocol.ts";
 
-/** What one look at a worker found. */
-export interface Inspection {
+/** What a worker says of itself in answer to the cheapest requests. */
+export interface Liveness {
   readonly kubernetesVersion: string;
-  /** The worker's own clock, to the second, when the look began. */
+  /** The worker's own clock, to the second. */
   readonly clockMs: number;
+}
+
+/** What a worker runs for Berth. */
+export interface Inventory {
   readonly protocol: Protocol;
   readonly jobKinds: readonly string[];
-  readonly nodeShapes: NodeShape[] | undefined;
   /** Those that this manager made for this worker. */
   readonly copies: readonly Job[];
   readonly activeJobs: number;
-  /** Those that have not ended. Undefined if they cannot be read. */
+}
+
+/** A worker's room. Both parts are undefined if Berth may not read them. */
+export interface Survey {
+  readonly nodeShapes: NodeShape[] | undefined;
+  /** Those that have not ended. */
   readonly pods: readonly Pod[] | undefined;
 }
 
+const LIVENESS_DEADLINE_MS = 10_000;
+const INVENTORY_DEADLINE_MS = 15_000;
+const SURVEY_DEADLINE_MS = 30_000;
 const LIVE_PODS = "status.phase!=Succeeded,status.phase!=Failed";
+/** That this Job does not exist is an answer which takes Berth's credentials, its rights and the worker's storage. */
+const ABSENT_JOB = { namespace: "default", name: "berth-liveness" };
 const version = z.object({ gitVersion: z.string() });
 
-async function readVersion({ connection }: KubeClient) {
-  const response = await connection.open("GET", "/version", {}, AbortSignal.timeout(connection.deadlineMs));
-  const { gitVersion } = version.parse(JSON.parse(Buffer.concat(await response.toArray()).toString()));
-  return { kubernetesVersion: gitVersion, clockMs: Date.parse(response.headers.date ?? "") || Date.now() };
+export async function readVersion(client: KubeClient): Promise<Liveness> {
+  const { text, date } = await client.connection.call("GET", "/version");
+  return { kubernetesVersion: version.parse(JSON.parse(text)).gitVersion, clockMs: Date.parse(date) || Date.now() };
+}
+
+/** Costs the same however much the worker holds. Throws unless it answers and lets Berth read jobs. */
+export async function checkLiveness(worker: Worker): Promise<Liveness> {
+  const client = worker.client.with({ deadlineMs: LIVENESS_DEADLINE_MS });
+  const [liveness] = await all([readVersion(client), client.getMetadata(batchJob, ABSENT_JOB)]);
+  return liveness;
 }
 
 /**
@@ -50,7 +69,7 @@ export async function listCopies({ client }: Worker, { origin }: Owner, skipsBro
   const copies: Job[] = [];
   let isComplete = true;
   const listings = JOB_KINDS.map((kind) =>
-    client.list(resourceOf(kind), { labelSelector }).catch((error: unknown) => {
+    client.list(resourceOf(kind), { labelSelector, withinMs: INVENTORY_DEADLINE_MS }).catch((error: unknown) => {
       if (isRefusal(error, 403) || (isRefusal(error, 500) && skipsBroken && kind !== batchJob)) isComplete = false;
       else if (!isRefusal(error, 404)) throw error;
     }),
@@ -65,20 +84,21 @@ export async function listCopies({ client }: Worker, { origin }: Owner, skipsBro
   return { jobKinds, copies, isComplete };
 }
 
-/** Throws if the worker does not answer, or lets Berth read no jobs. */
-export async function inspect(worker: Worker, owner: Owner): Promise<Inspection> {
-  const { client } = worker;
-  const server = await readVersion(client);
-  const [protocol, jobs, nodeList, podList] = await all([
-    readProtocol(worker),
-    // One that returns must show all its copies, since some may have been replaced.
-    listCopies(worker, owner, worker.record?.status?.lostSince === undefined),
-    ignoring([403], client.list(nodes)),
-    ignoring([403], client.list(pods, { fieldSelector: LIVE_PODS })),
-  ]);
+/** One that returns after an outage must show all its copies, since some may have been replaced. */
+export async function takeInventory(worker: Worker, owner: Owner, isReturning: boolean): Promise<Inventory> {
+  const [protocol, jobs] = await all([readProtocol(worker), listCopies(worker, owner, !isReturning)]);
   if (!jobs.jobKinds.length) throw new Error("Its credentials may not list jobs. Grant them Berth's worker role.");
-  const shapes = nodeList && podList && nodeShapes(nodeList.items, podList.items, owner.managerUid);
   const copies = jobs.copies.filter(({ object }) => isOurs(owner, object) && stampOn(object).cluster === worker.name);
   const activeJobs = copies.filter((copy) => !isHeld(copy) && !copy.kind.outcome(copy.object)).length;
-  return { ...server, protocol, jobKinds: jobs.jobKinds, copies, activeJobs, nodeShapes: shapes, pods: podList?.items };
+  return { protocol, jobKinds: jobs.jobKinds, copies, activeJobs };
+}
+
+export async function surveyRoom({ client }: Worker, owner: Owner): Promise<Survey> {
+  const withinMs = SURVEY_DEADLINE_MS;
+  const [nodeList, podList] = await all([
+    ignoring([403], client.list(nodes, { withinMs })),
+    ignoring([403], client.list(pods, { fieldSelector: LIVE_PODS, withinMs })),
+  ]);
+  const shapes = nodeList && podList && nodeShapes(nodeList.items, podList.items, owner.managerUid);
+  return { nodeShapes: shapes, pods: podList?.items };
 }

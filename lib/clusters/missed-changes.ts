@@ -3,6 +3,7 @@ import { displayName, isBeingDeleted } from "../api/meta.ts";
 import { MARK } from "../api/names.ts";
 import { asLabelValue } from "../api/short-name.ts";
 import { isHeld } from "../dispatch/copy.ts";
+import { hasFinalizer } from "../dispatch/finalizer.ts";
 import { showsCopy } from "../dispatch/mirror-status.ts";
 import { stampOn } from "../dispatch/stamp.ts";
 import { isSuspended, type Job, nameOf, workloadNameOf } from "../jobs/job.ts";
@@ -47,8 +48,8 @@ export function missedChanges(
   const present = new Set(copies.map(keyOf));
   const outOfStep = copies.filter((copy) => {
     const job = shown.get(keyOf(copy));
-    if (job?.kind.outcome(job.object) && copy.kind.outcome(copy.object)) return false;
-    if (!job || isHeld(copy) || isBeingDeleted(copy.object)) return true;
+    if (job?.kind.outcome(job.object) && copy.kind.outcome(copy.object)) return hasFinalizer(copy.object);
+    if (!job || isHeld(copy) || isBeingDeleted(copy.object) || !hasFinalizer(copy.object)) return true;
     const isNew = Date.parse(copy.object.metadata.creationTimestamp ?? "") > hookedAfterMs;
     return !(isNew && !isSuspended(job) && !copy.kind.outcome(copy.object)) && !showsCopy(job, copy, cluster);
   });

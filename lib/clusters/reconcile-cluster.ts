@@ -1,25 +1,29 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type WorkerCluster, workerClusters } from "../api/berth/worker-cluster.ts";
 import type { Detail } from "../api/events.ts";
+import type { MultiKueueCluster } from "../api/kueue/multikueue.ts";
 import { MARK } from "../api/names.ts";
 import { messageOf } from "../api/problems.ts";
+import { releaseCopies } from "../dispatch/finalizer.ts";
 import { type Owner, ownerOf } from "../dispatch/stamp.ts";
 import type { Job } from "../jobs/job.ts";
 import { awaitCommit } from "../kube/commit.ts";
-import { cameFrom, RequestFailed } from "../kube/errors.ts";
+import { cameFrom, ignoring, isRefusal, RequestFailed, retryAfterMs } from "../kube/errors.ts";
 import { retrying } from "../kube/retry.ts";
 import { isPaused } from "../runtime/control.ts";
+import { log } from "../runtime/log.ts";
 import { all } from "../runtime/parallel.ts";
 import type { Services } from "../runtime/services.ts";
 import { dispatchDue } from "../workloads/store.ts";
 import { updateChecks } from "./check-status.ts";
-import { clientFor, readWorkerObjects, type Unusable, type Worker } from "./connect.ts";
-import { type Contact, recordContact } from "./health.ts";
-import { type Inspection, inspect } from "./inspect.ts";
+import { clientFor, formerWorker, readWorkerObjects, type Worker } from "./connect.ts";
+import { type Contact, isMissed, isReturning, type Missed, recordContact } from "./health.ts";
+import { checkLiveness, type Inventory, type Liveness, surveyRoom, takeInventory } from "./inspect.ts";
 import { claimedOn, requeueFromLost } from "./lost.ts";
 import { disowned, jobsOn, missedChanges } from "./missed-changes.ts";
+import { lacksLeaseLabel, renew } from "./renew-leases.ts";
 import { settleSurvivors, sortSurvivors } from "./returned.ts";
-import { drain, moveStalled, renewRunLeases } from "./supervise.ts";
+import { drain, moveStalled } from "./supervise.ts";
 import { ensureHook } from "./worker-hook.ts";
 
 /** A worker that has just stopped answering is tried again after this, so that a blip does not cost a whole minute. */
@@ -27,15 +31,28 @@ const SECOND_LOOK_MS = 5000;
 const SECOND_LOOKS_FOR_MS = 30_000;
 const LONGEST_WAIT_MS = 20_000;
 const HOOK_LAG_MS = 30_000;
+const PROMPT_SURVEY_MS = 3000;
+const NEVER = Number.POSITIVE_INFINITY;
 
-async function contact(services: Services, owner: Owner, worker: Worker | Unusable): Promise<Contact> {
-  if (worker.kind === "unusable") return worker;
+/** Gives what went wrong on the worker in place of throwing it. A fault of the manager's is still thrown. */
+async function orMissed<T>({ name }: Worker, request: Promise<T>): Promise<T | Missed> {
   try {
-    const inspection = await inspect(worker, owner);
-    return { kind: "reached", inspection, hook: await ensureHook(services, owner, worker) };
+    return await request;
   } catch (error) {
-    if (error instanceof RequestFailed && !cameFrom(error, worker.name)) throw error;
-    return { kind: "unusable", reason: "ClientConnectionFailed", message: messageOf(error) };
+    if (error instanceof RequestFailed && !cameFrom(error, name)) throw error;
+    return { problem: messageOf(error), retryAfterMs: retryAfterMs(error) };
+  }
+}
+
+/** Only this decides whether a worker is out of reach. One that says "not now" is in reach, and is asked no more. */
+async function ping(worker: Worker): Promise<Liveness | Contact> {
+  try {
+    return await checkLiveness(worker);
+  } catch (error) {
+    const message = messageOf(error);
+    if (!isRefusal(error, 429)) return { kind: "unusable", reason: "ClientConnectionFailed", message };
+    const missed = { problem: message, retryAfterMs: error.retryAfterMs };
+    return { kind: "answered", inventory: missed, survey: missed };
   }
 }
 
@@ -44,10 +61,9 @@ async function tend(
   services: Services,
   owner: Owner,
   worker: Worker,
-  inspection: Inspection,
+  { copies, jobKinds, clockMs }: Inventory & Liveness,
   returned?: readonly Job[],
 ) {
-  const { copies, jobKinds, clockMs } = inspection;
   const [jobs, paused] = await all([jobsOn(services.manager, worker.name, jobKinds), isPaused(services)]);
   const waitedFor = returned ? await claimedOn(services, worker.name) : [];
   const trustsHook = !returned && worker.record?.status?.mode === "Hook";
@@ -63,10 +79,10 @@ async function tend(
       ...missedChanges(worker.name, copies, jobs, trustsHook ? clockMs - HOOK_LAG_MS : Number.POSITIVE_INFINITY),
       ...waitedFor.map((each) => dispatchDue(each, worker.name)),
     ]),
-    renewRunLeases(worker, copies, clockMs),
+    // `renew-leases` finds its copies by a label, which those made by release 0.1 lack.
+    renew(worker, copies.filter(lacksLeaseLabel), clockMs),
     settle(),
     !paused && worker.record?.spec.drain ? drain(services, worker) : undefined,
-    paused ? undefined : moveStalled(services, owner, worker, inspection),
   ]);
 }
 
@@ -82,47 +98,97 @@ async function forgetIfUnused(services: Services, name: string, record: WorkerCl
   return true;
 }
 
-/** Gives when to look again, if that is before the next sweep. */
-async function lookAt(services: Services, name: string): Promise<number | undefined> {
+interface Objects {
+  readonly cluster: MultiKueueCluster | undefined;
+  readonly record: WorkerCluster;
+}
+
+async function record(services: Services, read: Objects, contact: Contact): Promise<Objects> {
+  const { manager, publish } = services;
+  const { changed, ...saved } = await recordContact(manager, read.cluster, read.record, contact);
+  if (changed) await updateChecks(manager).finally(() => publish([{ type: "AdmissionDue" }, { type: "QueueChanged" }]));
+  return saved;
+}
+
+/** Only what needs the survey waits for a slow one. Gives when to look again. */
+async function visit(services: Services, read: Objects, worker: Worker, liveness: Liveness): Promise<number> {
+  const owner = await ownerOf(services);
+  const isBack = isReturning(read.record);
+  const surveying = orMissed(worker, surveyRoom(worker, owner));
+  try {
+    const [inventory, hook, promptSurvey] = await all([
+      orMissed(worker, takeInventory(worker, owner, isBack)),
+      orMissed(worker, ensureHook(services, owner, worker)),
+      Promise.race([surveying, sleep(PROMPT_SURVEY_MS, undefined, { ref: false })]),
+    ]);
+    // Before it takes new jobs, so that no job runs on two workers that are not lost.
+    const survivors =
+      isBack && !isMissed(inventory) ? await sortSurvivors(services, worker, inventory.copies) : undefined;
+    const contact = { kind: "answered", liveness, inventory, hook: isMissed(hook) ? undefined : hook } as const;
+    const saved = await record(services, read, { ...contact, survey: promptSurvey });
+    if (!isMissed(inventory))
+      await tend(services, owner, { ...worker, record: saved.record }, { ...inventory, ...liveness }, survivors);
+
+    const survey = await surveying;
+    // If another look has written meanwhile, the survey is not worth a second wait.
+    if (!promptSurvey) await ignoring([409], record(services, saved, { ...contact, survey }));
+    if (isMissed(inventory)) return afterBackoff(inventory);
+    if (!isMissed(survey) && !(await isPaused(services)))
+      await moveStalled(services, owner, worker, inventory.copies, survey.pods);
+    return NEVER;
+  } finally {
+    await surveying;
+  }
+}
+
+/** The changes that it could not tell are asked for again as soon as it allows. */
+const afterBackoff = ({ retryAfterMs }: Missed): number =>
+  retryAfterMs ? Date.now() + Math.max(retryAfterMs, SECOND_LOOK_MS) : NEVER;
+
+/** Berth will not see this worker's copies again, so its finalizer must not stay on them. */
+async function releaseUnregistered(services: Services, name: string, record: WorkerCluster | undefined): Promise<void> {
+  const worker = await formerWorker(services, name, record);
+  const result =
+    worker &&
+    (await orMissed(
+      worker,
+      releaseCopies(worker, await ownerOf(services)).then(() => ({})),
+    ));
+  if (isMissed(result)) log.warn("A removed worker's copies keep their finalizer", { cluster: name, ...result });
+}
+
+/** Gives when to look again. */
+async function lookAt(services: Services, name: string): Promise<number> {
   const { manager } = services;
   const [cluster, stored] = await readWorkerObjects(services, name);
-  if (!cluster && (await forgetIfUnused(services, name, stored))) return undefined;
-  const read =
-    stored ??
-    (await manager.create(workerClusters, { metadata: { name, labels: { [MARK.installedBy]: "berth" } }, spec: {} }));
-  const owner = await ownerOf(services);
-  const worker = await clientFor(services, name, cluster, read);
+  if (!cluster) await releaseUnregistered(services, name, stored);
+  if (!cluster && (await forgetIfUnused(services, name, stored))) return NEVER;
+  const draft = { metadata: { name, labels: { [MARK.installedBy]: "berth" } }, spec: {} };
+  const read = { cluster, record: stored ?? (await manager.create(workerClusters, draft)) };
+  const worker = await clientFor(services, name, cluster, read.record);
   const triedAtMs = Date.now();
-  const result = await contact(services, owner, worker);
-  const isBack = result.kind === "reached" && worker.kind === "connected" && read.status?.lostSince !== undefined;
-  // Before it is declared reachable, so that no job runs on two workers that are not lost.
-  const survivors = isBack ? await sortSurvivors(services, worker, result.inspection.copies) : undefined;
+  const contact = worker.kind === "connected" ? await ping(worker) : worker;
+  if (!("kind" in contact)) return worker.kind === "connected" ? visit(services, read, worker, contact) : NEVER;
 
-  const { record, changed } = await recordContact(manager, cluster, read, result);
-  if (changed)
-    await updateChecks(manager).finally(() => services.publish([{ type: "AdmissionDue" }, { type: "QueueChanged" }]));
-
-  if (result.kind === "reached" && worker.kind === "connected") {
-    await tend(services, owner, { ...worker, record }, result.inspection, survivors);
-    return undefined;
-  }
-  const nextDueMs = await requeueFromLost(services, record, triedAtMs);
+  const saved = await record(services, read, contact);
+  if (contact.kind === "answered") return isMissed(contact.inventory) ? afterBackoff(contact.inventory) : NEVER;
+  const nextDueMs = await requeueFromLost(services, saved.record, triedAtMs);
   const isFresh =
-    worker.kind === "connected" && Date.now() - Date.parse(record.status?.lostSince ?? "") < SECOND_LOOKS_FOR_MS;
-  return Math.min(nextDueMs, isFresh ? Date.now() + SECOND_LOOK_MS : Number.POSITIVE_INFINITY);
+    worker.kind === "connected" && Date.now() - Date.parse(saved.record.status?.lostSince ?? "") < SECOND_LOOKS_FOR_MS;
+  return Math.min(nextDueMs, isFresh ? Date.now() + SECOND_LOOK_MS : NEVER);
 }
 
 /** One worker's health, capacity, hook and missed changes, and the status of the AdmissionChecks. */
 export async function reconcileCluster(services: Services, { name, after }: Detail<"ClusterChanged">): Promise<void> {
   const { manager, remainingMs } = services;
   await retrying(remainingMs, () => awaitCommit(manager, after));
-  const lookAgainAtMs = name === undefined ? undefined : await retrying(remainingMs, () => lookAt(services, name));
+  const lookAgainAtMs = name === undefined ? NEVER : await retrying(remainingMs, () => lookAt(services, name));
   if (name === undefined || after) {
     if (await retrying(remainingMs, () => updateChecks(manager))) await services.publish([{ type: "AdmissionDue" }]);
   }
   if (after?.plural === "multikueueclusters") await services.publish([{ type: "QueueChanged" }]);
 
-  const waitMs = (lookAgainAtMs ?? Number.POSITIVE_INFINITY) - Date.now();
+  const waitMs = lookAgainAtMs - Date.now();
   if (waitMs > Math.min(LONGEST_WAIT_MS, remainingMs() - SECOND_LOOK_MS)) return;
   await sleep(Math.max(0, waitMs));
   await services.publish([{ type: "ClusterChanged", name }]);

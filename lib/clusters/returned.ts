@@ -1,5 +1,7 @@
 import { workloads } from "../api/kueue/workload.ts";
+import { isBeingDeleted } from "../api/meta.ts";
 import { holdsQuota, lostReservationOf, OWN_CONDITION } from "../api/workload-state.ts";
+import { dropFinalizer } from "../dispatch/finalizer.ts";
 import { resultOf } from "../dispatch/follow-step.ts";
 import { mirrorStatus } from "../dispatch/mirror-status.ts";
 import { hasLapsed } from "../dispatch/run-lease.ts";
@@ -27,7 +29,7 @@ const workloadOf = ({ manager }: Services, { object }: Job) =>
 /** A survivor that has finished gives its Workload that result, so that the work does not run again. */
 async function takeResult(services: Services, worker: Worker, copy: Job): Promise<boolean> {
   const { kind, object } = copy;
-  const outcome = resultOf(copy);
+  const outcome = resultOf(copy, false);
   const local = outcome && (await services.manager.get(resourceOf(kind), object.metadata));
   const workload = local && (await workloadOf(services, copy));
   if (!outcome || !local || !workload || holdsQuota(workload)) return false;
@@ -55,8 +57,10 @@ export async function sortSurvivors(services: Services, worker: Worker, copies: 
   await inParallel(copies, COPIES_AT_ONCE, async (copy) => {
     const hasEnded = copy.kind.outcome(copy.object) !== undefined;
     const judgement = await judgeByItsWorkload(services, copy.object, hasEnded);
-    if (judgement === "survivor" && !hasEnded && !hasLapsed(copy)) survivors.push(copy);
-    else if (judgement === "survivor" && (await takeResult(services, worker, copy))) return;
+    const stillRuns = !hasEnded && !hasLapsed(copy) && !isBeingDeleted(copy.object);
+    if (judgement === "survivor" && stillRuns) survivors.push(copy);
+    else if (judgement === "survivor" && (await takeResult(services, worker, copy)))
+      await dropFinalizer(worker.client, copy.kind, copy.object.metadata);
     else if (judgement === "survivor" || judgement === "superfluous")
       await ignoring([409], remove(worker, copy.kind, copy.object));
   });

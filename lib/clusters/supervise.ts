@@ -7,13 +7,10 @@ import { toTimestamp } from "../api/meta.ts";
 import { MARK, OPTION } from "../api/names.ts";
 import { isLeaving } from "../api/workload-state.ts";
 import { isHeld } from "../dispatch/copy.ts";
-import { renewed } from "../dispatch/run-lease.ts";
 import { isCurrent, type Owner, stampOn } from "../dispatch/stamp.ts";
 import type { Job } from "../jobs/job.ts";
-import { resourceOf } from "../jobs/kinds.ts";
 import { optionOf, readRoute } from "../jobs/route.ts";
 import { ignoring } from "../kube/errors.ts";
-import { mergePatch } from "../kube/merge-patch.ts";
 import { retrying } from "../kube/retry.ts";
 import { saveStatus } from "../kube/save.ts";
 import { podShape } from "../placement/shape.ts";
@@ -22,7 +19,6 @@ import type { Services } from "../runtime/services.ts";
 import { dispatchDue, saveWorkloadStatus } from "../workloads/store.ts";
 import { type Eviction, evicted } from "../workloads/transitions.ts";
 import type { Worker } from "./connect.ts";
-import type { Inspection } from "./inspect.ts";
 import { claimedOn, timeoutMs } from "./lost.ts";
 
 // What has to be done to the jobs on a worker that answers, because time has passed or an operator has asked.
@@ -30,19 +26,6 @@ import { claimedOn, timeoutMs } from "./lost.ts";
 const WRITES_AT_ONCE = 8;
 const COOLDOWN_MS = 15 * 60_000;
 const MOST_COOLDOWNS = 50;
-
-export async function renewRunLeases({ client }: Worker, copies: readonly Job[], clockMs: number): Promise<void> {
-  await inParallel(copies, WRITES_AT_ONCE, async ({ kind, object }) => {
-    const next = kind.outcome(object) ? undefined : renewed(object, clockMs);
-    const patch = next && mergePatch(object, next);
-    // Not on condition of the version: a busy Job's moves all the time, and a late renewal only shortens the lease.
-    if (patch)
-      await ignoring(
-        [404, 409, 422],
-        client.patch(resourceOf(kind), { ...object.metadata, resourceVersion: "" }, patch),
-      );
-  });
-}
 
 async function evict({ manager, publish }: Services, workload: Workload, eviction: Eviction): Promise<void> {
   const saved = await saveWorkloadStatus(manager, workload, evicted(workload, eviction, Date.now()));
@@ -83,7 +66,8 @@ export async function moveStalled(
   services: Services,
   owner: Owner,
   worker: Worker,
-  { copies, pods }: Inspection,
+  copies: readonly Job[],
+  pods: readonly Pod[] | undefined,
 ): Promise<void> {
   const { manager, parameters } = services;
   const byWorkload = Map.groupBy(pods ?? [], ({ metadata }) => metadata.labels?.[MARK.workloadUid]);

@@ -1,5 +1,5 @@
 import type { Workload } from "../api/kueue/workload.ts";
-import { KUEUE, MARK } from "../api/names.ts";
+import { COPY_FINALIZER, KUEUE, MARK } from "../api/names.ts";
 import type { Labels } from "../api/selector.ts";
 import { withValueAt } from "../jobs/field-path.ts";
 import { isSuspended, type Job, prebuiltWorkloadOf, withoutLocalFields, withSuspend } from "../jobs/job.ts";
@@ -42,7 +42,7 @@ export function copyOf(job: Job, workload: Workload, { owner, cluster, flavors }
   const fresh = { ...job, object: { ...job.object, status: undefined } };
   const admitted = asAdmitted(fresh, workload, flavors, { [MARK.manager]: owner.managerUid });
   const local = withoutLocalFields({ ...job, object: withSuspend({ ...job, object: admitted }, true) });
-  // With a time to live, the worker would delete a finished copy before its result is read.
+  // With a time to live, the worker would delete a finished copy, and its logs, before `keepFinished` has passed.
   const lifetime = [
     ["spec", "ttlSecondsAfterFinished"],
     ["spec", "runPolicy", "ttlSecondsAfterFinished"],
@@ -58,6 +58,7 @@ export function copyOf(job: Job, workload: Workload, { owner, cluster, flavors }
       namespace: metadata.namespace,
       uid: "",
       resourceVersion: "",
+      finalizers: [COPY_FINALIZER],
       labels: { ...portable(metadata.labels), ...stamp.labels },
       annotations: { ...portable(metadata.annotations), ...stamp.annotations },
     },

@@ -15,6 +15,7 @@ import { claimed } from "../workloads/transitions.ts";
 import { adopt, isInherited } from "./adopt.ts";
 import { isHeld, protocolOf } from "./copy.ts";
 import { CONTACT_FAILED, type Errand, onWorker } from "./errand.ts";
+import { setFinalizer } from "./finalizer.ts";
 import { carryOutFollowStep } from "./follow.ts";
 import { nextFollowStep } from "./follow-step.ts";
 import { readOffer, whyEnded } from "./offer.ts";
@@ -48,6 +49,7 @@ async function attend(errand: Errand, visit: Visit, name: string, after?: Pendin
   if (!workload || !holdsQuota(workload) || workload.status?.clusterName !== cluster) {
     const awaitsClaim = workload && found && holdsQuota(workload) && !workload.status?.clusterName;
     if (!awaitsClaim || !isCurrent(owner, found.object, workload, cluster)) await tidy(visit, name);
+    else if (isBeingDeleted(found.object)) await setFinalizer(client, found, false);
     return "elsewhere";
   }
   if (found && isInherited(owner, found, workload)) return adopt(visit, found, workload).then(() => "again");

@@ -4,8 +4,10 @@ import { isBeingDeleted } from "../api/meta.ts";
 import { isLeaving, OWN_CONDITION } from "../api/workload-state.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Outcome } from "../jobs/job-kind.ts";
+import { endedAtMs } from "../jobs/live-pods.ts";
 import { type Eviction, endOf } from "../workloads/transitions.ts";
 import { isHeld } from "./copy.ts";
+import { hasFinalizer } from "./finalizer.ts";
 import { hasLapsed } from "./run-lease.ts";
 
 /** What is known of a claimed Workload. */
@@ -22,13 +24,23 @@ export type FollowStep =
   | { readonly kind: "recordResult"; readonly copy: Job; readonly end: { reason: string; message: string } }
   | { readonly kind: "finish"; readonly end: { reason: string; message: string } }
   | { readonly kind: "evict"; readonly eviction: Eviction }
-  | { readonly kind: "remove" | "start" | "show"; readonly copy: Job }
+  | { readonly kind: "remove" | "allowDeletion" | "start" | "show"; readonly copy: Job }
   | { readonly kind: "release" | "recreate" | "wait" };
 
-/** The copy's own result. A failure is not its own if its lease has lapsed, or if its pods are being deleted with it. */
-export function resultOf(copy: Job): Outcome | undefined {
+/**
+ * Whether a copy failed because its pods were deleted with it. Both times are whole seconds. A tie goes to the failure,
+ * since a clean-up policy acts at once, unless the deletion may be Berth's: Berth deletes no copy that shows a result.
+ */
+function failedByDeletion(copy: Job, mayBeBerths: boolean): boolean {
+  if (!isBeingDeleted(copy.object)) return false;
+  const lateMs = endedAtMs(copy) - Date.parse(copy.object.metadata.deletionTimestamp ?? "");
+  return lateMs > 0 || !hasFinalizer(copy.object) || (mayBeBerths && (lateMs === 0 || !endedAtMs(copy)));
+}
+
+/** The copy's own result. A failure is not its own if its lease has lapsed, or if its deletion caused it. */
+export function resultOf(copy: Job, mayBeDeletedByBerth: boolean): Outcome | undefined {
   const outcome = hasLapsed(copy) ? undefined : copy.kind.outcome(copy.object);
-  return outcome?.succeeded || !isBeingDeleted(copy.object) ? outcome : undefined;
+  return outcome?.succeeded || !failedByDeletion(copy, mayBeDeletedByBerth) ? outcome : undefined;
 }
 
 const evictFor = (reason: string, message: string): FollowStep => ({ kind: "evict", eviction: { reason, message } });
@@ -39,7 +51,7 @@ export function nextFollowStep({ workload, copy, withdrawal }: Claim): FollowSte
   if (ended) return copy ? { kind: "remove", copy } : { kind: "finish", end: ended };
 
   // A result counts whatever else is under way, or work that has finished would run again.
-  const outcome = copy && resultOf(copy);
+  const outcome = copy && resultOf(copy, isLeaving(workload));
   if (copy && outcome) return { kind: "recordResult", copy, end: endOf(outcome) };
   if (isLeaving(workload)) return copy ? { kind: "remove", copy } : { kind: "release" };
 
@@ -50,6 +62,7 @@ export function nextFollowStep({ workload, copy, withdrawal }: Claim): FollowSte
   if (!copy && workload.status?.reclaimablePods?.some(({ count }) => count > 0))
     return evictFor("EvictedByWorker", `It had to leave ${cluster}: its copy there was deleted`);
   if (!copy) return { kind: "recreate" };
-  if (isBeingDeleted(copy.object)) return { kind: "wait" };
+  if (isBeingDeleted(copy.object))
+    return hasFinalizer(copy.object) ? { kind: "allowDeletion", copy } : { kind: "wait" };
   return { kind: isHeld(copy) ? "start" : "show", copy };
 }

@@ -7,7 +7,7 @@ import { resourceOf } from "../jobs/kinds.ts";
 import { podsEndWithin } from "../jobs/live-pods.ts";
 import { Contradiction } from "../jobs/pod-additions.ts";
 import { stillFits } from "../jobs/workload-for.ts";
-import { isRefusal } from "../kube/errors.ts";
+import { ignoring, isRefusal } from "../kube/errors.ts";
 import { mergePatch } from "../kube/merge-patch.ts";
 import { log } from "../runtime/log.ts";
 import { Ration } from "../runtime/ration.ts";
@@ -17,6 +17,7 @@ import { type Eviction, endOf, evicted, refusedBy, withConditions } from "../wor
 import { started } from "./copy.ts";
 import { ensureCopy } from "./ensure-copy.ts";
 import { type Errand, finish, release, tell } from "./errand.ts";
+import { dropFinalizer, setFinalizer } from "./finalizer.ts";
 import type { Claim, FollowStep } from "./follow-step.ts";
 import { mirrorStatus } from "./mirror-status.ts";
 import { isCurrent } from "./stamp.ts";
@@ -72,6 +73,7 @@ async function recreate(errand: Errand, visit: Visit, workload: Workload): Promi
   const outcome = job?.kind.outcome(job.object);
   if (outcome) return finish(errand, workload, endOf(outcome)).then(() => "done");
   if (!job || !stillFits(job, workload)) return services.publish([jobChanged(workload)]).then(() => "done");
+  if (!(await podsAreGone(visit, workload))) return "done";
   try {
     const made = await ensureCopy(visit, job, workload);
     if (made.kind === "refused") return await evictAsRefused(visit, workload, made.why);
@@ -106,7 +108,13 @@ async function recordResult(
   await finish(errand, workload, end);
   if (!job || workload.metadata.deletionTimestamp || !services.parameters.keepFinished)
     await tidy(visit, workload.metadata.name);
+  else await dropFinalizer(visit.worker.client, copy.kind, copy.object.metadata);
   return "done";
+}
+
+/** A copy that someone deleted in the background goes before its pods do. Those that linger are looked at each minute. */
+async function podsAreGone({ worker }: Visit, workload: Workload): Promise<boolean> {
+  return (await ignoring([403], podsEndWithin(worker.client, workload, STRAGGLER_WAIT_MS))) ?? true;
 }
 
 /** The copy has to be seen absent after the Workload was seen leaving: in between, it may have been made again. */
@@ -130,9 +138,13 @@ export async function carryOutFollowStep(
       return recreate(errand, visit, workload);
     case "remove":
       return (await removeAndWait(visit, step.copy)) ? "again" : "done";
+    case "allowDeletion":
+      await setFinalizer(visit.worker.client, step.copy, false);
+      return "again";
     case "finish":
     case "release":
       if (!(await isStillAbsent(visit, workload))) return "again";
+      if (!(await podsAreGone(visit, workload))) break;
       await (step.kind === "finish" ? finish(errand, workload, step.end) : release(errand, workload));
       await tidy(visit, workload.metadata.name);
       break;
@@ -140,6 +152,8 @@ export async function carryOutFollowStep(
       await startAndShow(errand, visit, workload, step.copy);
       break;
     case "show":
+      // One that MultiKueue or an earlier release made has none.
+      await setFinalizer(visit.worker.client, step.copy, true);
       await show(errand, visit, workload, step.copy);
       break;
     case "wait":

@@ -21,22 +21,34 @@ export type Reply =
 
 const LONGEST_SILENCE_MS = 45_000;
 
-// Kueue gives all of these the reason Pending. Wording that Berth does not know leaves the offer standing.
-const PREEMPTING = /Pending the preemption/;
-const NEVER_FITS = /> maximum capacity|unavailable in ClusterQueue|untolerated taint|doesn't match/;
-const FULL_FOR_NOW = /insufficient unused quota/;
+/** What each of Kueue's reasons for reserving no quota means. One that Berth does not know leaves the offer standing. */
+const REPLY_TO: Readonly<Record<string, "deciding" | "refused" | "unanswered">> = {
+  WaitingForPreemptedWorkloads: "deciding",
+  PendingEvaluation: "unanswered",
+  // The worker's queue is missing or stopped, or could never hold the job. An offer left there would hold quota for ever.
+  Inadmissible: "refused",
+  Misconfigured: "refused",
+  Suspended: "refused",
+  NoMatchingFlavor: "refused",
+  ExceedsMaxQuota: "refused",
+};
+
+/** Unless its feature gate UnadmittedWorkloadsObservability is on, Kueue says Pending, and tells these apart only in words. */
+function reasonBehindPending(message: string): string {
+  if (/Pending the preemption/.test(message)) return "WaitingForPreemptedWorkloads";
+  if (/insufficient unused quota/.test(message)) return "WaitingForQuota";
+  if (/> maximum capacity/.test(message)) return "ExceedsMaxQuota";
+  return /unavailable in ClusterQueue|untolerated taint|doesn't match/.test(message) ? "NoMatchingFlavor" : "Pending";
+}
 
 export function replyIn(offer: Workload, nowMs: number): Reply {
   if (isAdmitted(offer) && !isEvicted(offer)) return { kind: "admitted" };
   if (isFinished(offer) || !offer.spec.active)
     return { kind: "refused", why: whyEnded(offer) ?? "its Kueue deactivated it" };
   if (holds(offer, "QuotaReserved")) return { kind: "deciding" };
-  const { reason, message } = conditionOf(offer, "QuotaReserved") ?? {};
-  if (message !== undefined) {
-    if (PREEMPTING.test(message)) return { kind: "deciding" };
-    const isHopeless = reason === "Inadmissible" || (NEVER_FITS.test(message) && !FULL_FOR_NOW.test(message));
-    return { kind: isHopeless ? "refused" : "declined", why: message };
-  }
+  const { reason = "PendingEvaluation", message = "" } = conditionOf(offer, "QuotaReserved") ?? {};
+  const kind = REPLY_TO[reason === "Pending" ? reasonBehindPending(message) : reason] ?? "declined";
+  if (kind !== "unanswered") return kind === "deciding" ? { kind } : { kind, why: message };
   const isSilent = nowMs - Date.parse(offer.metadata.creationTimestamp ?? "") > LONGEST_SILENCE_MS;
   return isSilent ? { kind: "declined", why: "its Kueue has not looked at it" } : { kind: "deciding" };
 }

@@ -31,7 +31,8 @@ export function withRunLease<T extends JobObject>(copy: T, seconds: number): T {
     [MARK.ownDeadline]: String(own ?? "none"),
   };
   const annotated = withValueAt(copy, ["metadata", "annotations"], annotations);
-  return withValueAt(annotated, DEADLINE, Math.min(own ?? seconds, seconds));
+  const labelled = withValueAt(annotated, ["metadata", "labels", MARK.leased], "true");
+  return withValueAt(labelled, DEADLINE, Math.min(own ?? seconds, seconds));
 }
 
 function leaseOf({ metadata: { annotations } }: JobObject) {

@@ -9,6 +9,7 @@ import type { Location } from "../kube/paths.ts";
 import { pollUntil } from "../runtime/poll.ts";
 import type { Services } from "../runtime/services.ts";
 import { closed } from "../workloads/store.ts";
+import { dropFinalizer, hasFinalizer } from "./finalizer.ts";
 import { type Judgement, judge } from "./judge.ts";
 import { isOurs, type Owner, stampOn } from "./stamp.ts";
 
@@ -34,7 +35,10 @@ export const runsKueue = (worker: Worker): boolean => worker.record?.status?.pro
 
 /** In the foreground, so that the object outlasts its pods, and only if it is still as it was read. */
 export async function remove(worker: Worker, location: Location, object: KubeObject): Promise<void> {
-  if (!isBeingDeleted(object)) await worker.client.delete(location, object.metadata, "Foreground");
+  // Someone else's deletion may be in the background. While the finalizer holds the object, that can still be changed.
+  if (isBeingDeleted(object) && !hasFinalizer(object)) return;
+  await worker.client.delete(location, object.metadata, "Foreground");
+  await dropFinalizer(worker.client, location, object.metadata);
 }
 
 export async function removeAndWait({ worker, kind }: Visit, { object }: Job): Promise<boolean> {
@@ -73,8 +77,9 @@ export async function tidy(visit: Visit, workloadName: string, unwanted: readonl
   const copy = await readCopy(visit);
   if (copy && isOurs(owner, copy.object)) {
     const hasEnded = copy.kind.outcome(copy.object) !== undefined;
-    if (unwanted.includes(await judgeByItsWorkload(services, copy.object, hasEnded)))
-      await remove(worker, copy.kind, copy.object);
+    const judgement = await judgeByItsWorkload(services, copy.object, hasEnded);
+    if (unwanted.includes(judgement)) await remove(worker, copy.kind, copy.object);
+    else if (judgement === "retained") await dropFinalizer(worker.client, copy.kind, copy.object.metadata);
   }
   const offer =
     runsKueue(worker) && (await worker.client.get(workloads, { namespace: visit.key.namespace, name: workloadName }));

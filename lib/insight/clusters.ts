@@ -32,6 +32,8 @@ export interface WorkerReport {
   readonly kubernetesVersion: string | undefined;
   /** Undefined, and `capacity` empty, if its nodes cannot be read. */
   readonly nodes: number | undefined;
+  /** Set while its nodes or pods do not come back, so that `nodes` and `capacity` are as last known. */
+  readonly staleSince: string | undefined;
   readonly jobs: number;
   readonly capacity: readonly CapacityLine[];
   readonly labels: Labels;
@@ -73,12 +75,19 @@ function capacityOf(worker: WorkerCluster | undefined, holders: readonly Holder[
     }));
 }
 
+function failedSurvey(worker: WorkerCluster | undefined) {
+  const surveyed = worker && conditionOf(worker, "Surveyed");
+  return surveyed?.status === "False" ? surveyed : undefined;
+}
+
 function healthOf(cluster: MultiKueueCluster, worker: WorkerCluster | undefined): [ClusterState, string] {
   const active = conditionOf(cluster, "Active");
   if (!active) return ["Unknown", "Berth has not contacted it yet."];
   if (active.status !== "True") return ["Unreachable", active.message];
   if (worker?.spec.drain) return ["Draining", "It takes no new jobs, and its jobs are requeued."];
   if (worker?.spec.cordoned) return ["Cordoned", "It takes no new jobs."];
+  const stale = failedSurvey(worker);
+  if (stale) return ["Ready", `Its room has been stale since ${stale.lastTransitionTime}: ${stale.message}`];
   return ["Ready", (worker && conditionOf(worker, "Hooked")?.message) ?? active.message];
 }
 
@@ -101,6 +110,7 @@ export function workerReports({ catalog: { definitions }, situation }: Assessmen
         mode: worker?.status?.mode,
         kubernetesVersion: worker?.status?.kubernetesVersion,
         nodes: worker?.status?.nodeShapes?.reduce((sum, { count }) => sum + count, 0),
+        staleSince: failedSurvey(worker)?.lastTransitionTime,
         jobs: holders.length,
         capacity: capacityOf(worker, holders),
         labels: { ...cluster.metadata.labels, ...worker?.metadata.labels },

@@ -12,6 +12,8 @@ export interface ListOptions {
   readonly namespace?: string | undefined;
   readonly labelSelector?: string | undefined;
   readonly fieldSelector?: string | undefined;
+  /** A deadline for all its pages together, in place of the client's for each. */
+  readonly withinMs?: number | undefined;
 }
 
 export interface UnreadableObject {
@@ -128,6 +130,21 @@ export class KubeClient {
     return this.#merge(resource, `${pathOf(resource, target)}/status`, target, { status });
   }
 
+  /**
+   * Takes one finalizer off the object that was read, whatever else has changed in it. Refused with 422 if it is
+   * another object by now, or if the finalizer has gone or moved.
+   */
+  async removeFinalizer(location: Location, read: ObjectMeta, finalizer: string): Promise<void> {
+    const path = `/metadata/finalizers/${read.finalizers?.indexOf(finalizer)}`;
+    const body = [
+      { op: "test", path: "/metadata/uid", value: read.uid },
+      { op: "test", path, value: finalizer },
+      { op: "remove", path },
+    ];
+    const options = { body, contentType: "application/json-patch+json", query: this.#writeQuery() };
+    await this.connection.call("PATCH", pathOf(location, read), options);
+  }
+
   /** Server-side apply. It takes over fields from other managers. */
   apply<T extends KubeObject>(resource: Resource<T>, draft: Draft): Promise<T> {
     const options = {
@@ -154,9 +171,13 @@ export class KubeClient {
   }
 
   async #write<T extends KubeObject>(resource: Resource<T>, method: string, path: string, options: CallOptions) {
-    const { fieldManager = FIELD_MANAGER, dryRun } = this.#options;
-    const query = { ...options.query, fieldManager, dryRun: dryRun ? "All" : undefined };
+    const query = { ...options.query, ...this.#writeQuery() };
     return this.#parse(resource, await this.json(method, path, { ...options, query }));
+  }
+
+  #writeQuery() {
+    const { fieldManager = FIELD_MANAGER, dryRun } = this.#options;
+    return { fieldManager, dryRun: dryRun ? "All" : undefined };
   }
 
   async #list<T extends KubeObject>(resource: Resource<T>, options: ListOptions, accept?: string): Promise<Listing<T>> {
@@ -171,14 +192,16 @@ export class KubeClient {
   }
 
   async #readPages<T extends KubeObject>(resource: Resource<T>, options: ListOptions, accept?: string) {
-    const { namespace, labelSelector, fieldSelector } = options;
+    const { namespace, labelSelector, fieldSelector, withinMs } = options;
+    const endMs = withinMs && Date.now() + withinMs;
     const isSlow = Boolean(labelSelector ?? fieldSelector) && this.#options.deadlineMs === undefined;
     const client = isSlow ? this.with({ deadlineMs: DEFAULT_SELECTION_DEADLINE_MS }) : this;
     const items: T[] = [];
     const unreadable: UnreadableObject[] = [];
     for (let next: string | undefined; ; ) {
       const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next };
-      const read = page.parse(await client.json("GET", pathOf(resource, { namespace }), { query, accept }));
+      const bounded = endMs ? this.with({ deadlineMs: Math.max(1, endMs - Date.now()) }) : client;
+      const read = page.parse(await bounded.json("GET", pathOf(resource, { namespace }), { query, accept }));
       for (const raw of read.items ?? []) {
         const object = readObject(resource, raw);
         if (isUnreadable(object)) unreadable.push(object);

@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { messageOf } from "../api/problems.ts";
-import { Refused, Unreachable } from "./errors.ts";
+import { Refused, retryAfterMs, Unreachable } from "./errors.ts";
 import { type Query, withQuery } from "./paths.ts";
 import type { Transport } from "./transport.ts";
 
@@ -17,6 +17,8 @@ export interface Reply {
   readonly text: string;
   /** What admission webhooks had to say. */
   readonly warnings: string;
+  /** The server's clock, as its `Date` header gives it. */
+  readonly date: string;
 }
 
 const MOST_ATTEMPTS = 4;
@@ -40,14 +42,19 @@ export class Connection {
   async call(method: string, path: string, options: CallOptions = {}): Promise<Reply> {
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(), this.deadlineMs);
+    const endMs = performance.now() + this.deadlineMs;
     try {
       for (let attempt = 1; ; attempt++) {
         try {
           const response = await this.open(method, path, options, deadline.signal);
-          return { text: await this.#read(response, method, path), warnings: response.headers.warning ?? "" };
+          const { warning: warnings = "", date = "" } = response.headers;
+          return { text: await this.#read(response, method, path), warnings, date };
         } catch (error) {
-          if (attempt === MOST_ATTEMPTS || deadline.signal.aborted || !mayRepeat(method, error)) throw error;
-          await sleep(FIRST_PAUSE_MS * 3 ** (attempt - 1));
+          const pauseMs = Math.max(FIRST_PAUSE_MS * 3 ** (attempt - 1), retryAfterMs(error));
+          // A repeat that the deadline cut short would turn this answer into no answer.
+          const hasTime = performance.now() + pauseMs + this.deadlineMs / 2 < endMs;
+          if (attempt === MOST_ATTEMPTS || !hasTime || !mayRepeat(method, error)) throw error;
+          await sleep(pauseMs);
         }
       }
     } finally {
@@ -69,7 +76,9 @@ export class Connection {
     const response = await this.transport(request).catch((error) => this.#noAnswer(method, path, error));
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
-    throw new Refused(this.name, `${method} ${path}`, status, explanationIn(await this.#read(response, method, path)));
+    const explanation = explanationIn(await this.#read(response, method, path));
+    const retryAfterSeconds = Number(response.headers["retry-after"]) || 0;
+    throw new Refused(this.name, `${method} ${path}`, status, explanation, retryAfterSeconds * 1000);
   }
 
   async #read(response: IncomingMessage, method: string, path: string): Promise<string> {

@@ -17,12 +17,15 @@ export class Refused extends RequestFailed {
   readonly status: number;
   /** The server's own explanation. */
   readonly explanation: string;
+  /** Its `Retry-After`, or zero. */
+  readonly retryAfterMs: number;
 
-  constructor(cluster: string, request: string, status: number, explanation: string) {
+  constructor(cluster: string, request: string, status: number, explanation: string, retryAfterMs = 0) {
     super(cluster, `${request}: ${status} ${explanation}`);
     this.request = request;
     this.status = status;
     this.explanation = explanation;
+    this.retryAfterMs = retryAfterMs;
   }
 }
 
@@ -50,6 +53,9 @@ export const hasVanished = (error: unknown): boolean => isRefusal(error, 404) &&
 /** Whether the same request may succeed in a moment. */
 export const isPassing = (error: unknown): boolean =>
   error instanceof Unreachable || (error instanceof Refused && (error.status === 429 || error.status >= 500));
+
+/** How long the server asked to be left alone. */
+export const retryAfterMs = (error: unknown): number => (error instanceof Refused ? error.retryAfterMs : 0);
 
 /** Gives undefined in place of a refusal with one of these statuses. */
 export async function ignoring<T>(statuses: readonly number[], request: Promise<T>): Promise<T | undefined> {

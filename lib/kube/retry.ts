@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasVanished, isConflict, isPassing } from "./errors.ts";
+import { hasVanished, isConflict, isPassing, retryAfterMs } from "./errors.ts";
 
 const MOST_ATTEMPTS = 8;
 const FIRST_PAUSE_MS = 10;
@@ -18,8 +18,9 @@ export async function retrying<T>(remainingMs: () => number, step: (attempt: num
       return await step(attempt);
     } catch (error) {
       const worthIt = isConflict(error) || hasVanished(error) || isPassing(error);
-      if (!worthIt || attempt === MOST_ATTEMPTS || remainingMs() < TIME_FOR_AN_ATTEMPT_MS) throw error;
-      await sleep(FIRST_PAUSE_MS * 2 ** (attempt - 1) * (0.5 + Math.random()));
+      const pauseMs = retryAfterMs(error) + FIRST_PAUSE_MS * 2 ** (attempt - 1) * (0.5 + Math.random());
+      if (!worthIt || attempt === MOST_ATTEMPTS || remainingMs() - pauseMs < TIME_FOR_AN_ATTEMPT_MS) throw error;
+      await sleep(pauseMs);
     }
   }
 }
@@ -31,8 +32,9 @@ export async function retryingBriefly<T>(work: () => Promise<T>, isWorthIt = isP
     try {
       return await work();
     } catch (error) {
-      if (!isWorthIt(error) || attempt === MOST_QUICK_ATTEMPTS || performance.now() > giveUpAtMs) throw error;
-      await sleep(QUICK_PAUSE_MS * attempt ** 2);
+      const pauseMs = Math.max(QUICK_PAUSE_MS * attempt ** 2, retryAfterMs(error));
+      if (!isWorthIt(error) || attempt === MOST_QUICK_ATTEMPTS || performance.now() + pauseMs > giveUpAtMs) throw error;
+      await sleep(pauseMs);
     }
   }
 }

@@ -40,7 +40,10 @@ const workerClusterSpec = z.object({
 });
 
 const workerClusterStatus = z.object({
-  conditions: conditions.optional().describe("`Reachable`, and `Hooked` with the reason for polling."),
+  conditions: conditions
+    .optional()
+    .describe("`Reachable`; `Hooked`, with the reason for polling; `Surveyed`, false since its room became stale."),
+  kubeconfigSecret: z.string().optional().describe("The Secret with which Berth last reached it."),
   lostSince: timestamp.optional().describe("The first failed contact since the last good one."),
   protocol: z.enum(["Plain", "Kueue"]).optional(),
   mode: z.enum(["Hook", "Poll"]).optional().describe("How Berth learns of changes on this worker."),

@@ -37,7 +37,7 @@ export const ClusterSummary = ({ cluster }: OfCluster) => (
         <JobsOn cluster={cluster} />
       </span>
     </div>
-    {!cluster.reachable && <p class="remark">{cluster.message}</p>}
+    {(!cluster.reachable || cluster.staleSince) && <p class="remark">{cluster.message}</p>}
     <CapacityBars lines={cluster.capacity.filter(({ resource }) => !LEFT_OUT_OF_SUMMARY.includes(resource))} />
   </li>
 );
@@ -45,7 +45,7 @@ export const ClusterSummary = ({ cluster }: OfCluster) => (
 const ClusterCard = ({ cluster }: OfCluster) => (
   <Card title={cluster.name} aside={<Badge state={cluster.state} />}>
     <div class="padded">
-      <p class={cluster.reachable ? "muted" : "remark"}>{cluster.message}</p>
+      <p class={cluster.reachable && !cluster.staleSince ? "muted" : "remark"}>{cluster.message}</p>
       {cluster.nodes === undefined && <p class="muted">Its capacity is unknown: Berth has not read its nodes.</p>}
       <CapacityBars lines={cluster.capacity} />
       <Facts
