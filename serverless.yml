@@ -168,6 +168,16 @@ functions:
     events:
       - schedule: rate(1 minute)
 
+  renew-leases:
+    handler: dist/functions/renew-leases/index.handler
+    package: { patterns: [dist/functions/renew-leases/**] }
+    may: [clusters]
+    timeout: 60
+    maximumRetryAttempts: 0
+    maximumEventAge: 60
+    events:
+      - schedule: rate(1 minute)
+
   collect-garbage:
     handler: dist/functions/collect-garbage/index.handler
     package: { patterns: [dist/functions/collect-garbage/**] }

@@ -21,6 +21,8 @@ export const pendingWrite = z.object({
   uid: z.string().max(64),
   /** The version that the write replaces. A create has none. */
   previousVersion: z.string().max(32).optional(),
+  /** The write deletes a copy that has no outcome yet. */
+  interrupts: z.boolean().optional(),
 });
 export type PendingWrite = z.infer<typeof pendingWrite>;
 

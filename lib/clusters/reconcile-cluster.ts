@@ -79,8 +79,8 @@ async function tend(
       ...missedChanges(worker.name, copies, jobs, trustsHook ? clockMs - HOOK_LAG_MS : Number.POSITIVE_INFINITY),
       ...waitedFor.map((each) => dispatchDue(each, worker.name)),
     ]),
-    // `renew-leases` finds its copies by a label, which those made by release 0.1 lack.
-    renew(worker, copies.filter(lacksLeaseLabel), clockMs),
+    // `renew-leases` has passed over a worker that was out of reach, and goes by a label that older copies lack.
+    renew(worker, returned ? copies : copies.filter(lacksLeaseLabel), clockMs),
     settle(),
     !paused && worker.record?.spec.drain ? drain(services, worker) : undefined,
   ]);

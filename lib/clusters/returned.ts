@@ -29,7 +29,7 @@ const workloadOf = ({ manager }: Services, { object }: Job) =>
 /** A survivor that has finished gives its Workload that result, so that the work does not run again. */
 async function takeResult(services: Services, worker: Worker, copy: Job): Promise<boolean> {
   const { kind, object } = copy;
-  const outcome = resultOf(copy, false);
+  const outcome = resultOf(copy);
   const local = outcome && (await services.manager.get(resourceOf(kind), object.metadata));
   const workload = local && (await workloadOf(services, copy));
   if (!outcome || !local || !workload || holdsQuota(workload)) return false;

@@ -17,7 +17,7 @@ import { isHeld, protocolOf } from "./copy.ts";
 import { CONTACT_FAILED, type Errand, onWorker } from "./errand.ts";
 import { setFinalizer } from "./finalizer.ts";
 import { carryOutFollowStep } from "./follow.ts";
-import { nextFollowStep } from "./follow-step.ts";
+import { failedAsItWasDeleted, nextFollowStep } from "./follow-step.ts";
 import { readOffer, whyEnded } from "./offer.ts";
 import { ownCheckIfDue, place } from "./place.ts";
 import { isCurrent, ownerOf } from "./stamp.ts";
@@ -26,6 +26,8 @@ import { readCopy, runsKueue, tidy, type Visit } from "./visit.ts";
 const MOST_STEPS = 8;
 const MOST_BLIPS = 2;
 const AFTER_BLIP_MS = 1000;
+/** If a deletion interrupted a copy, the event that says so has this long to come. */
+const HOOK_EVENT_MS = 5000;
 
 async function whyWithdrawn(visit: Visit, workload: Workload, copy: Job | undefined): Promise<string | undefined> {
   if (isLeaving(workload) || !(copy ? protocolOf(copy) === "Kueue" : runsKueue(visit.worker))) return undefined;
@@ -37,9 +39,10 @@ async function whyWithdrawn(visit: Visit, workload: Workload, copy: Job | undefi
 }
 
 /** Looks at one worker: the copy first and the Workload second, as every start and every deletion requires. */
-async function attend(errand: Errand, visit: Visit, name: string, after?: PendingWrite): Promise<After | "elsewhere"> {
+async function attend(errand: Errand, visit: Visit, name: string, progress: Progress): Promise<After | "elsewhere"> {
   const { services, owner, kind, key } = errand;
   const { client, name: cluster } = visit.worker;
+  const { after } = progress;
   const isAboutCopy = after?.plural === kind.plural;
   if (!isAboutCopy) await awaitCommit(client, after);
   const object = await readAfter(isAboutCopy ? after : undefined, async () => (await readCopy(visit))?.object);
@@ -62,7 +65,12 @@ async function attend(errand: Errand, visit: Visit, name: string, after?: Pendin
     );
 
   const copy = found && isCurrent(owner, found.object, workload, cluster) ? found : undefined;
-  const claim = { workload, copy, withdrawal: await whyWithdrawn(visit, workload, copy) };
+  const wasInterrupted = isLeaving(workload) || (copy && progress.interruptedUid === copy.object.metadata.uid) === true;
+  if (copy && failedAsItWasDeleted(copy) && !wasInterrupted && !progress.hasAwaitedHook) {
+    progress.hasAwaitedHook = true;
+    return sleep(HOOK_EVENT_MS, "again" as const);
+  }
+  const claim = { workload, copy, wasInterrupted, withdrawal: await whyWithdrawn(visit, workload, copy) };
   return carryOutFollowStep(own, visit, claim, nextFollowStep(claim));
 }
 
@@ -74,6 +82,9 @@ interface Progress {
   /** The worker to look at first. */
   cluster: string | undefined;
   after: PendingWrite | undefined;
+  /** The copy that the event saw deleted before it had an outcome. */
+  readonly interruptedUid: string | undefined;
+  hasAwaitedHook?: boolean;
   blips: number;
 }
 
@@ -91,10 +102,10 @@ async function step(
   const object = await manager.get(resourceOf(kind), key);
   const errand = { services, owner: await ownerOf(services), kind, key, job: object && { kind, object } };
 
-  const { cluster, after } = progress;
+  const { cluster } = progress;
   let hasFailed = false;
   if (cluster) {
-    const result = await onWorker(errand, cluster, (visit) => attend(errand, visit, detail.workload, after));
+    const result = await onWorker(errand, cluster, (visit) => attend(errand, visit, detail.workload, progress));
     progress.after = undefined;
     if (result === "done" || result === "again") return result;
     hasFailed = result !== "elsewhere" && result.reason === CONTACT_FAILED;
@@ -127,7 +138,12 @@ export async function dispatchWorkload(services: Services, detail: Detail<"Dispa
     const workload = await manager.get(workloads, { namespace: detail.namespace, name: detail.workload });
     return workload && jobNameOf(workload);
   });
-  const progress: Progress = { cluster, after: after?.cluster === cluster ? after : undefined, blips: 0 };
+  const progress: Progress = {
+    cluster,
+    after: after?.cluster === cluster ? after : undefined,
+    interruptedUid: after?.interrupts ? after.uid : undefined,
+    blips: 0,
+  };
   for (let steps = 0, next: After = "again"; name && next === "again" && steps < MOST_STEPS; steps++) {
     next = await retryingStep(services, () => step(services, detail, name, progress));
   }

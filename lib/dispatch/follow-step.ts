@@ -18,6 +18,8 @@ export interface Claim {
   readonly copy: Job | undefined;
   /** Set if the worker's own Kueue has withdrawn its admission. */
   readonly withdrawal: string | undefined;
+  /** Whether the copy is known to have been deleted, by Berth or by another, before it had an outcome. */
+  readonly wasInterrupted?: boolean;
 }
 
 export type FollowStep =
@@ -27,31 +29,36 @@ export type FollowStep =
   | { readonly kind: "remove" | "allowDeletion" | "start" | "show"; readonly copy: Job }
   | { readonly kind: "release" | "recreate" | "wait" };
 
-/**
- * Whether a copy failed because its pods were deleted with it. Both times are whole seconds. A tie goes to the failure,
- * since a clean-up policy acts at once, unless the deletion may be Berth's: Berth deletes no copy that shows a result.
- */
-function failedByDeletion(copy: Job, mayBeBerths: boolean): boolean {
-  if (!isBeingDeleted(copy.object)) return false;
+/** A deletion fails a job by taking its pods. The two times are whole seconds, so they may not tell which came first. */
+function firstOf(copy: Job): "failure" | "deletion" | "unknown" {
+  if (!isBeingDeleted(copy.object)) return "failure";
   const lateMs = endedAtMs(copy) - Date.parse(copy.object.metadata.deletionTimestamp ?? "");
-  return lateMs > 0 || !hasFinalizer(copy.object) || (mayBeBerths && (lateMs === 0 || !endedAtMs(copy)));
+  if (lateMs > 0 || !hasFinalizer(copy.object)) return "deletion";
+  return lateMs < 0 && endedAtMs(copy) ? "failure" : "unknown";
 }
 
-/** The copy's own result. A failure is not its own if its lease has lapsed, or if its deletion caused it. */
-export function resultOf(copy: Job, mayBeDeletedByBerth: boolean): Outcome | undefined {
+export const failedAsItWasDeleted = (copy: Job): boolean =>
+  copy.kind.outcome(copy.object)?.succeeded === false && firstOf(copy) === "unknown";
+
+/**
+ * The copy's own result. A failure is not its own if its lease has lapsed, or if its deletion came first.
+ * Where nothing says which came first the failure counts, so that work which has ended never runs again.
+ */
+export function resultOf(copy: Job, wasInterrupted = false): Outcome | undefined {
   const outcome = hasLapsed(copy) ? undefined : copy.kind.outcome(copy.object);
-  return outcome?.succeeded || !failedByDeletion(copy, mayBeDeletedByBerth) ? outcome : undefined;
+  const first = firstOf(copy);
+  return outcome?.succeeded || first === "failure" || (first === "unknown" && !wasInterrupted) ? outcome : undefined;
 }
 
 const evictFor = (reason: string, message: string): FollowStep => ({ kind: "evict", eviction: { reason, message } });
 
-export function nextFollowStep({ workload, copy, withdrawal }: Claim): FollowStep {
+export function nextFollowStep({ workload, copy, withdrawal, wasInterrupted }: Claim): FollowStep {
   const cluster = workload.status?.clusterName;
   const ended = conditionOf(workload, OWN_CONDITION.ended);
   if (ended) return copy ? { kind: "remove", copy } : { kind: "finish", end: ended };
 
   // A result counts whatever else is under way, or work that has finished would run again.
-  const outcome = copy && resultOf(copy, isLeaving(workload));
+  const outcome = copy && resultOf(copy, wasInterrupted);
   if (copy && outcome) return { kind: "recordResult", copy, end: endOf(outcome) };
   if (isLeaving(workload)) return copy ? { kind: "remove", copy } : { kind: "release" };
 

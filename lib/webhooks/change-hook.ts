@@ -1,4 +1,4 @@
-import { CONTROL_CONFIG_MAP, FIELD_MANAGER, KUEUE, MARK } from "../api/names.ts";
+import { CONTROL_CONFIG_MAP, COPY_FINALIZER, FIELD_MANAGER, KUEUE, MARK } from "../api/names.ts";
 import { jobRules, withLabel } from "./job-registrations.ts";
 import type { Registration, Rule } from "./registration.ts";
 
@@ -102,6 +102,7 @@ export function workerHookRegistrations({ origin, managerUid, cluster }: HookOwn
     name: "is-settled",
     expression: `request.operation == 'DELETE'
       ? !has(request.options.propagationPolicy) || request.options.propagationPolicy != 'Foreground'
+        || '${COPY_FINALIZER}' in oldObject.metadata.?finalizers.orValue([])
       : request.kind.kind != 'Job' || request.?subResource.orValue('') != 'status' || !(${uncounted("succeeded")} || ${uncounted("failed")})`,
   };
   // A worker's Kueue may patch a waiting copy and change nothing. When it starts a Job, the Job's status follows.

@@ -4,7 +4,7 @@ import { KUEUE, MANAGER, MARK } from "../api/names.ts";
 import { valueAt } from "../jobs/field-path.ts";
 import { isOrphaned, jobNameOf } from "../jobs/job.ts";
 import { kindName } from "../jobs/job-kind.ts";
-import { kindNamed } from "../jobs/kinds.ts";
+import { jobObject, kindNamed } from "../jobs/kinds.ts";
 import type { AdmissionRequest } from "./review.ts";
 
 interface Change {
@@ -20,6 +20,12 @@ function jobIn({ request, after }: Change) {
   return kindNamed(kind) && { kind, name: after.name };
 }
 
+function interrupts({ request }: Change): boolean {
+  const copy = request.operation === "DELETE" ? jobObject.safeParse(request.oldObject).data : undefined;
+  const kind = kindNamed(kindName(request.kind));
+  return Boolean(copy && kind && !copy.metadata.deletionTimestamp && !kind.outcome(copy));
+}
+
 function fromWorker(cluster: string, change: Change): BerthEvent[] {
   const { after, object } = change;
   const workload = object.metadata.annotations?.[MARK.workloadName];
@@ -31,7 +37,7 @@ function fromWorker(cluster: string, change: Change): BerthEvent[] {
       workload,
       job: jobIn(change),
       cluster,
-      after: { ...after, cluster },
+      after: { ...after, cluster, ...(interrupts(change) && { interrupts: true }) },
     },
   ];
 }

@@ -39,7 +39,7 @@ export async function coldStart(cleanup: AsyncDisposableStack, options: Options)
   await queue.timeToStartMs("sample");
   await berth.quiet();
   berth.dropEvents();
-  for (const name of ["sweep", "collect-garbage"]) payloads.set(name, scheduledEvent());
+  for (const name of ["sweep", "renew-leases", "collect-garbage"]) payloads.set(name, scheduledEvent());
   // As the sweep sends it, so that it does not stay for more.
   payloads.set("admit", { ...sampleEvent("admit"), detail: { patient: true } });
 

@@ -15,7 +15,7 @@ const PHASE_MS = 2500;
 
 /** Schedules are off, and this stands for one minute of them. */
 const tick = ({ host }: OwnBerth) =>
-  Promise.all(["sweep", "collect-garbage"].map((name) => host.invoke(name, scheduledEvent())));
+  Promise.all(["sweep", "renew-leases", "collect-garbage"].map((name) => host.invoke(name, scheduledEvent())));
 
 async function live(queue: JobQueue, name: string): Promise<void> {
   await queue.submit(name);

@@ -222,9 +222,8 @@ describe("a worker that is out of reach", () => {
     await eventually("it runs again", async () => (await uidOn(s, "lapsing", await s.running("lapsing"))) !== uid);
     expect(conditionOf(await s.workload("lapsing"), "berth.dev/LeftCluster").reason).toBe("LeaseLapsed");
     expect(holds(await s.job("lapsing"), "Failed")).toBe(false);
-    await eventually(
-      "the other's lease has grown to its own deadline",
-      async () => (await s.job("renewed", first)).spec.activeDeadlineSeconds === 601,
+    await eventually("the other's lease has grown to its own deadline", () =>
+      s.invoke("renew-leases").then(async () => (await s.job("renewed", first)).spec.activeDeadlineSeconds === 601),
     );
   });
 });
@@ -364,8 +363,8 @@ test("a worker whose Kueue declines or evicts a job hands it to the next", async
   await s.queue({ dispatch: ["worker-3", "worker-1"] });
   const offerOf = (name) =>
     eventually(`${name} is offered`, async () => third.client.get(workloads, (await s.workload(name)).metadata));
-  const reply = async (name, type, status, message = "") => {
-    const conditions = [{ type, status, reason: "Test", message, lastTransitionTime: toTimestamp(Date.now()) }];
+  const reply = async (name, type, status, message = "", reason = "Pending") => {
+    const conditions = [{ type, status, reason, message, lastTransitionTime: toTimestamp(Date.now()) }];
     await third.client.patchStatus(workloads, (await offerOf(name)).metadata, { conditions });
   };
   const prebuiltOf = async (name) => (await s.job(name, third)).metadata.labels[KUEUE.prebuiltWorkload];
@@ -376,6 +375,19 @@ test("a worker whose Kueue declines or evicts a job hands it to the next", async
   await reply("oversized", "QuotaReserved", "False", "request (1) > maximum capacity (0)");
   await waitsBecause(s, "oversized", /worker-3.*maximum capacity/);
   await s.manager.client.delete(jobs, { namespace: s.namespace, name: "oversized" });
+
+  for (const reason of ["Misconfigured", "Suspended"]) {
+    const name = reason.toLowerCase();
+    await s.submit(name);
+    await reply(name, "QuotaReserved", "False", "ClusterQueue team is inactive", reason);
+    await waitsBecause(s, name, /worker-3.*ClusterQueue team is inactive/);
+    await s.gone(name);
+    expect([holds(await s.workload(name), "QuotaReserved"), holds(await s.job(name), "Failed")]).toEqual([
+      false,
+      false,
+    ]);
+    await s.manager.client.delete(jobs, { namespace: s.namespace, name });
+  }
 
   await s.submit("declined");
   await reply("declined", "QuotaReserved", "False", "insufficient unused quota");

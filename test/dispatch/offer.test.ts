@@ -27,6 +27,15 @@ test.each([
   ["has only tainted flavors", [pending("untolerated taint spot in flavor a")], { kind: "refused" }],
   ["has no flavor for its nodes", [pending("flavor a doesn't match node affinity")], { kind: "refused" }],
   ["lacks the queue", [pending("LocalQueue main doesn't exist", "Inadmissible")], { kind: "refused" }],
+  ["is misconfigured", [pending("ClusterQueue a doesn't exist", "Misconfigured")], { kind: "refused" }],
+  ["has stopped the queue", [pending("ClusterQueue a is inactive", "Suspended")], { kind: "refused" }],
+  ["has no matching flavor", [pending("no", "NoMatchingFlavor")], { kind: "refused", why: "no" }],
+  ["could never hold it", [pending("no", "ExceedsMaxQuota")], { kind: "refused" }],
+  ["waits for quota, whatever its words", [pending(TOO_BIG, "WaitingForQuota")], { kind: "declined" }],
+  ["waits for other jobs' pods", [pending("soon", "WaitingForPodsReady")], { kind: "declined" }],
+  ["has no rack for it now", [pending("no", "TopologyPlacementFailed")], { kind: "declined" }],
+  ["waits for its victims", [pending(FULL, "WaitingForPreemptedWorkloads")], { kind: "deciding" }],
+  ["gives an unknown reason", [pending("no", "Asleep")], { kind: "declined" }],
   ["has ended it", [is("Finished", "OutOfSync", "no")], { kind: "refused", why: "its Kueue said OutOfSync: no" }],
 ])("a worker's Kueue that %s", (_, conditions, reply) => {
   for (const seconds of [0, 3600]) expect(replyAfter(seconds, anOffer(conditions))).toMatchObject(reply);
@@ -36,7 +45,7 @@ test("a deactivated offer is refused", () => {
   expect(replyAfter(0, anOffer([], false))).toEqual({ kind: "refused", why: "its Kueue deactivated it" });
 });
 
-test("a silent Kueue holds the job for 45 s, and then the next worker is asked", () => {
-  expect(replyAfter(45, anOffer([]))).toEqual({ kind: "deciding" });
-  expect(replyAfter(46, anOffer([]))).toEqual({ kind: "declined", why: "its Kueue has not looked at it" });
+test.each([[[]], [[pending("", "PendingEvaluation")]]])("a Kueue that says %j holds the job for 45 s", (conditions) => {
+  expect(replyAfter(45, anOffer(conditions))).toEqual({ kind: "deciding" });
+  expect(replyAfter(46, anOffer(conditions))).toEqual({ kind: "declined", why: "its Kueue has not looked at it" });
 });
