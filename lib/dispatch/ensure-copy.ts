@@ -3,15 +3,17 @@ import { displayName } from "../api/meta.ts";
 import { OPTION } from "../api/names.ts";
 import { ifReconfigured } from "../clusters/connect.ts";
 import { readProtocol } from "../clusters/protocol.ts";
+import { droppedFields } from "../jobs/dropped-fields.ts";
 import type { Job } from "../jobs/job.ts";
 import { batchJob } from "../jobs/kinds/batch-job.ts";
 import { resourceOf } from "../jobs/kinds.ts";
 import { readFlavors } from "../jobs/pod-additions.ts";
 import { optionOf, readRoute } from "../jobs/route.ts";
 import { hasVanished, isConflict, isRefusal } from "../kube/errors.ts";
+import { recordEvent } from "../kube/record-event.ts";
 import { all } from "../runtime/parallel.ts";
 import { carryAlong, ensureNamespace } from "./carry.ts";
-import { copyOf, withPrebuiltWorkload } from "./copy.ts";
+import { copyOf, isHeld, withPrebuiltWorkload } from "./copy.ts";
 import { missingOn } from "./dependencies.ts";
 import { whyQuotaRefuses } from "./namespace-quota.ts";
 import { leaseSeconds, withRunLease } from "./run-lease.ts";
@@ -80,10 +82,21 @@ function unlessConflict(error: unknown): undefined {
   if (!isConflict(error)) throw error;
 }
 
+/** Any invocation that may start a copy checks it, since the one that made it may have died. */
+async function unlessIncomplete({ services, worker }: Visit, job: Job, made: Made): Promise<Made> {
+  const dropped = made.kind === "copy" && isHeld(made.copy) ? droppedFields(job, made.copy).join(", ") : "";
+  if (!dropped) return made;
+  if (job.kind === batchJob) return refused(`it drops ${dropped}, which its Kubernetes does not support`);
+  // The field may be only a default of the manager's newer CRD.
+  const notice = { reason: "FieldsDropped", message: `The copy on ${worker.name} lacks ${dropped}.`, warning: true };
+  await recordEvent(services.manager, job.kind, job.object, notice);
+  return made;
+}
+
 /** Leaves a copy for this reservation on the worker, not started unless it was already. Throws a Contradiction. */
 export async function ensureCopy(visit: Visit, job: Job, workload: Workload): Promise<Made> {
   try {
-    const made = await findOrCreate(visit, job, workload);
+    const made = await unlessIncomplete(visit, job, await findOrCreate(visit, job, workload));
     if (made.kind === "copy") await carryAlong(visit, made.copy);
     const worker = made.kind === "refused" && (await ifReconfigured(visit.services, visit.worker));
     return worker ? await ensureCopy({ ...visit, worker }, job, workload) : made;

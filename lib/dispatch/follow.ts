@@ -1,10 +1,10 @@
 import type { Workload } from "../api/kueue/workload.ts";
 import { messageOf } from "../api/problems.ts";
-import { OWN_CONDITION } from "../api/workload-state.ts";
+import { isLeaving, OWN_CONDITION } from "../api/workload-state.ts";
 import type { After } from "../jobs/carry-out.ts";
 import { isSuspended, type Job } from "../jobs/job.ts";
 import { resourceOf } from "../jobs/kinds.ts";
-import { podsEndWithin } from "../jobs/live-pods.ts";
+import { endedAtMs, isWatchedClosely, podsEndWithin } from "../jobs/live-pods.ts";
 import { Contradiction } from "../jobs/pod-additions.ts";
 import { stillFits } from "../jobs/workload-for.ts";
 import { ignoring, isRefusal } from "../kube/errors.ts";
@@ -95,12 +95,19 @@ async function recordResult(
   try {
     if (job) await mirrorStatus(services.manager, job, copy, visit.worker.name);
   } catch (error) {
-    // The quota must not be held for ever because the manager dislikes a worker's status.
+    // The quota must not be held for ever because the manager refuses a write to the job.
     if (!isRefusal(error, 400, 422)) throw error;
     log.error("The manager refused a job's final status", { reason: messageOf(error) });
     await tell(errand, { reason: "StatusRefused", message: error.explanation, warning: true });
   }
-  if (!copy.kind.endsAfterPods && !(await podsEndWithin(visit.worker.client, workload, STRAGGLER_WAIT_MS))) {
+  const { endsAfterPods } = copy.kind;
+  const showsNoPods = endsAfterPods && (copy.kind.copyEndedAfterPods?.(copy.object) ?? true);
+  if (!showsNoPods && !(await podsAreGone(visit, workload))) {
+    // An older controller of such a kind has told its pods to end, so the copy stays for the logs of the others.
+    if (endsAfterPods && !isLeaving(workload)) {
+      if (isWatchedClosely(endedAtMs(copy))) await services.publish([jobChanged(workload)]);
+      return "done";
+    }
     const ended = withConditions(workload, Date.now(), { type: OWN_CONDITION.ended, holds: true, ...end });
     await saveWorkloadStatus(services.manager, workload, ended);
     return "again";

@@ -2,7 +2,8 @@ import { KUEUE, MARK } from "../api/names.ts";
 import { asLabelValue } from "../api/short-name.ts";
 import { withValueAt } from "../jobs/field-path.ts";
 import { type Job, managedByOf, withSuspend } from "../jobs/job.ts";
-import { saveJob, saveJobStatus } from "../jobs/stop-job.ts";
+import { showOutcome, showStatus } from "../jobs/show-status.ts";
+import { saveJob } from "../jobs/stop-job.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { mergePatch } from "../kube/merge-patch.ts";
 
@@ -23,5 +24,7 @@ export async function mirrorStatus(manager: KubeClient, job: Job, copy: Job, clu
   // Without its managedBy, which a custom kind may let go, the job would run on the manager as well.
   if (job.kind.outcome(job.object) || managedByOf(job) !== KUEUE.multiKueue) return;
   const running = await saveJob(manager, job, asRunningOn(job, cluster));
-  await saveJobStatus(manager, running, mirroredStatus(running, copy));
+  const isShown = await showStatus(manager, running, mirroredStatus(running, copy));
+  const outcome = copy.kind.outcome(copy.object);
+  if (outcome && !isShown) await showOutcome(manager, running, outcome);
 }

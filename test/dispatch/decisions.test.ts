@@ -179,7 +179,13 @@ test.each([
   ["reports an older one", NOW + 1000, { active: 1 }, 1],
   ["reports a new copy that has ended", NOW - 1000, ended("Complete"), 1],
 ])("a look at a worker %s", (_, hookedAfterMs, status, events) => {
-  const metadata = { ...stamp, name: "train", namespace: "lab", creationTimestamp: new Date(NOW).toISOString() };
+  const metadata = {
+    ...stamp,
+    finalizers: ["berth.dev/outcome"],
+    name: "train",
+    namespace: "lab",
+    creationTimestamp: new Date(NOW).toISOString(),
+  };
   const [copy, job] = [status, {}].map((each) => ({ kind: batchJob, object: { metadata, spec: {}, status: each } }));
   expect(missedChanges("a", [copy], [job], hookedAfterMs)).toHaveLength(events);
 });

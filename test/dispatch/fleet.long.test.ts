@@ -243,7 +243,7 @@ test("a worker that does not let Berth install its hook is polled, and its resul
   await comesTo("Poll");
   expect(conditionOf(await record("worker-1"), "Hooked")).toMatchObject({ status: "False", reason: "CannotInstall" });
   for (const hook of await first.client.listMetadata(validatingWebhooks))
-    await first.client.delete(validatingWebhooks, hook);
+    await first.client.delete(validatingWebhooks, { name: hook.name });
 
   await s.queue({ dispatch: ["worker-1"] });
   await s.submit("unheard");
@@ -365,7 +365,11 @@ test("a worker whose Kueue declines or evicts a job hands it to the next", async
     eventually(`${name} is offered`, async () => third.client.get(workloads, (await s.workload(name)).metadata));
   const reply = async (name, type, status, message = "", reason = "Pending") => {
     const conditions = [{ type, status, reason, message, lastTransitionTime: toTimestamp(Date.now()) }];
-    await third.client.patchStatus(workloads, (await offerOf(name)).metadata, { conditions });
+    await third.client.patchStatus(
+      workloads,
+      { ...(await offerOf(name)).metadata, resourceVersion: "" },
+      { conditions },
+    );
   };
   const prebuiltOf = async (name) => (await s.job(name, third)).metadata.labels[KUEUE.prebuiltWorkload];
   const queueOf = async (name) => (await s.job(name, third)).metadata.labels[KUEUE.queueName];
