@@ -15,7 +15,7 @@ import { answerAt } from "./answer.ts";
 import { type AnswerTo, answers, hashOf, NotOfTheJob, type Question } from "./protocol.ts";
 
 const CALL_DEADLINE_MS = 30_000;
-const MOST_TICKETS = 4;
+const MAX_TICKETS = 4;
 const NEW_TICKET_PAUSE_MS = 1200;
 
 /** It sends none of the user's credentials. */
@@ -84,7 +84,7 @@ export class PodReader {
       } catch (error) {
         if (!(error instanceof Refused)) throw error;
         if (error.status === 404) throw new NotOfTheJob(error.explanation);
-        if (error.status !== 403 || attempt === MOST_TICKETS) throw new Error(error.explanation, { cause: error });
+        if (error.status !== 403 || attempt === MAX_TICKETS) throw new Error(error.explanation, { cause: error });
         await this.close();
         await sleep(NEW_TICKET_PAUSE_MS);
       }

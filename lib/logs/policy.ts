@@ -1,15 +1,23 @@
 import * as z from "zod";
 import { admissionPolicies, admissionPolicyBindings } from "../api/admission-registration.ts";
 import { logRequests } from "../api/berth/log-request.ts";
-import { objectMeta } from "../api/meta.ts";
-import { isReflectedIn } from "../deploy/manifest.ts";
+import { leases } from "../api/core.ts";
+import { type ObjectMeta, objectMeta } from "../api/meta.ts";
+import { apiVersionOf, type ResourceType } from "../api/resource.ts";
+import { digestOf, isReflectedIn } from "../deploy/manifest.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { isConflict } from "../kube/errors.ts";
+import { retryingBriefly } from "../kube/retry.ts";
 import { all } from "../runtime/parallel.ts";
+import type { ManagerAccess } from "../runtime/services.ts";
 
 export const LOG_POLICY_NAME = "berth-log-requests";
 
-/** An API server loads new policies once a second, and creation times are cut to the second. */
-const LOADED_WITHIN_MS = 3000;
+/**
+ * An API server loads changed policies once a second, and creation times are cut to the second. The rest is for a busy
+ * server, and for the clocks of several.
+ */
+const LOADED_WITHIN_MS = 6000;
 
 const metadata = { name: LOG_POLICY_NAME };
 
@@ -50,18 +58,39 @@ const withSpec = z.object({ metadata: objectMeta, spec: z.record(z.string(), z.u
 const NARROWING =
   /"(matchConditions|matchResources|matchLabels|matchExpressions|excludeResourceRules|resourceNames|paramKind)"/;
 
-/** From when on every new LogRequest has passed the policy. Undefined if the policy is absent, or has been altered. */
-export async function guardedSinceMs(manager: KubeClient): Promise<number | undefined> {
-  const parts = [
-    { type: admissionPolicies, wanted: LOG_POLICY.policy.spec },
-    { type: admissionPolicyBindings, wanted: LOG_POLICY.binding.spec },
-  ];
-  const times = await all(
-    parts.map(async ({ type, wanted }) => {
-      const live = await manager.get({ ...type, schema: withSpec }, metadata);
-      const isIntact = live && isReflectedIn(live.spec, wanted) && !NARROWING.test(JSON.stringify(live.spec));
-      return isIntact ? Date.parse(live.metadata.creationTimestamp ?? "") : Number.NaN;
-    }),
+const createdMs = ({ creationTimestamp }: ObjectMeta) => Date.parse(creationTimestamp ?? "");
+
+/**
+ * A time by the manager's clock since which these objects have had their present specs. Kubernetes counts the edits of a
+ * spec but does not date them, so the first call after an edit creates a Lease named for the counts, and its age is used.
+ */
+async function unchangedSinceMs({ manager, parameters }: ManagerAccess, parts: readonly [ObjectMeta, ObjectMeta]) {
+  if (parts.every(({ generation }) => generation === 1)) return Math.max(...parts.map(createdMs));
+  const name = `${LOG_POLICY_NAME}-${digestOf(parts.map(({ uid, generation }) => [uid, generation]))}`;
+  const key = { namespace: parameters.namespace, name };
+  const owner = { apiVersion: apiVersionOf(admissionPolicies), kind: admissionPolicies.kind, ...metadata };
+  const draft = { metadata: { ...key, ownerReferences: [{ ...owner, uid: parts[0].uid }] } };
+  const lease = await retryingBriefly(
+    async () => (await manager.get(leases, key)) ?? manager.create(leases, draft),
+    isConflict,
   );
-  return times.some(Number.isNaN) ? undefined : Math.max(...times) + LOADED_WITHIN_MS;
+  return createdMs(lease.metadata);
+}
+
+async function readIntact(manager: KubeClient, type: ResourceType, wanted: object): Promise<ObjectMeta | undefined> {
+  const live = await manager.get({ ...type, schema: withSpec }, metadata);
+  const isIntact = live && isReflectedIn(live.spec, wanted) && !NARROWING.test(JSON.stringify(live.spec));
+  return isIntact ? live.metadata : undefined;
+}
+
+/**
+ * Every LogRequest created from this time on has passed the policy as it is now, since an API server dates an object
+ * before it validates it. Undefined if the policy is absent, or has been altered.
+ */
+export async function guardedSinceMs(access: ManagerAccess): Promise<number | undefined> {
+  const [policy, binding] = await all([
+    readIntact(access.manager, admissionPolicies, LOG_POLICY.policy.spec),
+    readIntact(access.manager, admissionPolicyBindings, LOG_POLICY.binding.spec),
+  ]);
+  return policy && binding && (await unchangedSinceMs(access, [policy, binding])) + LOADED_WITHIN_MS;
 }

@@ -1,4 +1,5 @@
 import { timingSafeEqual } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { hasExpired, logRequests } from "../api/berth/log-request.ts";
 import { type Workload, workloads } from "../api/kueue/workload.ts";
 import { isBeingDeleted } from "../api/meta.ts";
@@ -13,20 +14,26 @@ import { answerAt } from "./answer.ts";
 import { guardedSinceMs, LOG_POLICY_NAME } from "./policy.ts";
 import { hashOf, type Inquiry, NotOfTheJob } from "./protocol.ts";
 
+/** A client makes four requests, 1.2 s apart. With this pause, the last is late enough for a policy that has just changed. */
+const TOO_EARLY_PAUSE_MS = 1000;
+
 /** Someone without a good key learns nothing, not even whether the request exists. */
-async function authorise({ manager }: ManagerAccess, { namespace, key, ...names }: Inquiry): Promise<Workload> {
+async function authorise(access: ManagerAccess, { namespace, key, ...names }: Inquiry): Promise<Workload> {
+  const { manager } = access;
   const request = await manager.get(logRequests, { namespace, name: names.request });
   const isLive = request && !hasExpired(request.metadata, Date.now()) && !isBeingDeleted(request);
   if (!isLive || !timingSafeEqual(Buffer.from(hashOf(key)), Buffer.from(request.spec.keyHash)))
     throw new HttpError(403, "No current LogRequest has this key.");
 
-  const sinceMs = await guardedSinceMs(manager);
+  const sinceMs = await guardedSinceMs(access);
   if (sinceMs === undefined) {
     const fault = `The ValidatingAdmissionPolicy ${LOG_POLICY_NAME} or its binding is missing or altered`;
     throw new HttpError(412, `${fault}, so no logs are served. Deploy Berth again.`);
   }
-  if (Date.parse(request.metadata.creationTimestamp ?? "") < sinceMs)
+  if (!(Date.parse(request.metadata.creationTimestamp ?? "") >= sinceMs)) {
+    await sleep(TOO_EARLY_PAUSE_MS);
     throw new HttpError(403, "The LogRequest is older than the policy that checks it. Make another.");
+  }
 
   const workload = await manager.get(workloads, { namespace, name: names.workload });
   if (workload?.metadata.uid !== request.spec.workloadUid) throw new HttpError(404, "The job's Workload is gone.");

@@ -283,7 +283,7 @@ describe("the route /logs", () => {
   /** The manager with the functions' rights, for a call that needs another time than theirs. */
   function asFunction() {
     const kubeconfig = parseUntrustedKubeconfig(fleet.manager.kubeconfigFor("runtime"));
-    return { manager: new KubeClient("manager", transportFor(kubeconfig)) };
+    return { manager: new KubeClient("manager", transportFor(kubeconfig)), parameters: { namespace: SYSTEM } };
   }
 
   /** Two Workloads, and a LogRequest that is good for the first. */
@@ -365,7 +365,7 @@ describe("the route /logs", () => {
       });
       expect(answer, JSON.stringify(spec)).toEqual({ status: 412, message: expect.stringContaining("altered") });
     }
-    expect(await ask()).toEqual(PASSED);
+    await requested();
   });
 });
 
