@@ -1,4 +1,4 @@
-import { configMaps } from "../api/core.ts";
+import { configMaps, namespaces } from "../api/core.ts";
 import { admissionChecks } from "../api/kueue/admission-check.ts";
 import { clusterQueues } from "../api/kueue/cluster-queue.ts";
 import { cohorts } from "../api/kueue/cohort.ts";
@@ -7,11 +7,10 @@ import { resourceFlavors } from "../api/kueue/resource-flavor.ts";
 import { isBeingDeleted, type KubeObject } from "../api/meta.ts";
 import { KUEUE } from "../api/names.ts";
 import type { Resource } from "../api/resource.ts";
-import { managesAllJobsIn } from "../jobs/managed-namespaces.ts";
+import { managesAllJobsIn, selectorPatch } from "../jobs/managed-namespaces.ts";
 import { checkNamesOf } from "../jobs/route.ts";
 import type { MergePatch } from "../kube/client.ts";
 import { mergePatch } from "../kube/merge-patch.ts";
-import { MANAGED_NAMESPACES_KEY } from "../webhooks/job-policies.ts";
 import type { Catalog } from "./catalog.ts";
 import { weightedShares } from "./engine/report.ts";
 import { flavorNamesOf } from "./queue-health.ts";
@@ -42,14 +41,15 @@ function finalizerEntry(resource: Resource, object: KubeObject, isInUse: boolean
   return [{ resource, object, patch: { metadata: { finalizers: isHeld ? others : [...others, KUEUE.finalizer] } } }];
 }
 
-/** Tells operators what became of the Configuration, and the admission policies where every job needs a queue. */
+/** Tells operators what became of the Configuration. */
 function controlEntry({ control, read, definitions, parameters }: Catalog): Entry[] {
   const managed = definitions.namespaces.filter((each) =>
     managesAllJobsIn(each, read.configuration, parameters.namespace),
   );
   const patch = mergePatch(control?.data, {
     ...control?.data,
-    [MANAGED_NAMESPACES_KEY]:
+    // Also the parameter of an earlier release's policy, which Git may still be applying.
+    managedNamespaces:
       managed
         .map(({ metadata }) => metadata.name)
         .sort()
@@ -58,6 +58,13 @@ function controlEntry({ control, read, definitions, parameters }: Catalog): Entr
     configurationProblem: read.problem,
   });
   return control && patch ? [{ resource: configMaps, object: control, patch: { data: patch } }] : [];
+}
+
+/** Tells the admission policies where every job needs a queue. */
+function selectorEntry(catalog: Catalog): Entry[] {
+  const own = catalog.namespaces.get(catalog.parameters.namespace);
+  const patch = own && selectorPatch(own, catalog.read.configuration);
+  return own && patch ? [{ resource: namespaces, object: own, patch }] : [];
 }
 
 /** What is out of date on queues, cohorts, flavors and checks. An object appears once: a second write would conflict. */
@@ -91,5 +98,6 @@ export function bookkeeping(catalog: Catalog, situation: Situation, nowMs: numbe
     ),
     ...definitions.checks.flatMap((each) => finalizerEntry(admissionChecks, each, usedChecks.has(each.metadata.name))),
     ...controlEntry(catalog),
+    ...selectorEntry(catalog),
   ];
 }

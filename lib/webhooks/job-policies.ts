@@ -1,15 +1,16 @@
-import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../api/names.ts";
+import { KUEUE, MARK } from "../api/names.ts";
 import type { FieldPath, JobKind } from "../jobs/job-kind.ts";
 import { batchJob } from "../jobs/kinds/batch-job.ts";
 import { JOB_KINDS } from "../jobs/kinds.ts";
+import { MANAGES_ALL_JOBS } from "../jobs/managed-namespaces.ts";
 import { makesJobs } from "../jobs/ownership.ts";
 import type { Draft } from "../kube/client.ts";
 import { jobRules, outsideSystem, withLabel } from "./job-registrations.ts";
 
 // These guards run inside the API server, so they cost no invocation and hold while Berth is down.
-
-/** The key of the control ConfigMap in which `admit` lists the namespaces where every job needs a queue. */
-export const MANAGED_NAMESPACES_KEY = "managedNamespaces";
+//
+// A `paramKind` must be a custom resource or Namespace. Once no binding uses a built-in kind, an API server stops its
+// informer until it restarts (kubernetes/kubernetes#130887). It starts the one for Namespaces itself, and never stops it.
 
 const field = (root: string, path: FieldPath) => `${root}${path.map((step) => `.?${step}`).join("")}`;
 const label = (root: string, key: string) => `${root}.metadata.?labels[?'${key}'].orValue('')`;
@@ -90,11 +91,9 @@ const defaultQueue: Guard = {
 
 const managedNamespaces = (namespace: string): Guard => ({
   name: "berth-managed-namespaces",
-  validations: {
-    [NEEDS_QUEUE]: `!(request.namespace in params.?data[?'${MANAGED_NAMESPACES_KEY}'].orValue('').split(',')) || ${HAS_QUEUE}`,
-  },
-  policy: { failurePolicy: "Ignore", paramKind: { apiVersion: "v1", kind: "ConfigMap" } },
-  binding: { paramRef: { name: CONTROL_CONFIG_MAP, namespace, parameterNotFoundAction: "Allow" } },
+  validations: { [NEEDS_QUEUE]: `!(${MANAGES_ALL_JOBS}) || ${HAS_QUEUE}` },
+  policy: { failurePolicy: "Ignore", paramKind: { apiVersion: "v1", kind: "Namespace" } },
+  binding: { paramRef: { name: namespace, parameterNotFoundAction: "Allow" } },
 });
 
 const otherKinds = (namespace: string): Guard => ({

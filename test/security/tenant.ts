@@ -8,8 +8,8 @@ const rbac = (kind, plural) =>
   apiGroup("rbac.authorization.k8s.io", "v1")(kind, plural, "Namespaced", z.looseObject({ metadata: objectMeta }));
 
 /** A scene, and a user whose only right is to work with Jobs in its namespace. */
-export async function tenantScene() {
-  const s = await scene();
+export async function tenantScene(fleet?) {
+  const s = await scene(fleet);
   const { namespace } = s;
   const metadata = { name: "tenant" };
   const rules = [{ apiGroups: ["batch"], resources: ["jobs"], verbs: ["create", "get", "patch", "update", "delete"] }];
