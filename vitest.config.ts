@@ -18,8 +18,6 @@ class SlowestFirst extends BaseSequencer {
 
 const onControlPlanes = {
   globalSetup: "test/support/global-setup.ts",
-  // In CI, a test that waited in vain or lost a race for an object gets a second try. A failed assertion gets none.
-  retry: { count: process.env.CI ? 1 : 0, condition: /^Not within \d+ s|: (404|409) / },
   testTimeout: 240_000,
   hookTimeout: 240_000,
 };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { configMaps, namespaces, resourceQuotas, volumeClaims } from "../../lib/api/core.ts";
+import { configMaps, namespaces, pods, resourceQuotas, volumeClaims } from "../../lib/api/core.ts";
 import { localQueues } from "../../lib/api/kueue/local-queue.ts";
 import { resourceFlavors } from "../../lib/api/kueue/resource-flavor.ts";
 import { workloads } from "../../lib/api/kueue/workload.ts";
@@ -40,11 +40,14 @@ test("a ResourceQuota that would refuse the pods sends the job to the next worke
   const s = await scene();
   await s.queue();
   const hard = { "requests.cpu": "2" };
-  const { metadata } = await s.create(resourceQuotas, { metadata: { name: "tight" }, spec: { hard } }, s.workers[0]);
-  await s.workers[0].client.patchStatus(
-    resourceQuotas,
-    { ...metadata, resourceVersion: "" },
-    { hard, used: { "requests.cpu": "1500m" } },
+  const [first] = s.workers;
+  // Its controller counts what is used, and would correct a figure that the test wrote.
+  const { template } = aJob(s.namespace, "", { requests: { cpu: "1500m" } }).spec;
+  await s.create(pods, { metadata: { name: "stranger" }, spec: template.spec }, first);
+  const { metadata } = await s.create(resourceQuotas, { metadata: { name: "tight" }, spec: { hard } }, first);
+  await s.eventually(
+    "the pod is counted",
+    async () => (await first.client.get(resourceQuotas, metadata)).status.used["requests.cpu"] === "1500m",
   );
   await bothWays(s, {}, /ResourceQuota tight has 500m requests.cpu left, and the job needs 1/);
 });

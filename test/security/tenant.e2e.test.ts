@@ -4,6 +4,7 @@ import { conditionOf } from "../../lib/api/conditions.ts";
 import { admissionChecks } from "../../lib/api/kueue/admission-check.ts";
 import { workloads } from "../../lib/api/kueue/workload.ts";
 import { KUEUE, MARK, OPTION } from "../../lib/api/names.ts";
+import { ignoring } from "../../lib/kube/errors.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 import { tenantScene } from "./tenant.ts";
 
@@ -116,7 +117,11 @@ test("a job that is edited between its reservation and its start does not run on
   const unseen = s.tenant.client.with({ fieldManager: "berth" });
   await unseen.patch(jobs, { namespace: s.namespace, name: "train" }, { spec: { parallelism: 5 } });
   const passed = { admissionChecks: [{ name, state: "Ready", message: "", lastTransitionTime }] };
-  await client.patchStatus(workloads, { namespace: s.namespace, name: reserved.metadata.name }, passed);
+  // A late event or a sweep may have seen the edit all the same, and deleted the Workload already.
+  await ignoring(
+    [404],
+    client.patchStatus(workloads, { namespace: s.namespace, name: reserved.metadata.name }, passed),
+  );
   await s.eventually("it asks for five pods", async () => (await s.workload("train"))?.spec.podSets[0].count === 5);
   expect((await s.job("train")).status.startTime).toBeUndefined();
 });

@@ -1,7 +1,22 @@
 import { createServer } from "node:http";
+import { workloads } from "../../lib/api/kueue/workload.ts";
 import { messageOf } from "../../lib/api/problems.ts";
+import { apiVersionOf } from "../../lib/api/resource.ts";
+import { pathOf } from "../../lib/kube/paths.ts";
 import { LOOPBACK, serve } from "../../lib/local/loopback.ts";
-import { startFleet } from "./fleet.ts";
+import { startFleet, type TestFleet } from "./fleet.ts";
+import { eventually } from "./wait.ts";
+
+/** An API server loads policies a moment after they are stored, in that order. This warning comes from the last for Workloads and jobs. */
+async function untilPoliciesHold({ manager }: TestFleet): Promise<void> {
+  const spec = { podSets: [{ template: {}, topologyRequest: { required: "rack" } }] };
+  const body = { apiVersion: apiVersionOf(workloads), kind: workloads.kind, metadata: { name: "probe" }, spec };
+  const path = pathOf(workloads, { namespace: "default" });
+  await eventually("the policies hold", async () => {
+    const { warnings } = await manager.client.connection.call("POST", path, { body, query: { dryRun: "All" } });
+    return warnings;
+  });
+}
 
 /** The shared fleet starts when a test first asks for it, so a file that brings its own clusters does not wait. */
 export default async function setup() {
@@ -9,10 +24,9 @@ export default async function setup() {
   let starting: ReturnType<typeof startFleet> | undefined;
   const starter = createServer((_, response) => {
     starting ??= startFleet();
-    starting.then(
-      ({ directory }) => response.end(directory),
-      (error) => response.writeHead(500).end(messageOf(error)),
-    );
+    starting
+      .then((fleet) => untilPoliciesHold(fleet).then(() => response.end(fleet.directory)))
+      .catch((error) => response.writeHead(500).end(messageOf(error)));
   });
   process.env.BERTH_TEST_FLEET_STARTER = `http://${LOOPBACK}:${await serve(cleanup, starter)}`;
   return async () => {
