@@ -39,21 +39,25 @@ export async function eventsOf(s, name) {
   return items.map(({ reason, message }) => `${reason}: ${message}`);
 }
 
-/** Serves a mutating webhook for the Jobs that one cluster creates in the scene's namespace, and waits until it is in force. */
-export async function webhookOn(s, cluster, answer) {
+/**
+ * Serves a mutating webhook for the Jobs that one cluster creates in the scene's namespace, and for any `moreRules`, and
+ * waits until it is in force. `answer` may be a function of the review.
+ */
+export async function webhookOn(s, cluster, answer, moreRules = []) {
   const { cert, key } = await loopbackCertificate("test-webhook");
   let called = false;
   const server = createServer({ cert, key }, async (request, response) => {
     const review = JSON.parse(Buffer.concat(await request.toArray()));
     called = true;
-    response.setHeader("content-type", "application/json").end(JSON.stringify(replyTo(review, answer)));
+    const reply = replyTo(review, typeof answer === "function" ? await answer(review) : answer);
+    response.setHeader("content-type", "application/json").end(JSON.stringify(reply));
   });
   const url = `https://${LOOPBACK}:${await listen(server)}/`;
   onTestFinished(() => void server.close().closeAllConnections());
   const webhook = {
     name: "site.example.com",
     clientConfig: { url, caBundle: Buffer.from(cert).toString("base64") },
-    rules: [{ apiGroups: ["batch"], apiVersions: ["v1"], resources: ["jobs"], operations: ["CREATE"] }],
+    rules: [{ apiGroups: ["batch"], apiVersions: ["v1"], resources: ["jobs"], operations: ["CREATE"] }, ...moreRules],
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": s.namespace } },
     sideEffects: "None",
     admissionReviewVersions: ["v1"],
