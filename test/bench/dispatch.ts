@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { inParallel } from "../../lib/runtime/parallel.ts";
+import { eventually } from "../support/wait.ts";
 import { functionDetails, requestDetails } from "./details.ts";
-import { type Figure, figure, median, percentile } from "./figures.ts";
+import { type Figure, figure, median, percentile, sum } from "./figures.ts";
 import { openJobQueue } from "./job-queue.ts";
-import { numbered } from "./kueue-api.ts";
-import { usedBetween } from "./prices.ts";
+import { KUEUE_API, mergePatch, numbered } from "./kueue-api.ts";
+import { type Usages, usedBetween } from "./prices.ts";
 import { concernsDispatch, countRequests, isRead, total } from "./requests.ts";
 import { type Options, openSubject, type Subject } from "./subject.ts";
 
@@ -18,14 +19,35 @@ const JOBS_IN_LINE = 8;
 const BETWEEN_SUBMISSIONS_MS = 1100;
 const RUN_MS = 2000;
 
+/** How evenly a burst was served, and how much of it Lambda turned away. */
+function tailFigures(waitsMs: readonly number[], used: Usages): Figure[] {
+  const waits = Object.entries({ median: 0.5, p90: 0.9, longest: 1 }).map(([name, fraction]) =>
+    figure(`wait, ${name}`, percentile(waitsMs, fraction) / 1000, "s"),
+  );
+  const throttled = Object.entries(used).filter(([, { throttles }]) => throttles > 0);
+  return [
+    ...waits,
+    figure("throttles", sum(throttled.map(([, { throttles }]) => throttles))),
+    ...throttled.map(([name, { throttles }]) => figure(`  ${name}`, throttles)),
+  ];
+}
+
 async function burstOn(subject: Subject, queue, { jobs, details }: Options): Promise<Figure[]> {
   const names = numbered("burst", jobs);
   const served = await countRequests([subject.manager, ...subject.workers]);
   const usedBefore = subject.host?.usage() ?? {};
   const fromMs = performance.now();
-  await inParallel(names, SUBMITTERS, queue.submit);
+  const submittedAtMs = new Map<string, number>();
+  await inParallel(names, SUBMITTERS, (name) =>
+    queue.submit(name).then(() => submittedAtMs.set(name, performance.now())),
+  );
   let lastMs = fromMs;
-  for (const name of names) lastMs = Math.max(lastMs, (await queue.started(name)).startedAtMs);
+  const waitsMs: number[] = [];
+  for (const [name, atMs] of submittedAtMs) {
+    const { startedAtMs } = await queue.started(name);
+    lastMs = Math.max(lastMs, startedAtMs);
+    waitsMs.push(startedAtMs - atMs);
+  }
   await sleep(AFTERMATH_MS);
   const requests = await served();
   const counted = requests.filter(concernsDispatch);
@@ -35,6 +57,7 @@ async function burstOn(subject: Subject, queue, { jobs, details }: Options): Pro
     figure("burst", jobs / ((lastMs - fromMs) / 1000), "jobs/s"),
     figure("writes", total(counted.filter((each) => !isRead(each))) / jobs, "a job"),
     figure("reads", total(counted.filter(isRead)) / jobs, "a job"),
+    ...tailFigures(waitsMs, used),
     ...(details ? [...requestDetails(requests, jobs, "a job"), ...functionDetails(used, jobs, "a job")] : []),
   ];
 }
@@ -70,4 +93,25 @@ export async function burst(cleanup: AsyncDisposableStack, options: Options): Pr
   const ample = await openJobQueue(subject, AMPLE_CPU);
   await ample.oneAtATime("single", 0);
   return [...(await burstOn(subject, ample, options)), figure("started twice", ample.startedTwice(), "jobs")];
+}
+
+/** Jobs wait in a queue without quota, which is then given enough for all of them. */
+export async function opening(cleanup: AsyncDisposableStack, options: Options): Promise<Figure[]> {
+  const subject = await openSubject(cleanup, options);
+  const queue = await openJobQueue(subject, 0);
+  const path = `${KUEUE_API}/clusterqueues/${queue.namespace}`;
+  const read = () => subject.manager.client.json("GET", path);
+  const names = numbered("waiting", options.jobs);
+  await inParallel(names, SUBMITTERS, queue.submit);
+  await eventually("every job waits", async () => (await read()).status.pendingWorkloads === names.length, 900);
+  const { resourceGroups } = (await read()).spec;
+  resourceGroups[0].flavors[0].resources[0].nominalQuota = AMPLE_CPU;
+
+  const usedBefore = subject.host?.usage() ?? {};
+  const fromMs = performance.now();
+  await mergePatch(subject.manager, path, { spec: { resourceGroups } });
+  const waitsMs: number[] = [];
+  for (const name of names) waitsMs.push((await queue.started(name)).startedAtMs - fromMs);
+  const used = usedBetween(usedBefore, subject.host?.usage() ?? {});
+  return [...tailFigures(waitsMs, used), figure("started twice", queue.startedTwice(), "jobs")];
 }

@@ -80,7 +80,11 @@ export async function startBerth(
   const intercept: Interceptors = {
     async deliver(_target, _event, proceed) {
       if (options.eventDelay) await sleep(options.eventDelay);
-      if (!state.dropsEvents) await proceed();
+      if (state.dropsEvents) return;
+      // An event that is backing off runs no function, and is work to come all the same.
+      state.running++;
+      await proceed();
+      state.running--;
     },
     async invoke(name, payload, proceed) {
       if (!payloads.has(name)) payloads.set(name, payload);
