@@ -91,7 +91,8 @@ functions:
     timeout: 60
     reservedConcurrency: ${berth:concurrency}
     maximumRetryAttempts: 2
-    destinations: { onFailure: { type: sqs, arn: !GetAtt DeadLetters.Arn } }
+    maximumEventAge: 300
+    destinations: { onFailure: { type: eventBus, arn: !GetAtt Bus.Arn } }
     events:
       - eventBridge:
           eventBus: !GetAtt Bus.Name
@@ -106,7 +107,8 @@ functions:
     memorySize: 1024
     reservedConcurrency: ${berth:concurrency}
     maximumRetryAttempts: 2
-    destinations: { onFailure: { type: sqs, arn: !GetAtt DeadLetters.Arn } }
+    maximumEventAge: 300
+    destinations: { onFailure: { type: eventBus, arn: !GetAtt Bus.Arn } }
     events:
       - eventBridge:
           eventBus: !GetAtt Bus.Name
@@ -120,7 +122,8 @@ functions:
     timeout: 60
     reservedConcurrency: ${berth:concurrency}
     maximumRetryAttempts: 2
-    destinations: { onFailure: { type: sqs, arn: !GetAtt DeadLetters.Arn } }
+    maximumEventAge: 300
+    destinations: { onFailure: { type: eventBus, arn: !GetAtt Bus.Arn } }
     events:
       - eventBridge:
           eventBus: !GetAtt Bus.Name
@@ -136,7 +139,8 @@ functions:
       BERTH_API_URL: !Sub https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}
     reservedConcurrency: ${berth:concurrency}
     maximumRetryAttempts: 2
-    destinations: { onFailure: { type: sqs, arn: !GetAtt DeadLetters.Arn } }
+    maximumEventAge: 300
+    destinations: { onFailure: { type: eventBus, arn: !GetAtt Bus.Arn } }
     events:
       - eventBridge:
           eventBus: !GetAtt Bus.Name
@@ -150,7 +154,8 @@ functions:
     timeout: 60
     reservedConcurrency: ${berth:concurrency}
     maximumRetryAttempts: 2
-    destinations: { onFailure: { type: sqs, arn: !GetAtt DeadLetters.Arn } }
+    maximumEventAge: 300
+    destinations: { onFailure: { type: eventBus, arn: !GetAtt Bus.Arn } }
     events:
       - eventBridge:
           eventBus: !GetAtt Bus.Name
@@ -167,6 +172,9 @@ functions:
     maximumEventAge: 60
     events:
       - schedule: rate(1 minute)
+      - eventBridge:
+          eventBus: !GetAtt Bus.Name
+          pattern: { source: [berth], detail-type: [SweepDue] }
 
   renew-leases:
     handler: dist/functions/renew-leases/index.handler
@@ -211,6 +219,18 @@ resources:
       Properties:
         MessageRetentionPeriod: 1209600 # 14 days
         SqsManagedSseEnabled: true
+
+    # Lambda also reports an event that was throttled until it expired. The sweep has done its work, so it is not kept.
+    FailedInvocations:
+      Type: AWS::Events::Rule
+      Properties:
+        EventBusName: !GetAtt Bus.Name
+        EventPattern:
+          source: [lambda]
+          detail-type: [Lambda Function Invocation Result - Failure]
+          detail: { responseContext: { functionError: [{ exists: true }] } }
+        Targets:
+          - { Id: DeadLetters, Arn: !GetAtt DeadLetters.Arn }
 
     DeadLettersPolicy:
       Type: AWS::SQS::QueuePolicy

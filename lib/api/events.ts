@@ -46,7 +46,15 @@ export const eventDetails = {
   ClusterChanged: z.object({ ...common, name: name.optional() }),
   /** For `reconcile-queue`. */
   QueueChanged: z.object(common),
+  /** For `sweep`: events about jobs are coming late, so more of them are probably backing off. */
+  SweepDue: z.object(common),
 };
+
+/** There is one of these for each job, so they come in thousands. */
+export const isAboutOneJob = (type: EventType): boolean => type === "JobChanged" || type === "DispatchDue";
+
+/** How many of them one event on the bus may carry: its own detail, and the rest as `others`. */
+export const MAX_PACKED = 10;
 
 export type EventType = keyof typeof eventDetails;
 export type Detail<T extends EventType> = z.infer<(typeof eventDetails)[T]>;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from "@aws-sdk/client-eventbridge";
-import { type BerthEvent, EVENT_SOURCE } from "../api/events.ts";
+import { type BerthEvent, EVENT_SOURCE, isAboutOneJob, MAX_PACKED } from "../api/events.ts";
 import { inParallel } from "../runtime/parallel.ts";
 import { CLIENT_OPTIONS } from "./services/calls.ts";
 
@@ -25,15 +25,29 @@ async function putAll(entries: PutEventsRequestEntry[], attempt = 1): Promise<vo
   await putAll(failed, attempt + 1);
 }
 
+const inChunks = <T>(items: readonly T[], size: number): T[][] =>
+  Array.from({ length: Math.ceil(items.length / size) }, (_, index) => items.slice(index * size, (index + 1) * size));
+
+/** One event for each of many jobs would overrun their function's concurrency, and most would back off. */
+export function packed(events: readonly BerthEvent[]) {
+  return [...Map.groupBy(events, ({ type }) => type)].flatMap(([type, alike]) => {
+    const size = isAboutOneJob(type) && alike.length > MAX_PACKED ? MAX_PACKED : 1;
+    return inChunks(
+      alike.map(({ type: _, ...detail }) => detail),
+      size,
+    ).map(([first, ...others]) => ({
+      type,
+      detail: { ...first, others: others.length ? others : undefined },
+    }));
+  });
+}
+
 export async function putEvents(bus: string, events: readonly BerthEvent[], hops: number): Promise<void> {
-  const entries = events.map(({ type, ...detail }) => ({
+  const entries = packed(events).map(({ type, detail }) => ({
     EventBusName: bus,
     Source: EVENT_SOURCE,
     DetailType: type,
     Detail: JSON.stringify({ ...detail, hops }),
   }));
-  const calls = Array.from({ length: Math.ceil(entries.length / ENTRIES_PER_CALL) }, (_, index) =>
-    entries.slice(index * ENTRIES_PER_CALL, (index + 1) * ENTRIES_PER_CALL),
-  );
-  await inParallel(calls, CALLS_AT_ONCE, (batch) => putAll(batch));
+  await inParallel(inChunks(entries, ENTRIES_PER_CALL), CALLS_AT_ONCE, (batch) => putAll(batch));
 }

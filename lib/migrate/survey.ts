@@ -15,7 +15,7 @@ import { workloadNameOf } from "../jobs/job.ts";
 import { isDispatchCheck } from "../jobs/route.ts";
 import { all } from "../runtime/parallel.ts";
 import type { ManagerAccess } from "../runtime/services.ts";
-import { listQueuedJobs } from "../sweep/sweep.ts";
+import { listQueuedJobs } from "../sweep/inventory.ts";
 import { readRemotes } from "./remotes.ts";
 
 /** The keys of Kueue's Configuration that Berth takes as parameters instead, or must agree with. */

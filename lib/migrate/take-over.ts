@@ -10,7 +10,7 @@ import { resourceOf } from "../jobs/kinds.ts";
 import { ignoring } from "../kube/errors.ts";
 import { all, inParallel } from "../runtime/parallel.ts";
 import type { ManagerAccess } from "../runtime/services.ts";
-import { listQueuedJobs } from "../sweep/sweep.ts";
+import { listQueuedJobs } from "../sweep/inventory.ts";
 import { withProgress } from "../workloads/progress.ts";
 import { saveWorkloadStatus } from "../workloads/store.ts";
 import { claimed } from "../workloads/transitions.ts";

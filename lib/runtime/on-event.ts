@@ -1,16 +1,30 @@
 import middy from "@middy/core";
 import type { Context } from "aws-lambda";
 import * as z from "zod";
-import { type Detail, EVENT_SOURCE, type EventType, eventDetails, MOST_HOPS } from "../api/events.ts";
+import {
+  type Detail,
+  EVENT_SOURCE,
+  type EventType,
+  eventDetails,
+  isAboutOneJob,
+  MAX_PACKED,
+  MOST_HOPS,
+} from "../api/events.ts";
 import { describeProblems, messageOf } from "../api/problems.ts";
 import { putEvents } from "../aws/bus.ts";
 import { retrying } from "../kube/retry.ts";
 import { whyStandBy } from "./control.ts";
 import { log } from "./log.ts";
 import { managerClient } from "./manager.ts";
+import { all } from "./parallel.ts";
+import { Ration } from "./ration.ts";
 import type { Services } from "./services.ts";
 import { settings } from "./settings.ts";
 import { withoutNeedlessWakes } from "./writer.ts";
+
+/** An event's time has whole seconds, so one that looks this old has taken at least three: two throttles. */
+const LATE_AFTER_MS = 4000;
+const lateReports = new Ration(1 / 3, 1);
 
 export type Handler<Result = void> = (event: unknown, context: Context) => Promise<Result>;
 
@@ -47,15 +61,38 @@ async function unlessStandingBy(services: Services, run: (services: Services) =>
   else await run(services);
 }
 
+/** Lambda does not say what it is holding back, but a late event is a sign of others that still back off. */
+async function reportIfLate(services: Services, time: string): Promise<void> {
+  if (!(Date.now() - Date.parse(time) > LATE_AFTER_MS && lateReports.spend())) return;
+  await services.publish([{ type: "SweepDue" }]);
+}
+
+/** The jobs of a packed event are served side by side, so one that is slow or fails holds up no other. */
 export function onEvent<T extends EventType>(
   type: T,
   run: (services: Services, detail: Detail<T>) => Promise<void>,
 ): Handler {
-  const detail: z.ZodType = eventDetails[type];
-  const envelope = z.object({ source: z.literal(EVENT_SOURCE), "detail-type": z.literal(type), detail });
-  return onInvocation(envelope, async (event, context) => {
-    const parsed = event.detail as Detail<T>;
-    await unlessStandingBy(await servicesFor(context, parsed.hops), (services) => run(services, parsed));
+  const one: z.ZodType<object> = eventDetails[type];
+  const detail = z.intersection(
+    one,
+    z.object({
+      others: z
+        .array(one)
+        .max(MAX_PACKED - 1)
+        .default([]),
+    }),
+  );
+  const envelope = z.object({
+    source: z.literal(EVENT_SOURCE),
+    "detail-type": z.literal(type),
+    time: z.string().default(""),
+    detail,
+  });
+  return onInvocation(envelope, async ({ time, detail: { others, ...first } }, context) => {
+    const details = [first, ...others] as Detail<T>[];
+    await unlessStandingBy(await servicesFor(context, details[0]?.hops), async (services) => {
+      await all([isAboutOneJob(type) && reportIfLate(services, time), ...details.map((each) => run(services, each))]);
+    });
   });
 }
 
@@ -64,3 +101,9 @@ const scheduledEvent = z.object({ source: z.literal("aws.events"), "detail-type"
 export function onSchedule(run: (services: Services) => Promise<void>): Handler {
   return onInvocation(scheduledEvent, async (_, context) => unlessStandingBy(await servicesFor(context), run));
 }
+
+/** For a function that has both a schedule and a rule. */
+export const onScheduleOrEvent =
+  (scheduled: Handler, other: Handler): Handler =>
+  (event, context) =>
+    (scheduledEvent.safeParse(event).success ? scheduled : other)(event, context);

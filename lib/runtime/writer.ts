@@ -9,6 +9,13 @@ export const RENEW_EVERY_MS = 3000;
 
 export const leaseKey = ({ parameters }: ManagerAccess) => ({ namespace: parameters.namespace, name: ADMISSION_LEASE });
 
+/** The spec of a Lease that is taken or renewed now. Its time must have microseconds. */
+export const heldBy = (holderIdentity: string, leaseDurationSeconds: number) => ({
+  holderIdentity,
+  leaseDurationSeconds,
+  renewTime: new Date().toISOString().replace("Z", "000Z"),
+});
+
 export const isOverdue = ({ spec }: Lease): boolean =>
   !(Math.abs(Date.now() - Date.parse(spec.renewTime ?? "")) < 2 * RENEW_EVERY_MS);
 

@@ -1,48 +1,47 @@
-import { heldSinceMs } from "../api/conditions.ts";
-import type { Workload } from "../api/kueue/workload.ts";
-import { controllerOf, type KubeObject } from "../api/meta.ts";
-import { holdsQuota, isAdmitted, isLeaving } from "../api/workload-state.ts";
-import type { Job } from "../jobs/job.ts";
+import type { Laggard } from "./out-of-step.ts";
 
-const AT_WORK_WITHIN_MS = 10_000;
-/** Fewer repeated events than this cost nothing to speak of. */
-const SMALLEST_BACKLOG = 100;
+// A throttled event backs off by itself, so Lambda serves a burst in no order and idles while the last events sleep.
+// These rules rebuild the line from the jobs themselves.
 
-export interface Laggard {
-  readonly job: Job;
-  readonly workload: Workload | undefined;
+/** Packed ten to an event, they fill half of a function's default concurrency. */
+export const WINDOW = 100;
+/** `maximumEventAge` in serverless.yml. */
+export const MAX_EVENT_AGE_MS = 300_000;
+/** Timestamps have whole seconds, so a job that looks this old has waited at least two. */
+const OVERDUE_AFTER_MS = 3000;
+/** A job that is still out of step this long after its event waits for something else, and gives up its place. */
+const ANSWER_WITHIN_MS = 15_000;
+
+function waitingSinceMs({ job, workload }: Laggard): number {
+  const { creationTimestamp } = (workload ?? job.object).metadata;
+  const transitions = workload?.status?.conditions?.map(({ lastTransitionTime }) => lastTransitionTime) ?? [];
+  return Math.max(...[creationTimestamp, ...transitions].map((time) => Date.parse(time ?? "") || 0));
 }
 
-const createdAtMs = ({ metadata }: KubeObject): number => Date.parse(metadata.creationTimestamp ?? "");
+const mayBeBackingOff = (laggard: Laggard, nowMs: number): boolean =>
+  nowMs - waitingSinceMs(laggard) < MAX_EVENT_AGE_MS;
 
-/** When the latest of the jobs that have just been served joined the line. Infinite if none has been. */
-function frontOf(served: readonly (readonly [joinedAtMs: number, servedAtMs: number])[], nowMs: number): number {
-  const recent = served.filter(([joinedAtMs, servedAtMs]) => joinedAtMs && nowMs - servedAtMs < AT_WORK_WITHIN_MS);
-  return recent.length ? recent.reduce((most, [joinedAtMs]) => Math.max(most, joinedAtMs), 0) : Infinity;
-}
+/** What is left for the schedule while a catch-up runs. An event for each job of a long line would only slow it. */
+export const withoutBacklog = (laggards: readonly Laggard[], nowMs: number): readonly Laggard[] =>
+  laggards.length > WINDOW ? laggards.filter((each) => !mayBeBackingOff(each, nowMs)) : laggards;
 
-/**
- * Leaves out the jobs whose event is probably still in line behind a burst, since a second event for each would slow
- * the line. If one was lost after all, the line passes its job or comes to rest, and the next sweep takes it up.
- */
-export function withoutBacklog(
-  laggards: readonly Laggard[],
-  { jobs, unfinished }: { readonly jobs: readonly Job[]; readonly unfinished: readonly Workload[] },
-  nowMs: number,
-): readonly Laggard[] {
-  if (laggards.length < SMALLEST_BACKLOG) return laggards;
-  const submitted = new Map(jobs.map(({ object }) => [object.metadata.uid, createdAtMs(object)]));
-  const reservedAtMs = (workload: Workload) => heldSinceMs(workload, "QuotaReserved") ?? 0;
-  const queuing = frontOf(
-    unfinished.map((each) => [submitted.get(controllerOf(each)?.uid ?? "") ?? 0, createdAtMs(each)]),
-    nowMs,
-  );
-  const placing = frontOf(
-    unfinished.map((each) => [reservedAtMs(each), heldSinceMs(each, "Admitted") ?? 0]),
-    nowMs,
-  );
-  return laggards.filter(({ job, workload }) => {
-    if (!workload) return createdAtMs(job.object) < queuing;
-    return !holdsQuota(workload) || isAdmitted(workload) || isLeaving(workload) || reservedAtMs(workload) < placing;
-  });
+/** Hands out the jobs that have waited longest, once for each wait, and only as fast as they are served. */
+export class Line {
+  readonly #announcedAtMs = new Map<string, number>();
+
+  /** The jobs to announce now. Undefined once none is overdue. */
+  next(laggards: readonly Laggard[], nowMs: number): Laggard[] | undefined {
+    const overdue = laggards
+      .filter((laggard) => mayBeBackingOff(laggard, nowMs))
+      .map((laggard) => ({ laggard, sinceMs: waitingSinceMs(laggard) }))
+      .filter(({ sinceMs }) => nowMs - sinceMs >= OVERDUE_AFTER_MS)
+      .map((each) => ({ ...each, key: `${each.laggard.job.object.metadata.uid} ${each.sinceMs}` }));
+    const underWay = overdue.filter(({ key }) => nowMs - (this.#announcedAtMs.get(key) ?? 0) < ANSWER_WITHIN_MS);
+    const due = overdue
+      .filter(({ key }) => !this.#announcedAtMs.has(key))
+      .sort((a, b) => a.sinceMs - b.sinceMs)
+      .slice(0, WINDOW - underWay.length);
+    for (const { key } of due) this.#announcedAtMs.set(key, nowMs);
+    return due.length + underWay.length ? due.map(({ laggard }) => laggard) : undefined;
+  }
 }

@@ -7,7 +7,7 @@ import { holdsQuota, isFinished } from "../api/workload-state.ts";
 import { kindOfOwner } from "../jobs/kinds.ts";
 import type { Target } from "../kube/client.ts";
 import type { Location } from "../kube/paths.ts";
-import type { Inventory } from "./out-of-step.ts";
+import type { Inventory } from "./inventory.ts";
 
 export interface Expired {
   readonly location: Location;

@@ -1,43 +1,25 @@
 import { workerClusters } from "../api/berth/worker-cluster.ts";
 import type { BerthEvent } from "../api/events.ts";
 import { multiKueueClusters } from "../api/kueue/multikueue.ts";
-import { workloads } from "../api/kueue/workload.ts";
 import { ALL_WORKERS_LOST } from "../api/metric-names.ts";
-import { KUEUE, MARK } from "../api/names.ts";
 import { volcanoQueues } from "../api/volcano/queue.ts";
 import { holdsQuota, isFinished } from "../api/workload-state.ts";
 import { emitMetric } from "../aws/metrics.ts";
-import type { Job } from "../jobs/job.ts";
-import { JOB_KINDS, resourceOf } from "../jobs/kinds.ts";
-import { systemNamespaces } from "../jobs/managed-namespaces.ts";
 import { ignoring } from "../kube/errors.ts";
 import { retrying } from "../kube/retry.ts";
 import { deleteExpiredLogRequests } from "../logs/expire.ts";
 import { isPaused, readConfiguration } from "../runtime/control.ts";
 import { log } from "../runtime/log.ts";
 import { all, inParallel } from "../runtime/parallel.ts";
-import type { ManagerAccess, Services } from "../runtime/services.ts";
-import { UNFINISHED } from "../workloads/store.ts";
-import { type Inventory, outOfStep } from "./out-of-step.ts";
+import type { Services } from "../runtime/services.ts";
+import { withoutBacklog } from "./backlog.ts";
+import { isCatchingUp } from "./catch-up.ts";
+import { readInventory } from "./inventory.ts";
+import { forOwnerless, laggardsIn } from "./out-of-step.ts";
 import { expired } from "./retention.ts";
 
 const DELETIONS_AT_ONCE = 8;
 const MOST_DELETIONS = 2000;
-
-/** The queued jobs of every kind that the manager serves. */
-export async function listQueuedJobs({ manager, parameters }: ManagerAccess): Promise<Job[]> {
-  const fieldSelector = systemNamespaces(parameters.namespace)
-    .map((name) => `metadata.namespace!=${name}`)
-    .join();
-  const listed = JOB_KINDS.map(async (kind) => {
-    const list = (labelSelector: string) =>
-      ignoring([404], manager.list(resourceOf(kind), { labelSelector, fieldSelector }));
-    const named = await list(KUEUE.queueName);
-    const unnamed = named && (await list(`${MARK.managed},!${KUEUE.queueName}`));
-    return [...(named?.items ?? []), ...(unnamed?.items ?? [])].map((object): Job => ({ kind, object }));
-  });
-  return (await all(listed)).flat();
-}
 
 const clusterChanged = (name: string): BerthEvent => ({ type: "ClusterChanged", name });
 
@@ -66,16 +48,16 @@ async function sweepClusters(services: Services): Promise<Set<string>> {
 /** Gives the workers that jobs hold quota on. */
 async function sweepJobs(services: Services): Promise<Set<string>> {
   const { manager } = services;
-  const [jobs, unfinished, finished, configuration] = await all([
-    listQueuedJobs(services),
-    manager.list(workloads, { labelSelector: UNFINISHED }),
-    manager.listMetadata(workloads, { labelSelector: MARK.finished }),
+  const [inventory, configuration, hasHelp] = await all([
+    readInventory(services),
     readConfiguration(services),
+    isCatchingUp(services),
   ]);
-  const inventory: Inventory = { jobs, unfinished: unfinished.items, finished };
-  await services.publish(outOfStep(inventory, Date.now()));
+  const laggards = laggardsIn(inventory);
+  const own = hasHelp ? withoutBacklog(laggards, Date.now()) : laggards;
+  await services.publish([...own.map(({ event }) => event), ...forOwnerless(inventory)]);
 
-  const live = unfinished.items.filter((workload) => !isFinished(workload));
+  const live = inventory.unfinished.filter((workload) => !isFinished(workload));
   const holders = live.filter(holdsQuota);
   emitMetric("PendingWorkloads", live.length - holders.length);
   emitMetric("ReservingWorkloads", holders.length);

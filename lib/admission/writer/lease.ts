@@ -3,19 +3,12 @@ import { type Lease, leases } from "../../api/core.ts";
 import { ignoring, isConflict } from "../../kube/errors.ts";
 import { isHeld } from "../../runtime/control.ts";
 import type { ManagerAccess } from "../../runtime/services.ts";
-import { isOverdue, leaseKey, RENEW_EVERY_MS } from "../../runtime/writer.ts";
+import { heldBy, isOverdue, leaseKey, RENEW_EVERY_MS } from "../../runtime/writer.ts";
 import { INTENTS, type Intent } from "./intents.ts";
 
 const DURATION_SECONDS = 12;
 const ONE_RENEWAL_MS = RENEW_EVERY_MS + 1000;
 const LOOK_AGAIN_MS = 500;
-
-const microTime = () => new Date().toISOString().replace("Z", "000Z");
-const heldBy = (holderIdentity: string) => ({
-  holderIdentity,
-  leaseDurationSeconds: DURATION_SECONDS,
-  renewTime: microTime(),
-});
 
 /**
  * The right to reserve quota. Its expiry only decides when someone takes over: every write is a compare-and-swap,
@@ -40,7 +33,7 @@ export class WriterLease {
 
   /** Renews it, and replaces its intents if any are given. Throws a conflict if it has been taken over. */
   async announce(intents?: readonly Intent[]): Promise<void> {
-    await this.#write(heldBy(this.#identity), intents);
+    await this.#write(heldBy(this.#identity, DURATION_SECONDS), intents);
     this.renewedAtMs = Date.now();
   }
 
@@ -111,7 +104,7 @@ export async function takeLease(
   if (seen?.spec.holderIdentity && seen.spec.holderIdentity !== identity) {
     if (!(patient || isOverdue(seen)) || (await showsLife(access, seen))) return undefined;
   }
-  const spec = heldBy(identity);
+  const spec = heldBy(identity, DURATION_SECONDS);
   // A conflict goes to the caller, who looks again: it may be the last holder's release and not another's take.
   const taken = await (seen
     ? manager.patch(leases, seen.metadata, { spec })
