@@ -74,10 +74,17 @@ test("gives each function a role of its own, with no more than it needs", () => 
 
 test("keeps what a rule cannot deliver, and what its function fails on", () => {
   const deadLetters = { "Fn::GetAtt": ["DeadLetters", "Arn"] };
-  const targets = ofType("AWS::Events::Rule").flatMap((rule) => (rule.EventPattern ? rule.Targets : []));
+  const targets = ofType("AWS::Events::Rule").flatMap((rule) => rule.Targets.filter((each) => each.DeadLetterConfig));
   expect(targets.map((each) => each.DeadLetterConfig.Arn)).toEqual(Array(5).fill(deadLetters));
   const kept = ofType("AWS::Lambda::EventInvokeConfig").filter((each) => each.DestinationConfig.OnFailure);
   expect(kept.map((each) => each.FunctionName.Ref)).toEqual(targets.map((each) => each.Arn["Fn::GetAtt"][0]));
+  const toBus = { OnFailure: { Destination: { "Fn::GetAtt": ["Bus", "Arn"] } } };
+  expect(kept).toMatchObject(Array(5).fill({ MaximumEventAgeInSeconds: 300, DestinationConfig: toBus }));
+  // An event that only expired has no function error.
+  expect(resources.FailedInvocations.Properties).toMatchObject({
+    EventPattern: { source: ["lambda"], detail: { responseContext: { functionError: [{ exists: true }] } } },
+    Targets: [{ Arn: deadLetters }],
+  });
 });
 
 test("throttles the API, lets logs expire, and never logs a path", () => {
