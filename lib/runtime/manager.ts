@@ -1,14 +1,30 @@
+import { parsePlace } from "../api/manager-place.ts";
+import { messageOf } from "../api/problems.ts";
 import { managerTransport } from "../aws/cluster-access.ts";
+import { renewing } from "../aws/renewing.ts";
 import { KubeClient } from "../kube/client.ts";
-import { Cache } from "./cache.ts";
+import { log } from "./log.ts";
 import { settings } from "./settings.ts";
 
-const REREAD_CREDENTIALS_MS = 5 * 60_000;
-const clients = new Cache<KubeClient>(REREAD_CREDENTIALS_MS);
+const REREAD_KUBECONFIG_MS = 5 * 60_000;
+const REREAD_AFTER_FAILURE_MS = 30_000;
 
-export function managerClient(): Promise<KubeClient> {
-  return clients.get(
-    "manager",
-    async () => new KubeClient("the manager", await managerTransport(settings().parameters.manager)),
-  );
+let known: KubeClient | undefined;
+
+/** A store that throttles or fails does not take away a kubeconfig that has been read. */
+async function connect(): Promise<{ client: KubeClient; forMs: number }> {
+  const { manager } = settings().parameters;
+  try {
+    known = new KubeClient("the manager", await managerTransport(manager));
+    // The way to an EKS cluster renews its own token and CA.
+    return { client: known, forMs: parsePlace(manager).kind === "eks" ? Infinity : REREAD_KUBECONFIG_MS };
+  } catch (error) {
+    if (!known) throw error;
+    log.warn("Going on with the manager's last kubeconfig", { reason: messageOf(error) });
+    return { client: known, forMs: REREAD_AFTER_FAILURE_MS };
+  }
 }
+
+const connection = renewing(connect, ({ forMs }) => Date.now() + forMs);
+
+export const managerClient = async (): Promise<KubeClient> => (await connection()).client;

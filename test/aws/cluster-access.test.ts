@@ -12,6 +12,7 @@ const aws = stubAws();
 const cleanup = new AsyncDisposableStack();
 const { server, caData, kubeconfig } = await startEchoServer(cleanup);
 const worker = { clusterName: "gpu", region: "eu-west-2", server, certificateAuthorityData: caData };
+const formerCa = (await startEchoServer(cleanup)).caData;
 let access: typeof import("../../lib/aws/cluster-access.ts");
 
 /** Names the key after the role and the time, so that a token shows which session signed it. */
@@ -38,10 +39,11 @@ beforeEach(async () => {
   vi.useFakeTimers({ toFake: ["Date"], now: new Date("2026-03-01T12:00:00Z") });
   vi.stubEnv("BERTH_RUNTIME_ROLE", role("runtime"));
   vi.stubEnv("BERTH_INSTALLER_ROLE", undefined);
+  for (const name of ["BERTH_MANAGER_SERVER", "BERTH_MANAGER_CA"]) vi.stubEnv(name, undefined);
   vi.resetModules();
   access = await import("../../lib/aws/cluster-access.ts");
   const cluster = { endpoint: server, certificateAuthority: { data: caData } };
-  aws.answer = (call) => (call.operation === "GET /clusters/main" ? { body: { cluster } } : grantSession(call));
+  aws.answer = (call) => (call.operation.startsWith("GET /clusters/") ? { body: { cluster } } : grantSession(call));
 }, 60_000);
 afterEach(() => vi.useRealTimers());
 afterAll(() => cleanup.disposeAsync());
@@ -88,6 +90,58 @@ test("the installer is itself on the manager, and the runtime role on workers", 
   vi.stubEnv("BERTH_INSTALLER_ROLE", role("installer"));
   expect(await signatureSent(await access.managerTransport("eks:main"))).toMatchObject({ key: "installer-1200" });
   expect(await signatureSent(access.eksTransport(worker))).toMatchObject({ key: "runtime-1200" });
+});
+
+/** As the stack sets up a webhook. */
+async function deployedWebhook(manager: string, ca = caData) {
+  vi.stubEnv("BERTH_PARAMETERS", JSON.stringify({ manager }));
+  vi.stubEnv("BERTH_RUNTIME_ROLE", undefined);
+  vi.stubEnv("BERTH_MANAGER_SERVER", server);
+  vi.stubEnv("BERTH_MANAGER_CA", atob(ca));
+  const { managerClient } = await import("../../lib/runtime/manager.ts");
+  return async () => (await managerClient()).connection.transport;
+}
+
+test("a webhook reaches an EKS manager without a call to AWS", async () => {
+  aws.answer = () => fault(429, "TooManyRequestsException");
+  const manager = await deployedWebhook("eks:main");
+  expect(await signatureSent(await manager())).toMatchObject({ key: "own" });
+  expect(aws.calls).toEqual([]);
+});
+
+test("asks EKS once for the manager's CA when it has been rotated since the deploy", async () => {
+  const manager = await deployedWebhook("eks:main", formerCa);
+  await Promise.all([1, 2, 3].map(async () => signatureSent(await manager())));
+  vi.setSystemTime(Date.now() + 60 * MINUTE_MS);
+  expect(await signatureSent(await manager())).toMatchObject({ at: "1300" });
+  expect(aws.calls.map(({ operation }) => operation)).toEqual(["GET /clusters/main"]);
+});
+
+test("asks for a worker's rotated CA with the role that reaches it", async () => {
+  const transport = access.eksTransport({ ...worker, certificateAuthorityData: formerCa, roleArn: role("far") });
+  expect(await signatureSent(transport)).toMatchObject({ key: "far-1200" });
+  expect(aws.calls.at(-1)).toMatchObject({ operation: "GET /clusters/gpu", signer: "far-1200" });
+});
+
+test.each([
+  [fault(403, "AccessDeniedException"), /unknown CA.*AccessDeniedException.*Allow the role .* eks:DescribeCluster/],
+  [{ body: { cluster: { endpoint: server, certificateAuthority: { data: formerCa } } } }, /self-signed certificate/],
+])("sends no token to a server whose CA EKS does not confirm", async (reply, message) => {
+  aws.answer = (call) => (call.operation === "AssumeRole" ? grantSession(call) : reply);
+  const transport = access.eksTransport({ ...worker, certificateAuthorityData: formerCa });
+  await expect(tokenSent(transport)).rejects.toThrow(message);
+});
+
+test("keeps the manager's kubeconfig while its store fails, and then takes the new one", async () => {
+  const manager = await deployedWebhook("ssm:a");
+  const holding = (token: string) => ({ body: { Parameter: { Value: kubeconfig(token) } } });
+  const sent = [];
+  for (const reply of [holding("first"), fault(400, "ThrottlingException"), holding("second")]) {
+    aws.answer = () => reply;
+    sent.push(await tokenSent(await manager()));
+    vi.setSystemTime(Date.now() + 6 * MINUTE_MS);
+  }
+  expect(sent).toEqual(["first", "first", "second"]);
 });
 
 const stored = kubeconfig("stored");
