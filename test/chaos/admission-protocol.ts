@@ -2,15 +2,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { leases } from "../../lib/api/core.ts";
 import { KUEUE_LEADER_LEASE } from "../../lib/runtime/control.ts";
 import { eventually } from "../support/index.ts";
-import { backdateLease, expireLease, mutate, readLease, restartWriter, stage } from "./direct.ts";
+import { backdateLease, expireLease, readLease, restartWriter, stage, without } from "./direct.ts";
 import { holds } from "./watch.ts";
-
-const NO_FENCE = {
-  name: "admit",
-  file: "lib/admission/writer/intents.ts",
-  from: /await fence\(manager, each\)/,
-  to: "true",
-};
 
 const NO_TIME_LEFT = {
   name: "admit",
@@ -63,7 +56,7 @@ export function admissionProtocol(fleetOf) {
 
   test("without the fence, the same schedule turns the observer red", async () => {
     const s = await stage(fleetOf());
-    await mutate(fleetOf(), NO_FENCE);
+    await without(fleetOf(), "fence");
     const thaw = await overtake(fleetOf(), s, reserves(s.namespace, "slow"));
     await s.until("urgent", "holds quota", isReserved);
     await thaw();

@@ -4,7 +4,8 @@ import { fleetWideSecurity, leakedSecrets } from "../security/fleet-wide.ts";
 import { admissionProtocol } from "./admission-protocol.ts";
 import { cutOffWorker } from "./cut-off-worker.ts";
 import { dispatchProtocol } from "./dispatch-protocol.ts";
-import { FAULTS, runStorm, startTappedFleet } from "./storm.ts";
+import { CLEAN_RUN, QUICK_FAULTS, runStorm } from "./storm.ts";
+import { startTappedFleet } from "./tapped-fleet.ts";
 
 const cleanup = new AsyncDisposableStack();
 let fleet;
@@ -18,11 +19,11 @@ describe("dispatch", () => dispatchProtocol(() => fleet));
 describe("a worker that is cut off", () => cutOffWorker(() => fleet));
 describe("the endpoints", () => fleetWideSecurity(() => fleet));
 
-test("a short storm of every fault breaks no invariant", { timeout: 480_000 }, async () => {
-  const storm = { seed: 7, jobs: 40, faults: FAULTS, hooks: true, schedules: true };
+test("a short storm of every quick fault breaks no invariant", { timeout: 480_000 }, async () => {
+  const storm = { seed: 7, jobs: 40, faults: QUICK_FAULTS, hooks: true, schedules: true };
   const { violations, injected } = await runStorm(fleet, { ...storm, sweepEveryMs: 5000, longestStallMs: 3000 });
-  expect(violations).toEqual({ overAdmissions: [], doubleRuns: [], earlyReleases: [], lostJobs: [], orphans: [] });
-  expect(Object.keys(injected).sort()).toEqual(FAULTS.toSorted());
+  expect(violations).toEqual(CLEAN_RUN);
+  expect(Object.keys(injected).sort()).toEqual(QUICK_FAULTS.toSorted());
 });
 
 test("none of the above left a secret in a log, an event or a status", async () => {

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { OPTION } from "../../lib/api/names.ts";
 import { aJob, eventually } from "../support/index.ts";
 import { stage } from "./direct.ts";
+import { NO_VIOLATIONS } from "./observer.ts";
 import { holds, pathsIn } from "./watch.ts";
 
 const look = (fleet, { name }) => fleet.handle("reconcile-cluster", { type: "ClusterChanged", name });
@@ -33,7 +34,8 @@ export function cutOffWorker(fleetOf) {
     void fleet.host.publish({ type: "ClusterChanged", name: first.name });
     await leased.runsOn(second, "train");
     expect(holds(await leased.copyOn(first, "train"), "Failed")).toBe(true);
-    expect(await leased.observer.violations()).toEqual({ overAdmissions: [], doubleRuns: [], earlyReleases: [] });
+    const lostWorkers = ["train had its worker declared lost"];
+    expect(await leased.observer.violations()).toEqual({ ...NO_VIOLATIONS, lostWorkers });
     expect(holds(await leased.workload("train"), "Finished")).toBe(false);
     expect((await bare.observer.violations()).doubleRuns).toEqual(["train had live pods of two copies"]);
   });

@@ -1,15 +1,12 @@
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
-import { build } from "esbuild";
 import { onTestFinished } from "vitest";
 import { leases } from "../../lib/api/core.ts";
 import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
 import { KUEUE } from "../../lib/api/names.ts";
+import { ignoring } from "../../lib/kube/errors.ts";
 import { PASS } from "../../lib/local/faults/tap.ts";
-import { PACKAGE_ROOT } from "../../lib/local/places.ts";
-import { bundleOptions } from "../../lib/stack/bundle.ts";
 import { aJob, eventually, jobs } from "../support/index.ts";
 import { observe } from "./observer.ts";
+import { takeOut } from "./safeguards.ts";
 import { pathsIn } from "./watch.ts";
 import { furnish } from "./world.ts";
 
@@ -31,28 +28,18 @@ export async function restartWriter(fleet) {
   await expireLease(fleet);
 }
 
-/** For the rest of the test, a function runs from a bundle in which one passage of its source is replaced. */
-export async function mutate(fleet, { name, file, from, to }) {
-  const source = await readFile(join(PACKAGE_ROOT, file), "utf8");
-  if (source.search(from) < 0) throw new Error(`${file} no longer holds ${from}.`);
-  const load = () => ({ contents: source.replace(from, to), loader: "ts" });
-  const replace = { name: "mutate", setup: (bundler) => bundler.onLoad({ filter: new RegExp(`${file}$`) }, load) };
-  const options = bundleOptions(PACKAGE_ROOT);
-  const outfile = join(fleet.tap.directory, `${name}-mutant.mjs`);
-  await build({ ...options, plugins: [replace, ...options.plugins], entryPoints: [`functions/${name}.ts`], outfile });
-  async function switchTo(entry) {
-    fleet.tap.welcome = (each) => ({ skewMs: 0, entry: each === name ? entry : undefined });
-    await fleet.tap.kill(name);
-    if (name === "admit") await expireLease(fleet);
-  }
-  await switchTo(outfile);
-  onTestFinished(() => switchTo(undefined));
+/** For the rest of the test, the functions lack one of their `SAFEGUARDS`. */
+export async function without(fleet, safeguard) {
+  const { names, restore } = await takeOut(fleet.tap, safeguard);
+  const settle = () => (names.includes("admit") ? expireLease(fleet) : undefined);
+  await settle();
+  onTestFinished(() => restore().then(settle));
 }
 
-/** An observed queue of one CPU, and the means to decide the fate of single requests. */
-export async function stage(fleet) {
+/** An observed queue, and the means to decide the fate of single requests. */
+export async function stage(fleet, { cpus = 1 } = {}) {
   const namespace = `stage-${crypto.randomUUID().slice(0, 6)}`;
-  const quotas = { [namespace]: { nominal: 1, borrowingLimit: 0 } };
+  const quotas = { [namespace]: { nominal: cpus, borrowingLimit: 0 } };
   const paths = pathsIn(namespace);
   const { client } = fleet.manager;
   const over = new AbortController();
@@ -124,7 +111,10 @@ export async function stage(fleet) {
     async succeedOn({ client }) {
       const body = { status: { phase: "Succeeded" } };
       for (const { metadata } of (await client.json("GET", paths.pods)).items)
-        await client.json("PATCH", `${paths.pods}/${metadata.name}/status`, { body, contentType: MERGE });
+        await ignoring(
+          [404],
+          client.json("PATCH", `${paths.pods}/${metadata.name}/status`, { body, contentType: MERGE }),
+        );
     },
     copyOn: (worker, name) => worker.client.get(jobs, { namespace, name }),
   };

@@ -1,17 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
 import { workerClusters } from "../../lib/api/berth/worker-cluster.ts";
 import { eventually } from "../support/index.ts";
-import { mutate, stage } from "./direct.ts";
+import { stage, without } from "./direct.ts";
+import { NO_VIOLATIONS } from "./observer.ts";
 import { holds } from "./watch.ts";
-
-const NO_CLAIM = {
-  name: "dispatch",
-  file: "lib/dispatch/place.ts",
-  from: /const claim = await saveWorkloadStatus\(/,
-  to: "const claim = await ((_manager, _read, next) => next)(",
-};
-
-const NONE = { overAdmissions: [], doubleRuns: [], earlyReleases: [] };
 
 const onWorkload = (namespace, { functionName, url }) =>
   functionName === "dispatch" && url.pathname.includes(`/${namespace}/workloads/`);
@@ -58,13 +50,13 @@ export function dispatchProtocol(fleetOf) {
     await fleet.invoke("collect-garbage");
     await eventually("the late copy is gone", async () => !(await s.copyOn(fleet.workers[0], "train")));
     expect((await s.copyOn(fleet.workers[1], "train")).metadata.deletionTimestamp).toBeUndefined();
-    expect(await s.observer.violations()).toEqual(NONE);
+    expect(await s.observer.violations()).toEqual(NO_VIOLATIONS);
   });
 
   test("without the claim, the same schedule turns the observer red", async () => {
     const fleet = fleetOf();
     const s = await stage(fleet);
-    await mutate(fleet, NO_CLAIM);
+    await without(fleet, "claim");
     await (await createLate(fleet, s))();
     const found = await eventually("the observer objects", async () => {
       const { doubleRuns, earlyReleases } = await s.observer.violations();
@@ -104,7 +96,7 @@ export function dispatchProtocol(fleetOf) {
     s.rules.clear();
     await requeue(s, first);
     expect((await s.runsOn(first, "train")).metadata.uid).not.toBe(uid);
-    expect(await s.observer.violations()).toEqual(NONE);
+    expect(await s.observer.violations()).toEqual(NO_VIOLATIONS);
   });
 
   test("a deletion that lands after its copy has finished is refused, and the work does not run again", async () => {
@@ -128,7 +120,7 @@ export function dispatchProtocol(fleetOf) {
     await eventually("the copy completes", async () => holds(await s.copyOn(worker, "train"), "Complete"));
     checked.resolve();
     await s.until("train", "has finished", (status) => holds({ status }, "Finished"));
-    expect(await s.observer.violations()).toEqual(NONE);
+    expect(await s.observer.violations()).toEqual(NO_VIOLATIONS);
   });
 
   test("an eviction that meets a blip of its worker goes on without a sweep", async () => {
@@ -208,7 +200,7 @@ export function dispatchProtocol(fleetOf) {
     await s.runsOn(worker, "train");
     await thaw(rereads(s.namespace));
     expect((await s.workload("train")).status.clusterName).toBe(worker.name);
-    expect(await s.observer.violations()).toEqual(NONE);
+    expect(await s.observer.violations()).toEqual(NO_VIOLATIONS);
   });
 
   test("an invocation that stalls before it reads the copy does not take a newer one for stale", async () => {

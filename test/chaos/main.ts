@@ -1,6 +1,8 @@
 /** `npm run chaos`. Exits with 1 if an invariant was broken, and with 2 if the run could not be made. */
-import { Command, InvalidArgumentError } from "commander";
-import { FAULTS, NEED_SCHEDULES, runStorm, startTappedFleet } from "./storm.ts";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { SAFEGUARDS, takeOut } from "./safeguards.ts";
+import { countOf, FAULTS, NEED_SCHEDULES, runStorm } from "./storm.ts";
+import { startTappedFleet } from "./tapped-fleet.ts";
 
 const REPORT_EVERY_MS = 15_000;
 
@@ -23,6 +25,12 @@ const options = new Command("npm run chaos --")
   .option("--no-hooks", "drop every event from a change hook")
   .option("--no-schedules", `run no schedule, and by default none of ${NEED_SCHEDULES.join(", ")}`)
   .option("--cold-starts", "start every invocation cold")
+  .option("--event-delay <ms>", "the mean delay of the fault event-delay", wholeNumber, 130)
+  .addOption(
+    new Option("--without <safeguard>", "take this out of the functions, to see the run fail").choices(
+      Object.keys(SAFEGUARDS),
+    ),
+  )
   .option("--dir <path>", "keep the clusters' state and the functions' logs here")
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse()
@@ -33,24 +41,37 @@ const cleanup = new AsyncDisposableStack();
 const leave = (code) => cleanup.disposeAsync().finally(() => process.exit(code));
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => leave(2));
 
+const say = (message) => console.error(`${new Date().toISOString().slice(11, 19)} ${message}`);
+const reported = new Set();
 let reportedMs = 0;
 function onProgress(ended, violations) {
+  for (const violation of Object.values(violations).flat()) {
+    if (!reported.has(violation)) say(`Violation: ${violation}`);
+    reported.add(violation);
+  }
   if (Date.now() - reportedMs < REPORT_EVERY_MS) return;
   reportedMs = Date.now();
-  const count = Object.values(violations).flat().length;
-  console.error(
-    `${new Date().toISOString().slice(11, 19)} ${ended} of ${options.jobs} jobs ended, ${count} violations`,
-  );
+  say(`${ended} of ${options.jobs} jobs ended, ${countOf(violations)} violations`);
 }
 
 try {
-  const fleet = await startTappedFleet(cleanup, options.dir);
-  const { violations, figures, injected } = await runStorm(fleet, { ...options, faults, onProgress });
-  console.log("Run", { seed: options.seed, ...figures });
-  console.log("Faults injected", { ...Object.fromEntries(faults.map((fault) => [fault, 0])), ...injected });
+  const released = faults.includes("upgrade");
+  const eventDelayMs = faults.includes("event-delay") ? options.eventDelay : 0;
+  say(`Starting the clusters, with ${released ? "the released commit" : "this checkout"}`);
+  const request = { directory: options.dir, released, eventDelayMs, oldWorker: faults.includes("old-worker") };
+  const fleet = await startTappedFleet(cleanup, request);
+  const { upgrade } = fleet;
+  const weaken = () => options.without && takeOut(fleet.tap, options.without);
+  if (released) fleet.upgrade = () => upgrade().then(weaken);
+  else await weaken();
+  const onIncident = (kind) => say(`Incident: ${kind}`);
+  const { violations, figures, injected } = await runStorm(fleet, { ...options, faults, onProgress, onIncident });
+  console.log("Run", { seed: options.seed, eventDelayMs, ...figures });
+  const counted = faults.filter((fault) => fault !== "event-delay");
+  console.log("Faults injected", { ...Object.fromEntries(counted.map((fault) => [fault, 0])), ...injected });
   for (const [kind, found] of Object.entries(violations))
     console.log(`${kind}: ${found.length}`, ...found.slice(0, 10));
-  await leave(Object.values(violations).flat().length ? 1 : 0);
+  await leave(countOf(violations) ? 1 : 0);
 } catch (error) {
   console.error(error);
   await leave(2);

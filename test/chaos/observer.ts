@@ -3,6 +3,8 @@ import { holds, isLive, pathsIn, watch } from "./watch.ts";
 /** Whole CPUs, as the test set them up. All the queues are in one cohort. */
 export type Quotas = Record<string, { nominal: number; borrowingLimit: number }>;
 
+export const NO_VIOLATIONS = { overAdmissions: [], doubleRuns: [], earlyReleases: [], lostWorkers: [] };
+
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 /** From the pods that it asks for, not from what Berth says it has charged. */
@@ -23,11 +25,12 @@ function cpusOf({ spec, status }) {
  */
 export async function observe({ manager, workers }, namespace: string, quotas: Quotas, signal: AbortSignal) {
   const paths = pathsIn(namespace);
-  const found = { overAdmissions: new Set(), doubleRuns: new Set(), earlyReleases: new Set() };
+  const found = { overAdmissions: new Set(), doubleRuns: new Set(), earlyReleases: new Set(), lostWorkers: new Set() };
   const seen = { events: 0, suspicions: 0, preemptions: 0, peakCpus: 0 };
   const charges = new Map();
   const confirmations = new Set();
   const jobs = new Map();
+  const deletedByOthers = new Set();
 
   function jobNamed(name) {
     // `reservations` is in the order in which they were made, and maps each to whether it still holds.
@@ -77,11 +80,15 @@ export async function observe({ manager, workers }, namespace: string, quotas: Q
     // These hold in any order of arrival, so they also catch an overlap that is too short to confirm.
     const order = [...reservations.keys()];
     const started = [...copies.values()].filter(({ hasStarted }) => hasStarted);
-    if (new Set(started.map(({ reservation }) => reservation)).size < started.length)
-      found.doubleRuns.add(`${name} was started twice on one reservation`);
-    for (const done of started.filter(({ hasFinished, reservation }) => hasFinished && order.includes(reservation))) {
-      if (started.some(({ reservation }) => order.indexOf(reservation) > order.indexOf(done.reservation)))
+    for (const [at, { uid, worker, reservation, hasFinished }] of started.entries()) {
+      const rivals = started.filter((each) => each.uid !== uid && each.reservation === reservation);
+      // One worker's copies come from one watch, and so in order. Only a copy that someone else deleted may be replaced.
+      const isReplaced = started.slice(at + 1).some((each) => each.worker === worker && rivals.includes(each));
+      const isRequeued = started.some((each) => order.indexOf(each.reservation) > order.indexOf(reservation));
+      if (hasFinished && (isReplaced || (isRequeued && order.includes(reservation))))
         found.doubleRuns.add(`${name} ran again after it had finished`);
+      else if ((isReplaced && !deletedByOthers.has(uid)) || rivals.some((each) => each.worker !== worker))
+        found.doubleRuns.add(`${name} was started twice on one reservation`);
     }
   }
 
@@ -94,23 +101,27 @@ export async function observe({ manager, workers }, namespace: string, quotas: Q
     for (const id of job.reservations.keys()) job.reservations.set(id, false);
     if (isHolding)
       job.reservations.set(status.conditions.find(({ type }) => type === "berth.dev/Reservation").message, true);
-    const preemptions = status?.schedulingStats?.evictions?.find(({ reason }) => reason === "Preempted")?.count ?? 0;
+    const evictions = (cause) => status?.schedulingStats?.evictions?.find(({ reason }) => reason === cause)?.count ?? 0;
+    if (evictions("WorkerLost")) found.lostWorkers.add(`${job.name} had its worker declared lost`);
+    const preemptions = evictions("Preempted");
     seen.preemptions += Math.max(0, preemptions - (job.preemptions ?? 0));
     return Object.assign(job, { preemptions, hasEnded: isGone || holds(workload, "Finished") });
   }
 
-  function onCopy(copy) {
+  const onCopyOf = (worker) => (copy) => {
     const { name, uid, annotations, deletionTimestamp } = copy.metadata;
     const job = jobNamed(name);
     const before = job.copies.get(uid);
     // A copy that is being deleted makes no pods, and its result comes too late to count.
     job.copies.set(uid, {
+      uid,
+      worker,
       reservation: annotations?.["berth.dev/reservation"],
       hasStarted: before?.hasStarted || (!copy.spec.suspend && !deletionTimestamp),
       hasFinished: before?.hasFinished || (holds(copy, "Complete") && !deletionTimestamp),
     });
     return job;
-  }
+  };
 
   const onPodOf = (worker) => (pod, isGone) => {
     const { name, uid, labels } = pod.metadata;
@@ -130,12 +141,22 @@ export async function observe({ manager, workers }, namespace: string, quotas: Q
     });
   const watches = await Promise.all([
     follow(manager, paths.workloads, onWorkload),
-    ...workers.flatMap((worker) => [follow(worker, paths.jobs, onCopy), follow(worker, paths.pods, onPodOf(worker))]),
+    ...workers.flatMap((worker) => [
+      follow(worker, paths.jobs, onCopyOf(worker)),
+      follow(worker, paths.pods, onPodOf(worker)),
+    ]),
   ]);
 
   return {
     hasEnded: (name: string): boolean => jobs.get(name)?.hasEnded ?? false,
     hasRun: (name: string): boolean => [...jobNamed(name).copies.values()].some(({ hasStarted }) => hasStarted),
+    hasPods: (name: string): boolean => jobNamed(name).pods.size > 0,
+    startsOn: (worker): number =>
+      [...jobs.values()]
+        .flatMap(({ copies }) => [...copies.values()])
+        .filter((each) => each.worker === worker && each.hasStarted).length,
+    /** Someone other than Berth is about to delete this copy. If it has not finished, another may take its place. */
+    expectDeletion: (uid: string) => deletedByOthers.add(uid),
     reservationsOf: (name: string): number => jobNamed(name).reservations.size,
     figures: () => ({ ...seen, relists: sum(watches.map(({ relists }) => relists)) }),
     async violations() {

@@ -1,51 +1,34 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Dice } from "../../lib/local/faults/dice.ts";
 import { Injector, MEAN_GAPS } from "../../lib/local/faults/injector.ts";
-import { PASS, Tap } from "../../lib/local/faults/tap.ts";
-import { startFleet } from "../support/fleet.ts";
+import { PASS } from "../../lib/local/faults/tap.ts";
 import { jobs } from "../support/objects.ts";
+import { DELETION_GAPS, deleteCopies } from "./deletions.ts";
+import { BYSTANDERS_QUEUE, INCIDENTS } from "./incidents.ts";
 import { insist, playKubelet } from "./kubelet.ts";
-import { observe } from "./observer.ts";
-import { furnish, leftovers, seededJob, unfinishedJobs } from "./world.ts";
+import { NO_VIOLATIONS, observe } from "./observer.ts";
+import { furnish, leftovers, seededJob, unfinishedJobs, useAllWorkers } from "./world.ts";
 
 const OUTAGES = ["cut", "hang", "restart"];
-export const FAULTS = [...Object.keys(MEAN_GAPS), ...OUTAGES];
+/** The released commit does not stand these, so they follow the upgrade. */
+const LATER_INCIDENTS = ["slow-worker", "rate-limit", "delete-namespace"];
+/** Each of these takes a fleet that was started for it. */
+const OF_THE_FLEET = ["event-delay", "old-worker", "upgrade"];
+/** Those that any fleet can meet within seconds. */
+export const QUICK_FAULTS = [...Object.keys(MEAN_GAPS), ...Object.keys(DELETION_GAPS), ...OUTAGES];
+export const FAULTS = [...QUICK_FAULTS, ...LATER_INCIDENTS, ...OF_THE_FLEET];
 /** These lose an event or an invocation's last word, which only a schedule makes up for. */
-export const NEED_SCHEDULES = ["drop", "kill", "freeze", "lost-reply", "late-write", ...OUTAGES];
+export const NEED_SCHEDULES = ["drop", "kill", "freeze", "lost-reply", "late-write", ...Object.keys(INCIDENTS)];
+
+export const CLEAN_RUN = { ...NO_VIOLATIONS, lostJobs: [], orphans: [], stuckDeletions: [] };
 
 const FULL_SIZE = 2000;
-const MOST_OUTAGES = 9;
+const MAX_ROUNDS = 3;
 const SWEEP_EVERY_MS = 10_000;
 const LONGEST_STALL_MS = 20_000;
-/** All environments share a few cores, so more of them would only time each other out. */
-const PARAMS = { keepFinished: "0", concurrency: "8" };
-const RETRY_DELAYS_MS = [2000, 4000];
-/** A run in which no job ends for this long has lost the rest. */
+/** A run in which nothing ends for this long has lost the rest. */
 const PATIENCE_MS = 150_000;
 const SUBMITTERS = 4;
-
-/** A manager and two workers whose functions are tapped. `interceptors` may be filled and emptied at any time. */
-export async function startTappedFleet(cleanup, directory?: string) {
-  const tap = await Tap.start(cleanup);
-  const interceptors = {};
-  const published = [];
-  const intercept = {
-    preload: tap.preload,
-    reuse: (name) => interceptors.reuse?.(name) ?? true,
-    invoke: (name, payload, proceed) => interceptors.invoke?.(name, payload, proceed) ?? proceed(),
-    deliver: (target, event, proceed) => interceptors.deliver?.(target, event, proceed) ?? proceed(),
-    put(caller, event, proceed) {
-      published.push(event.detail);
-      if (interceptors.put) return interceptors.put(caller, event, proceed);
-      proceed();
-      return true;
-    },
-  };
-  const request = { intercept, retryDelaysMs: RETRY_DELAYS_MS, params: PARAMS };
-  const fleet = await startFleet({ ...request, proxies: true, schedules: false, directory });
-  cleanup.defer(fleet.stop);
-  return { ...fleet, tap, interceptors, published };
-}
 
 function touch({ manager, workers, proxies }, url) {
   const { client } = workers.find(({ name }) => proxies[name].server === url.origin) ?? manager;
@@ -54,20 +37,32 @@ function touch({ manager, workers, proxies }, url) {
   return client.with({ deadlineMs: 2000 }).json("PATCH", url.pathname.replace(/\/status$/, ""), options);
 }
 
-async function causeOutage({ manager, workers, proxies }, kind, turn, dice, longestMs) {
-  if (kind === "restart") return [manager, ...workers][turn % (workers.length + 1)].restartApiServer();
-  const proxy = proxies[workers[dice.between("victim", 0, workers.length - 1)].name];
-  proxy[kind]();
-  await sleep(dice.between("outage", longestMs / 2, longestMs));
-  proxy.restore();
+/** `[kind, round]` in the order in which they happen, each after as many more jobs. */
+function incidentsOf({ jobs: count, faults }) {
+  const rounds = Math.ceil(MAX_ROUNDS * Math.min(1, count / FULL_SIZE));
+  return Array.from({ length: rounds }, (_, round) =>
+    [...OUTAGES, ...(round ? [] : ["upgrade"]), ...LATER_INCIDENTS]
+      .filter((kind) => faults.includes(kind))
+      .map((kind) => [kind, round]),
+  ).flat();
+}
+
+export const countOf = (violations): number => Object.values(violations).flat().length;
+
+/** Joins the lists that have the same key. */
+function merged(...results) {
+  const all = {};
+  for (const [kind, found] of results.flatMap(Object.entries)) all[kind] = [...(all[kind] ?? []), ...found];
+  return all;
 }
 
 /** A smaller run has its faults closer together, so that it still meets each. */
 function gapsFor({ jobs: count, faults, coldStarts }) {
   const scale = Math.min(1, Math.max(0.2, count / FULL_SIZE));
-  const chosen = Object.entries(MEAN_GAPS).filter(([fault]) => faults.includes(fault));
+  const chosen = (gaps) => Object.entries(gaps).filter(([fault]) => faults.includes(fault));
   return {
-    ...Object.fromEntries(chosen.map(([fault, gap]) => [fault, gap * scale])),
+    ...Object.fromEntries(chosen(MEAN_GAPS).map(([fault, gap]) => [fault, gap * scale])),
+    ...Object.fromEntries(chosen(DELETION_GAPS).map(([fault, gap]) => [fault, Math.max(2, gap * scale)])),
     ...(coldStarts && { "cold-start": 1 }),
   };
 }
@@ -83,12 +78,21 @@ export interface Storm {
   readonly sweepEveryMs?: number;
   /** For an outage, a frozen invocation or a late write. */
   readonly longestStallMs?: number;
+  readonly patienceMs?: number;
+  /** Called all the time, whether or not anything has changed. */
   onProgress?(ended: number, violations: object): void;
+  onIncident?(kind: string): void;
 }
 
 /** Runs seeded jobs through `fleet` under faults, and gives what was injected and what the observer found. */
 export async function runStorm(fleet, storm: Storm) {
-  const { seed, faults, sweepEveryMs = SWEEP_EVERY_MS, longestStallMs = LONGEST_STALL_MS } = storm;
+  const {
+    seed,
+    faults,
+    sweepEveryMs = SWEEP_EVERY_MS,
+    longestStallMs = LONGEST_STALL_MS,
+    patienceMs = PATIENCE_MS,
+  } = storm;
   await using cleanup = new AsyncDisposableStack();
   const { signal } = cleanup.adopt(new AbortController(), (controller) => controller.abort());
   const dice = new Dice(seed);
@@ -100,11 +104,19 @@ export async function runStorm(fleet, storm: Storm) {
   await furnish(fleet, namespace, quotas);
   const observer = await observe(fleet, namespace, quotas, signal);
   await Promise.all(fleet.workers.map((worker) => playKubelet(worker, namespace, dice, signal)));
+  const bystanders = { namespace: `${namespace}-bystanders`, names: new Set<string>(), observer: undefined };
+  if (LATER_INCIDENTS.some((kind) => faults.includes(kind))) {
+    const quota = { [bystanders.namespace]: { nominal: 1, borrowingLimit: 0 } };
+    await furnish(fleet, bystanders.namespace, quota, BYSTANDERS_QUEUE);
+    bystanders.observer = await observe(fleet, bystanders.namespace, quota, signal);
+  }
+  const observed = async () => merged(await observer.violations(), (await bystanders.observer?.violations()) ?? {});
 
+  const gaps = gapsFor(storm);
   const options = {
     seed,
     longestStallMs,
-    gaps: gapsFor(storm),
+    gaps,
     dropsHooks: !storm.hooks,
     touch: (url) => touch(fleet, url),
   };
@@ -113,9 +125,15 @@ export async function runStorm(fleet, storm: Storm) {
   cleanup.defer(() => {
     injector.stop();
     fleet.tap.decide = () => PASS;
-    fleet.tap.welcome = () => ({ skewMs: 0 });
+    fleet.tap.skewMs = () => 0;
     for (const name of Object.keys(injector.interceptors)) delete fleet.interceptors[name];
   });
+  async function startLaterFaults() {
+    if (faults.includes("old-worker")) await insist(signal, () => useAllWorkers(fleet, namespace));
+    const scene = { namespace, gaps, dice, injector, observer, signal };
+    await Promise.all(fleet.workers.map((worker) => deleteCopies(worker, scene)));
+  }
+  if (!faults.includes("upgrade")) await startLaterFaults();
   injector.start();
   const startedMs = Date.now();
   const schedule = (name) => fleet.invoke(name).catch(() => undefined);
@@ -129,11 +147,14 @@ export async function runStorm(fleet, storm: Storm) {
   );
   const open = new Set<string>();
   const deleted = new Set<string>();
-  let submitted = 0;
+  const incidents = incidentsOf(storm);
+  const dueAt = (turn) => (storm.jobs * (turn + 1)) / (incidents.length + 1);
+  let [submitted, ended, turn, movedMs] = [0, 0, 0, Date.now()];
   async function submit() {
     while (submitted < drafts.length && !signal.aborted) {
       // Jobs keep arriving while others run, so that there is always something to preempt.
-      if (open.size >= 3 * nominal) {
+      // They do not get ahead of the incidents, so that each has its share of them.
+      if (open.size >= 3 * nominal || submitted >= dueAt(turn + 1)) {
         await sleep(50);
         continue;
       }
@@ -150,25 +171,36 @@ export async function runStorm(fleet, storm: Storm) {
   }
   for (let lane = 0; lane < SUBMITTERS; lane++) void submit();
 
-  const kinds = OUTAGES.filter((kind) => faults.includes(kind));
-  const rounds = Math.ceil((MOST_OUTAGES / OUTAGES.length) * Math.min(1, storm.jobs / FULL_SIZE));
-  const outages = (async () => {
-    for (let at = 0; at < rounds * kinds.length; at++) {
-      while (submitted < (storm.jobs * (at + 1)) / (rounds * kinds.length + 1) && !signal.aborted) await sleep(100);
-      if (signal.aborted) return;
-      injector.count(kinds[at % kinds.length]);
-      await causeOutage(fleet, kinds[at % kinds.length], Math.floor(at / kinds.length), dice, longestStallMs);
-    }
-  })();
-
-  let ended = 0;
-  for (let movedMs = Date.now(); ended < storm.jobs && Date.now() - movedMs < PATIENCE_MS; await sleep(100)) {
-    for (const name of open) if (observer.hasEnded(name) && !deleted.has(name)) open.delete(name);
-    if (submitted - open.size === ended) continue;
-    [ended, movedMs] = [submitted - open.size, Date.now()];
-    storm.onProgress?.(ended, await observer.violations());
+  /** False if the run ends, or its patience does, first. */
+  async function until(isSo) {
+    for (const endMs = Date.now() + patienceMs; !signal.aborted && Date.now() < endMs; await sleep(200))
+      if (await Promise.try(isSo).catch(() => false)) return true;
+    return false;
   }
-  if (ended === storm.jobs) await outages;
+  const upgrade = () => fleet.upgrade().then(startLaterFaults);
+  const scene = { fleet, dice, injector, bystanders, longestStallMs, signal, until, upgrade };
+  async function causeIncidents() {
+    for (const [kind, round] of incidents) {
+      while (submitted < dueAt(turn) && !signal.aborted) await sleep(100);
+      if (signal.aborted) return;
+      storm.onIncident?.(kind);
+      injector.count(kind);
+      await INCIDENTS[kind](scene, round);
+      [turn, movedMs] = [turn + 1, Date.now()];
+    }
+  }
+  async function followJobs() {
+    for (; ended < storm.jobs && Date.now() - movedMs < patienceMs && !signal.aborted; await sleep(100)) {
+      for (const name of open) if (observer.hasEnded(name) && !deleted.has(name)) open.delete(name);
+      if (submitted - open.size !== ended) [ended, movedMs] = [submitted - open.size, Date.now()];
+      storm.onProgress?.(ended, await observed());
+    }
+  }
+  const incidentsOver = causeIncidents();
+  const jobsOver = followJobs();
+  // An incident that throws ends the run at once.
+  await Promise.race([jobsOver, incidentsOver.then(() => jobsOver)]);
+  if (ended === storm.jobs) await incidentsOver;
   const seconds = Math.round((Date.now() - startedMs) / 1000);
 
   const kept = drafts
@@ -176,16 +208,25 @@ export async function runStorm(fleet, storm: Storm) {
     .map(({ metadata }) => metadata.name)
     .filter((name) => !deleted.has(name));
   const neverRan = kept.filter((name) => !observer.hasRun(name));
-  const lostJobs = [...new Set([...(await unfinishedJobs(fleet, namespace, kept)), ...neverRan])];
+  const idle = [...bystanders.names].filter((name) => !bystanders.observer.hasRun(name));
+  const lostJobs = [...new Set([...(await unfinishedJobs(fleet, namespace, kept)), ...neverRan, ...idle])];
+  const remains = async () =>
+    merged(await leftovers(fleet, namespace, deleted), await leftovers(fleet, bystanders.namespace, bystanders.names));
   // Collecting orphans is a schedule's work by design, so it gets its turn even in a run without schedules.
-  let orphans = await leftovers(fleet, namespace, deleted);
-  for (const endMs = Date.now() + PATIENCE_MS; orphans.length && !lostJobs.length && Date.now() < endMs; ) {
+  let left = await remains();
+  for (const endMs = Date.now() + patienceMs; countOf(left) && !lostJobs.length && Date.now() < endMs; ) {
     await Promise.all([schedule("collect-garbage"), storm.hooks || schedule("sweep"), sleep(2000)]);
-    orphans = await leftovers(fleet, namespace, deleted);
+    left = await remains();
   }
+  const violations = { ...(await observed()), lostJobs, ...left };
+  if (submitted < storm.jobs && !countOf(violations))
+    throw new Error(`The run stalled in the incident ${incidents[turn]?.[0]}.`);
   return {
-    violations: { ...(await observer.violations()), lostJobs, orphans },
+    violations,
     figures: { submitted, deletedByTheirUser: deleted.size, seconds, cohortCpus: 3 * nominal, ...observer.figures() },
-    injected: { ...injector.counts },
+    injected: {
+      ...injector.counts,
+      ...(faults.includes("old-worker") && { "old-worker": observer.startsOn(fleet.oldWorker) }),
+    },
   };
 }

@@ -15,14 +15,18 @@ import { holds, pathsIn } from "./watch.ts";
 const PAGE_SIZE = 250;
 const preemption = { withinClusterQueue: "LowerPriority", reclaimWithinCohort: "Any" };
 
-/** A namespace with one cohort of queues that preempt. Everything else that it makes is named after it. */
-export async function furnish({ manager, workers }, name, quotas) {
+/**
+ * A namespace with one cohort of queues that preempt, and do not use the old worker yet. Everything else that it makes
+ * is named after it.
+ */
+export async function furnish({ manager, workers, oldWorker }, name, quotas, annotations = {}) {
   const { client } = manager;
   const metadata = { name };
   for (const each of [manager, ...workers]) await each.client.create(namespaces, { metadata });
   await client.create(resourceFlavors, { metadata });
   await client.create(workloadPriorityClasses, { metadata, value: 100 });
-  await client.create(multiKueueConfigs, { metadata, spec: { clusters: workers.map((worker) => worker.name) } });
+  const clusters = workers.filter((each) => each !== oldWorker).map((each) => each.name);
+  await client.create(multiKueueConfigs, { metadata, spec: { clusters } });
   const parameters = { apiGroup: KUEUE.group, kind: multiKueueConfigs.kind, name };
   await client.create(admissionChecks, { metadata, spec: { controllerName: KUEUE.multiKueue, parameters } });
   for (const [queue, { nominal, borrowingLimit }] of Object.entries(quotas)) {
@@ -30,7 +34,7 @@ export async function furnish({ manager, workers }, name, quotas) {
     resourceGroups[0].flavors[0].resources[0].borrowingLimit = String(borrowingLimit);
     const admissionChecksStrategy = { admissionChecks: [{ name }] };
     const spec = { namespaceSelector: {}, cohortName: name, resourceGroups, preemption, admissionChecksStrategy };
-    await client.create(clusterQueues, { metadata: { name: queue }, spec });
+    await client.create(clusterQueues, { metadata: { name: queue, annotations }, spec });
     await client.create(localQueues, { metadata: { namespace: name, name: queue }, spec: { clusterQueue: queue } });
   }
   for (const queue of Object.keys(quotas)) {
@@ -38,6 +42,9 @@ export async function furnish({ manager, workers }, name, quotas) {
     await eventually(`ClusterQueue ${queue} is Active`, isActive, 120);
   }
 }
+
+export const useAllWorkers = ({ manager, workers }, name) =>
+  manager.client.patch(multiKueueConfigs, { name }, { spec: { clusters: workers.map((each) => each.name) } });
 
 export function seededJob(dice, namespace, name, queues) {
   // The first queue gets half of the jobs, so that it borrows what the others then reclaim.
@@ -74,16 +81,20 @@ export async function unfinishedJobs({ manager }, namespace, expected) {
   return expected.filter((name) => !holds(jobs.get(name), "Complete") || !owners.has(name));
 }
 
-/** Whatever is on a worker, and each Workload on the manager whose job was deleted. */
+/** Whatever is on a worker, each Workload on the manager whose job was deleted, and a namespace that will not go. */
 export async function leftovers({ manager, workers }, namespace, deleted) {
   const paths = pathsIn(namespace);
-  const workloads = [...(await namesAt(manager, paths.workloads)).values()];
-  const found = workloads
-    .filter(({ metadata }) => deleted.has(metadata.ownerReferences[0].name))
-    .map(({ metadata }) => `Workload ${metadata.name}`);
+  const found = { orphans: [], stuckDeletions: [] };
+  const note = (what, { name, deletionTimestamp }) =>
+    found[deletionTimestamp ? "stuckDeletions" : "orphans"].push(`${what}/${name}`);
+  for (const { metadata } of (await namesAt(manager, paths.workloads)).values())
+    if (deleted.has(metadata.ownerReferences[0].name)) note("workloads", metadata);
   for (const worker of workers) {
     for (const kind of ["jobs", "pods"])
-      found.push(...[...(await namesAt(worker, paths[kind])).keys()].map((name) => `${worker.name} ${kind}/${name}`));
+      for (const { metadata } of (await namesAt(worker, paths[kind])).values())
+        note(`${worker.name} ${kind}`, metadata);
+    const home = (await namesAt(worker, "/api/v1/namespaces")).get(namespace)?.metadata;
+    if (home?.deletionTimestamp) note(`${worker.name} namespaces`, home);
   }
   return found;
 }

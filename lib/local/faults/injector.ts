@@ -24,7 +24,7 @@ export const MEAN_GAPS = {
 };
 export type Fault = keyof typeof MEAN_GAPS;
 
-const MOST_SKEW_MS = 20_000;
+const MAX_SKEW_MS = 20_000;
 const LONGEST_DELAY_MS = 5000;
 const SERVER_ERRORS = [500, 502, 503, 504];
 
@@ -45,6 +45,10 @@ export class Injector {
   /** How many of each were injected. */
   readonly counts: Record<string, number> = {};
   readonly interceptors: Interceptors;
+  /** The functions that meet no fault. A deploy that fails is rolled back, so the installer is always among them. */
+  readonly spared = new Set(["deploy-crds"]);
+  /** Has the first word on each request. */
+  overrule: ((call: Call) => Fate | undefined) | undefined;
   readonly #options: InjectorOptions;
   readonly #dice: Dice;
   /** For each function, an event that waits for the next one to overtake it. */
@@ -54,10 +58,8 @@ export class Injector {
   constructor(tap: Tap, options: InjectorOptions) {
     this.#options = options;
     this.#dice = new Dice(options.seed);
-    tap.decide = (call) => this.#fateOf(call);
-    tap.welcome = (name) => ({
-      skewMs: this.#strikes("skew", name) ? this.#dice.between("skew", -MOST_SKEW_MS, MOST_SKEW_MS) : 0,
-    });
+    tap.decide = (call) => this.overrule?.(call) ?? this.#fateOf(call);
+    tap.skewMs = (name) => (this.#strikes("skew", name) ? this.#dice.between("skew", -MAX_SKEW_MS, MAX_SKEW_MS) : 0);
     this.interceptors = {
       preload: tap.preload,
       deliver: (target, _, proceed) => this.#deliver(target, proceed),
@@ -85,7 +87,8 @@ export class Injector {
 
   #strikes(fault: Fault, functionName: string): boolean {
     const gap = this.#options.gaps[fault];
-    const strikes = this.#isActive && gap !== undefined && this.#dice.strikes(`${fault} ${functionName}`, gap);
+    if (!this.#isActive || gap === undefined || this.spared.has(functionName)) return false;
+    const strikes = this.#dice.strikes(`${fault} ${functionName}`, gap);
     if (strikes) this.count(fault);
     return strikes;
   }

@@ -6,6 +6,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Fate, type Hello, type Question, type Ruling, TAP_SOCKET, type Welcome } from "./protocol.ts";
 
 const tap = connect(join(import.meta.dirname, TAP_SOCKET)).on("close", () => process.exit());
@@ -43,12 +44,14 @@ lines.on("line", (line) => {
 const trueRequest = https.request;
 const die = () => process.kill(process.pid, "SIGKILL");
 
-function refusal(statusCode: number): Readable {
-  const body = JSON.stringify({ kind: "Status", code: statusCode, message: "This fault was injected." });
-  return Object.assign(Readable.from([Buffer.from(body)]), { statusCode, headers: {} });
+function refusal(statusCode: number, retryAfterSeconds: number | undefined): Readable {
+  const details = retryAfterSeconds && { retryAfterSeconds };
+  const body = JSON.stringify({ kind: "Status", code: statusCode, message: "This fault was injected.", details });
+  const headers = retryAfterSeconds ? { "retry-after": String(retryAfterSeconds) } : {};
+  return Object.assign(Readable.from([Buffer.from(body)]), { statusCode, headers });
 }
 
-/** Has as much of `https.request` as `lib/kube/transport.ts` uses. */
+/** Has as much of `https.request` as the Kubernetes transport uses. */
 function request(options: https.RequestOptions, respond: (response: Readable) => void) {
   const url = `https://${options.hostname}:${options.port}${options.path}`;
   const outgoing = new EventEmitter();
@@ -66,7 +69,9 @@ function request(options: https.RequestOptions, respond: (response: Readable) =>
       case "pass":
         return send(respond);
       case "refuse":
-        return respond(refusal(fate.status));
+        return respond(refusal(fate.status, fate.retryAfterSeconds));
+      case "slow":
+        return sleep(fate.afterMs, undefined, { signal: options.signal }).then(() => send(respond), fail);
       case "loseReply":
         return send((response) => [discard(response), fail()]);
       case "landLate":

@@ -26,7 +26,9 @@ export interface Question {
 export type Fate =
   | { readonly kind: "pass" }
   /** It is answered with this status, and never reaches the server. */
-  | { readonly kind: "refuse"; readonly status: number }
+  | { readonly kind: "refuse"; readonly status: number; readonly retryAfterSeconds?: number }
+  /** The server gets it later, unless the caller has given up by then. */
+  | { readonly kind: "slow"; readonly afterMs: number }
   /** The server carries it out, and the caller sees the connection reset. */
   | { readonly kind: "loseReply" }
   /** The caller sees the connection reset at once, and the server gets the request later. */

@@ -33,7 +33,9 @@ export class Tap {
   readonly directory = mkdtempSync(join(tmpdir(), "berth-tap-"));
   readonly preload = pathToFileURL(join(this.directory, "preload.mjs")).href;
   readonly #environments = new Map<Socket, Hello>();
-  welcome: (functionName: string) => Welcome = () => ({ skewMs: 0 });
+  /** For each function, a bundle that its new environments load in place of its own. */
+  bundles: Readonly<Record<string, string>> = {};
+  skewMs: (functionName: string) => number = () => 0;
   decide: (call: Call) => Fate | Promise<Fate> = () => PASS;
 
   static async start(cleanup: AsyncDisposableStack): Promise<Tap> {
@@ -90,7 +92,7 @@ export class Tap {
         } else {
           const hello: Hello = JSON.parse(line);
           this.#environments.set(socket, hello);
-          say(this.welcome(hello.functionName));
+          say({ skewMs: this.skewMs(hello.functionName), entry: this.bundles[hello.functionName] });
         }
       });
   }
