@@ -5,8 +5,8 @@ import { OPTION } from "../../lib/api/names.ts";
 import { aJob, jobs } from "../support/objects.ts";
 import { insist } from "./kubelet.ts";
 
-/** Above the time that Berth gives a worker to answer. */
-const SLOW_LIST_MS = 8000;
+/** In turn: above the time that Berth gives an ordinary request, and above the time that it gives a survey. */
+const SLOW_LISTS_MS = [8000, 40_000];
 const SURVEYS = ["/api/v1/pods", "/api/v1/nodes"];
 /** The bystanders' queue gives up on a worker at the second failed contact. */
 export const BYSTANDERS_QUEUE = { [OPTION.workerLostTimeout]: "1s" };
@@ -45,11 +45,11 @@ async function besideBystander(scene, act) {
 }
 
 /** Gives `fateOf` each request to a worker, for long enough that Berth looks at it on both sides of the timeout. */
-const strain = (fateOf) => (scene) =>
+const strain = (fateOf) => (scene, round) =>
   besideBystander(scene, async ({ name }) => {
     const { fleet, injector } = scene;
     const look = () => fleet.handle("reconcile-cluster", { type: "ClusterChanged", name }).catch(() => undefined);
-    injector.overrule = (call) => (call.url.origin === fleet.proxies[name].server ? fateOf(call) : undefined);
+    injector.overrule = (call) => (call.url.origin === fleet.proxies[name].server ? fateOf(call, round) : undefined);
     const looks = look().then(() => sleep(PAST_THE_TIMEOUT_MS).then(look));
     await Promise.all([looks, lasting(scene)]);
     injector.overrule = undefined;
@@ -71,8 +71,8 @@ export const INCIDENTS = {
   hang: outage("hang"),
   restart: ({ fleet }, round) => [fleet.manager, ...fleet.workers][round].restartApiServer(),
   upgrade: ({ upgrade }) => upgrade(),
-  "slow-worker": strain(({ url }) =>
-    SURVEYS.includes(url.pathname) ? { kind: "slow", afterMs: SLOW_LIST_MS } : undefined,
+  "slow-worker": strain(({ url }, round) =>
+    SURVEYS.includes(url.pathname) ? { kind: "slow", afterMs: SLOW_LISTS_MS[round % 2] } : undefined,
   ),
   "rate-limit": strain(() => ({ kind: "refuse", status: 429, retryAfterSeconds: 2 })),
   "delete-namespace": deleteNamespace,

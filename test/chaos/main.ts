@@ -5,6 +5,7 @@ import { countOf, FAULTS, NEED_SCHEDULES, runStorm } from "./storm.ts";
 import { startTappedFleet } from "./tapped-fleet.ts";
 
 const REPORT_EVERY_MS = 15_000;
+const BACKOFF_SCALE = 0.2;
 
 function wholeNumber(text) {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a positive whole number.");
@@ -31,6 +32,7 @@ const options = new Command("npm run chaos --")
       Object.keys(SAFEGUARDS),
     ),
   )
+  .option("--patience <seconds>", "how long to wait while nothing ends", wholeNumber, 150)
   .option("--dir <path>", "keep the clusters' state and the functions' logs here")
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse()
@@ -57,15 +59,29 @@ function onProgress(ended, violations) {
 try {
   const released = faults.includes("upgrade");
   const eventDelayMs = faults.includes("event-delay") ? options.eventDelay : 0;
+  // An event that is dropped for its age is lost, which only a schedule makes up for.
+  const backoffScale = options.schedules ? BACKOFF_SCALE : 1;
   say(`Starting the clusters, with ${released ? "the released commit" : "this checkout"}`);
-  const request = { directory: options.dir, released, eventDelayMs, oldWorker: faults.includes("old-worker") };
+  const request = {
+    directory: options.dir,
+    backoffScale,
+    released,
+    eventDelayMs,
+    oldWorker: faults.includes("old-worker"),
+  };
   const fleet = await startTappedFleet(cleanup, request);
   const { upgrade } = fleet;
   const weaken = () => options.without && takeOut(fleet.tap, options.without);
   if (released) fleet.upgrade = () => upgrade().then(weaken);
   else await weaken();
   const onIncident = (kind) => say(`Incident: ${kind}`);
-  const { violations, figures, injected } = await runStorm(fleet, { ...options, faults, onProgress, onIncident });
+  const { violations, figures, injected } = await runStorm(fleet, {
+    ...options,
+    faults,
+    patienceMs: options.patience * 1000,
+    onProgress,
+    onIncident,
+  });
   console.log("Run", { seed: options.seed, eventDelayMs, ...figures });
   const counted = faults.filter((fault) => fault !== "event-delay");
   console.log("Faults injected", { ...Object.fromEntries(counted.map((fault) => [fault, 0])), ...injected });

@@ -1,8 +1,9 @@
-import { readFileSync } from "node:fs";
+import { transform } from "esbuild";
 import { expect, test } from "vitest";
-import { locate, SAFEGUARDS } from "./safeguards.ts";
+import { SAFEGUARDS, sourcesWithout } from "./safeguards.ts";
 
-test.each(Object.keys(SAFEGUARDS))("%s can still be taken out of the source", (safeguard) => {
-  const { path, contents } = locate(safeguard);
-  expect(contents).not.toBe(readFileSync(path, "utf8"));
+test.each(Object.keys(SAFEGUARDS))("%s can still be taken out of the source", async (safeguard) => {
+  const sources = [...sourcesWithout(safeguard).values()];
+  expect(sources).not.toEqual([]);
+  for (const source of sources) await transform(source, { loader: "ts" });
 });

@@ -4,44 +4,69 @@ import { build } from "esbuild";
 import { PACKAGE_ROOT } from "../../lib/local/places.ts";
 import { bundleOptions } from "../../lib/stack/bundle.ts";
 
-/** How to take each out: the functions to build again, and a passage of the source with what replaces it. */
+/** How to take each out: the functions to build again, and passages of the source with what replaces each. */
 export const SAFEGUARDS = {
-  fence: { names: ["admit"], from: /await fence\(manager, each\)/, to: "true" },
+  fence: { names: ["admit"], passages: [["await fence(manager, each)", "true"]] },
   claim: {
     names: ["dispatch"],
-    from: /const claim = await saveWorkloadStatus\(/,
-    to: "const claim = await ((_manager, _read, next) => next)(",
+    passages: [["const claim = await saveWorkloadStatus(", "const claim = await ((_manager, _read, next) => next)("]],
+  },
+  finalizer: {
+    names: ["dispatch"],
+    passages: [
+      ["finalizers: [COPY_FINALIZER],", ""],
+      ["isWanted ? [COPY_FINALIZER, ...others] : others", "others"],
+    ],
+  },
+  "finalizer-removal": {
+    names: ["dispatch"],
+    passages: [["finalizers: [COPY_FINALIZER],", 'finalizers: [COPY_FINALIZER, "example.com/never-removed"],']],
+  },
+  "cheap-liveness": {
+    names: ["reconcile-cluster"],
+    passages: [
+      [
+        "await checkLiveness(worker)",
+        'await worker.client.json("GET", "/api/v1/pods").then(() => checkLiveness(worker))',
+      ],
+    ],
+  },
+  "429-is-an-answer": {
+    names: ["reconcile-cluster"],
+    passages: [['if (!isRefusal(error, 429)) return { kind: "unusable"', 'if (error) return { kind: "unusable"']],
+  },
+  "status-translation": {
+    names: ["dispatch"],
+    passages: [["holding(status, type) ?? { ...end, type }", "...[holding(status, type) ?? []].flat()"]],
   },
 };
 
-/** Looks through all the source, so that the passage may move. Throws unless it is there exactly once. */
-export function locate(safeguard: string) {
-  const { from, to } = SAFEGUARDS[safeguard];
-  const matches = globSync(join(PACKAGE_ROOT, "lib/**/*.ts")).flatMap((path) => {
-    const source = readFileSync(path, "utf8");
-    return [...source.matchAll(new RegExp(from, "g"))].map(() => ({ path, contents: source.replace(from, to) }));
-  });
-  if (matches.length !== 1)
-    throw new Error(`To take out ${safeguard}, lib must hold ${from} once, not ${matches.length} times.`);
-  return matches[0];
+/** The changed source by its path. A passage may move anywhere in lib, and this throws unless it is there exactly once. */
+export function sourcesWithout(safeguard: string): Map<string, string> {
+  const sources = globSync(join(PACKAGE_ROOT, "lib/**/*.ts")).map((path) => [path, readFileSync(path, "utf8")]);
+  const changed = new Map();
+  for (const [from, to] of SAFEGUARDS[safeguard].passages) {
+    const found = sources.flatMap((source) => source[1].split(from).slice(1).fill(source));
+    if (found.length !== 1)
+      throw new Error(`To take out ${safeguard}, lib must hold \`${from}\` once, not ${found.length} times.`);
+    const [[path, source]] = found;
+    changed.set(path, (changed.get(path) ?? source).replace(from, to));
+  }
+  return changed;
 }
 
 /** Until `restore`, the tapped functions run from bundles that lack the safeguard. */
 export async function takeOut(tap, safeguard: string) {
   const { names } = SAFEGUARDS[safeguard];
-  const { path, contents } = locate(safeguard);
+  const changed = sourcesWithout(safeguard);
   const options = bundleOptions(PACKAGE_ROOT);
   async function bundle(name) {
-    let isUsed = false;
-    function load(file) {
-      if (file.path !== path) return undefined;
-      isUsed = true;
-      return { contents, loader: "ts" };
-    }
+    const unused = new Set(changed.keys());
+    const load = ({ path }) => (unused.delete(path) ? { contents: changed.get(path), loader: "ts" } : undefined);
     const replace = { name: "take-out", setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, load) };
     const outfile = join(tap.directory, `${name}-without-${safeguard}.mjs`);
     await build({ ...options, plugins: [replace, ...options.plugins], entryPoints: [`functions/${name}.ts`], outfile });
-    if (!isUsed) throw new Error(`To take out ${safeguard}, ${name} must import ${path}.`);
+    if (unused.size) throw new Error(`To take out ${safeguard}, ${name} must import ${[...unused].join(", ")}.`);
     return [name, outfile];
   }
   async function switchTo(bundles) {

@@ -20,6 +20,8 @@ export interface TappedFleetRequest {
   readonly directory?: string;
   /** Not for the released commit, whose host delivers at once. */
   readonly eventDelayMs?: number;
+  /** Shortens the pauses after a throttle, and the age at which an event is dropped. */
+  readonly backoffScale?: number;
   /** Adds `oldWorker`, the last of `workers`, which runs the oldest Kubernetes that Berth supports. */
   readonly oldWorker?: boolean;
   /** The fleet runs the released commit until its `upgrade` is called. */
@@ -78,6 +80,7 @@ export async function startTappedFleet(cleanup, { oldWorker, released, ...reques
   const intercept = {
     preload: tap.preload,
     reuse: (name) => interceptors.reuse?.(name) ?? true,
+    throttle: (name) => interceptors.throttle?.(name) ?? false,
     invoke: (name, payload, proceed) => interceptors.invoke?.(name, payload, proceed) ?? proceed(),
     deliver: (target, event, proceed) => interceptors.deliver?.(target, event, proceed) ?? proceed(),
     put(caller, event, proceed) {

@@ -10,6 +10,7 @@ export const MEAN_GAPS = {
   duplicate: 50,
   delay: 50,
   reorder: 50,
+  throttle: 30,
   "failed-put": 50,
   "cold-start": 400,
   skew: 2,
@@ -63,6 +64,7 @@ export class Injector {
     this.interceptors = {
       preload: tap.preload,
       deliver: (target, _, proceed) => this.#deliver(target, proceed),
+      throttle: (name) => this.#strikes("throttle", name),
       reuse: (name) => !this.#strikes("cold-start", name),
       put: (caller, _, proceed) => {
         if (this.#strikes("failed-put", caller)) return false;
