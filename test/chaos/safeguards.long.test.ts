@@ -11,8 +11,17 @@ beforeAll(async () => {
 });
 afterAll(() => cleanup.disposeAsync());
 
-const storm = (faults, jobs) =>
-  runStorm(fleet, { seed: 3, jobs, faults, hooks: true, schedules: true, sweepEveryMs: 5000, longestStallMs: 1000 });
+const storm = (faults, jobs, patienceMs = undefined) =>
+  runStorm(fleet, {
+    seed: 3,
+    patienceMs,
+    jobs,
+    faults,
+    hooks: true,
+    schedules: true,
+    sweepEveryMs: 5000,
+    longestStallMs: 1000,
+  });
 
 const CASES = [
   {
@@ -22,7 +31,14 @@ const CASES = [
     kind: "doubleRuns",
     says: /ran again after it had finished/,
   },
-  { safeguard: "status-translation", fault: "old-worker", jobs: 9, kind: "lostJobs", says: /^job-/ },
+  {
+    safeguard: "status-translation",
+    fault: "old-worker",
+    jobs: 6,
+    patienceMs: 40_000,
+    kind: "lostJobs",
+    says: /^job-/,
+  },
   { safeguard: "429-is-an-answer", fault: "rate-limit", jobs: 1, kind: "lostWorkers", says: /^bystander-0 / },
   { safeguard: "cheap-liveness", fault: "slow-worker", jobs: 1, kind: "lostWorkers", says: /^bystander-0 / },
 ];
@@ -34,9 +50,13 @@ test("with every safeguard, the faults that they are for break no invariant", { 
   expect(faults.filter((fault) => !injected[fault])).toEqual([]);
 });
 
-describe.each(CASES)("without $safeguard", ({ safeguard, fault, jobs, kind, says }) => {
+describe.each(CASES)("without $safeguard", ({ safeguard, fault, jobs, patienceMs, kind, says }) => {
   test(`${fault} turns the observer red`, async () => {
     await without(fleet, safeguard);
-    expect((await storm([fault], jobs)).violations[kind]).toContainEqual(expect.stringMatching(says));
+    const { violations, injected } = await storm([fault], jobs, patienceMs);
+    const found = violations[kind].filter((each) => says.test(each));
+    expect(found).not.toEqual([]);
+    // Any more would have another cause.
+    expect(found.length).toBeLessThanOrEqual(injected[fault]);
   });
 });

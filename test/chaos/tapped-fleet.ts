@@ -1,7 +1,6 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { oldestKubernetes } from "../../bin/launcher/programs.js";
 import { managerRbac } from "../../lib/deploy/rbac.ts";
 import { startControlPlane } from "../../lib/local/clusters/control-plane.ts";
 import { writePrivate } from "../../lib/local/clusters/identity.ts";
@@ -10,6 +9,7 @@ import { serveFleet } from "../../lib/local/fleet.ts";
 import { grant } from "../../lib/local/install.ts";
 import { connect, startFleet } from "../support/fleet.ts";
 import { startProxy } from "../support/proxy.ts";
+import { oldestServers } from "../versions/servers.ts";
 import { serveRelease } from "./release.ts";
 
 /** All environments share a few cores, so more of them would only time each other out. */
@@ -90,9 +90,7 @@ export async function startTappedFleet(cleanup, { oldWorker, released, ...reques
       return true;
     },
   };
-  const clusters = oldWorker
-    ? { workers: 3, servers: { "worker-3": await oldestKubernetes("worker") } }
-    : { workers: 2, servers: {} };
+  const clusters = oldWorker ? { workers: 3, servers: await oldestServers("worker-3") } : { workers: 2, servers: {} };
   const options = {
     ...request,
     ...clusters,
