@@ -22,7 +22,7 @@ export function cutOffWorker(fleetOf) {
       await s.editJob("train", { metadata: { annotations: { [OPTION.clusters]: null } } });
     }
     await eventually("the lease is renewed", async () => {
-      await look(fleet, first);
+      await fleet.invoke("renew-leases");
       return (await leased.copyOn(first, "train")).spec.activeDeadlineSeconds > 6;
     });
 

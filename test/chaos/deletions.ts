@@ -27,12 +27,13 @@ export async function deleteCopies(worker, { namespace, gaps, dice, injector, ob
   await watch(worker, path, signal, (changes) => {
     earlier ??= new Set(changes.map(([copy]) => copy.metadata.uid));
     for (const [copy, isGone] of changes) {
-      const { metadata, status } = copy;
+      const { metadata, spec, status } = copy;
       if (isGone || metadata.deletionTimestamp || earlier.has(metadata.uid)) continue;
       // kubectl deletes in the background, and the TTL controller in the foreground.
       const policy = dice.between("propagation", 0, 1) ? "Background" : "Foreground";
       if (holds(copy, "Complete")) strike("delete-finished", metadata, policy);
-      else if (status.active) strike("delete-running", metadata, policy);
+      // A deletion in the foreground fails a job that may lose no pod, and that can pass for its own failure.
+      else if (status.active) strike("delete-running", metadata, spec.backoffLimit ? policy : "Background");
     }
   });
 }

@@ -55,6 +55,7 @@ export function seededJob(dice, namespace, name, queues) {
     pods: dice.strikes("two pods", 10) ? 2 : 1,
     labels: dice.strikes("urgent", 6) ? { [KUEUE.priorityClass]: namespace } : {},
     podSpec: ON_A_NODE,
+    spec: { backoffLimit: dice.strikes("retries", 2) ? 6 : 0 },
     env: PLANTED_ENVIRONMENT,
   });
 }
