@@ -32,8 +32,8 @@ package:
   excludeDevDependencies: false
   patterns: ["!**"]
 
-# `may` says what a function's role allows besides writing its log: reach the `clusters`, `publish` to the bus, or
-# `install` on the manager.
+# `may` says what a function's role allows besides writing its log: `read` the manager, act on all `clusters`, `publish`
+# to the bus, or `install` on the manager.
 functions:
   mutate-queue:
     handler: dist/functions/mutate-queue/index.handler
@@ -54,7 +54,7 @@ functions:
   mutate-job:
     handler: dist/functions/mutate-job/index.handler
     package: { patterns: [dist/functions/mutate-job/**] }
-    may: [clusters]
+    may: [read]
     timeout: 10
     events:
       - httpApi: POST /jobs/mutate/{key}
@@ -62,7 +62,7 @@ functions:
   validate:
     handler: dist/functions/validate/index.handler
     package: { patterns: [dist/functions/validate/**] }
-    may: [clusters]
+    may: [read]
     timeout: 10
     events:
       - httpApi: POST /queues/validate/{key}
@@ -71,7 +71,7 @@ functions:
   notify:
     handler: dist/functions/notify/index.handler
     package: { patterns: [dist/functions/notify/**] }
-    may: [clusters, publish]
+    may: [read, publish]
     timeout: 10
     events:
       - httpApi: POST /notify/{cluster}/{key}
@@ -189,7 +189,7 @@ functions:
   collect-garbage:
     handler: dist/functions/collect-garbage/index.handler
     package: { patterns: [dist/functions/collect-garbage/**] }
-    may: [clusters, publish]
+    may: [clusters]
     timeout: 120
     maximumRetryAttempts: 0
     maximumEventAge: 60
@@ -201,7 +201,7 @@ functions:
   deploy-crds:
     handler: dist/functions/deploy-crds/index.handler
     package: { patterns: [dist/functions/deploy-crds/**] }
-    may: [clusters, publish, install]
+    may: [clusters, install]
     timeout: 300
     environment:
       BERTH_API_URL: !Sub https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}

@@ -64,13 +64,21 @@ export const parameterSchema = functionParameters.extend({
   reserveConcurrency: flag
     .prefault("true")
     .describe("Enforce `concurrency` on AWS, which takes it out of the account's Lambda quota."),
-  requestsPerSecond: count.prefault("500").describe("API Gateway's limit for each route. Bursts may be twice that."),
+  requestsPerSecond: count
+    .prefault("500")
+    .describe("API Gateway's limit for each route. Bursts may be twice that, up to the region's quota."),
   logRetentionDays: z
     .enum(RETENTION_DAYS, `must be one of ${RETENTION_DAYS.join(", ")}`)
     .transform(Number)
     .prefault("14")
     .describe("How long CloudWatch keeps the logs."),
   alarms: flag.prefault("true").describe("Create the CloudWatch alarms."),
+  runawayEvents: z
+    .string()
+    .regex(/^[1-9]\d{0,8}$/, "must be a whole number above 0")
+    .transform(Number)
+    .prefault("2000")
+    .describe("Events a minute that raise the alarm `Runaway` if they last half an hour. A job takes about 10."),
   alarmTopic: z
     .string()
     .regex(/^arn:aws[a-z-]*:sns:[a-z0-9-]+:\d{12}:[\w-]{1,256}$/, "must be the ARN of a standard SNS topic")
@@ -80,7 +88,9 @@ export const parameterSchema = functionParameters.extend({
   install: flag.prefault("true").describe("Set up the manager during the deploy. `false` is for AWS emulators."),
   force: flag
     .prefault("false")
-    .describe("Remove although jobs are dispatched, or deploy a change that would leave something behind."),
+    .describe(
+      "Remove although jobs are dispatched. Deploy a change that would leave something behind, or to a manager whose network seems closed.",
+    ),
 });
 export type StackParameters = z.infer<typeof parameterSchema>;
 

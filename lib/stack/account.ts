@@ -7,6 +7,7 @@ import type { Given } from "./values.ts";
 /** The AWS account as the person who deploys sees it. */
 export interface Account {
   readonly clientOptions: object;
+  readonly region: string;
   warn(message: string): void;
 }
 

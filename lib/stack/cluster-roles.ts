@@ -1,8 +1,8 @@
-import { allow, role } from "./iam.ts";
+import { allow, role, type Statement } from "./iam.ts";
 import type { Stack, StackFunction } from "./stack.ts";
 import { arnOf, ownArn, pseudo, type Resources, sub, type TemplateResource } from "./template.ts";
 
-/** The two identities that EKS clusters know. Each is in the Kubernetes group `berth:<name>`. */
+/** The two identities that functions assume to reach EKS clusters. Each is in the Kubernetes group `berth:<name>`. */
 export type ClusterRole = "runtime" | "installer";
 
 const pascalCase = (text: string) => text.replace(/(?:^|-)(.)/g, (_, letter: string) => letter.toUpperCase());
@@ -22,10 +22,10 @@ export function clusterRolesOf({ manager }: Stack, { may }: StackFunction): Clus
   return may.includes("install") && manager?.kind === "eks" ? ["runtime", "installer"] : ["runtime"];
 }
 
-function assumedRole(stack: Stack, name: ClusterRole, mayAssume?: readonly string[]): TemplateResource {
+function assumedRole(stack: Stack, name: ClusterRole, statements: readonly Statement[] = []): TemplateResource {
   const users = stack.functions.filter((each) => clusterRolesOf(stack, each).includes(name));
   const trusted = { AWS: users.map((each) => arnOf(functionRoleId(each))) };
-  return role(trusted, mayAssume ? [allow("sts:AssumeRole", mayAssume)] : [], sub(roleName(stack, name)));
+  return role(trusted, statements, sub(roleName(stack, name)));
 }
 
 /** No narrower policy of EKS may create CRDs and ClusterRoles, and before the first install no RBAC names the group. */
@@ -34,26 +34,46 @@ const CLUSTER_ADMIN = {
   AccessScope: { Type: "cluster" },
 };
 
-function accessEntry(clusterName: string, name: ClusterRole, policies?: readonly object[]): TemplateResource {
+function accessEntry(
+  clusterName: string,
+  roleId: string,
+  group: string,
+  policies?: readonly object[],
+): TemplateResource {
   return {
     Type: "AWS::EKS::AccessEntry",
     Properties: {
       ClusterName: clusterName,
-      PrincipalArn: arnOf(clusterRoleId(name)),
-      KubernetesGroups: [`berth:${name}`],
+      PrincipalArn: arnOf(roleId),
+      KubernetesGroups: [`berth:${group}`],
       AccessPolicies: policies,
     },
   };
 }
 
+const accessEntryId = ({ key }: StackFunction) => `${pascalCase(key)}Access`;
+
+/** For a worker's CA after a rotation. Workers are registered after the deploy, in any region. */
+const DESCRIBE_WORKERS = allow(
+  "eks:DescribeCluster",
+  sub(`arn:${pseudo("Partition")}:eks:*:${pseudo("AccountId")}:cluster/*`),
+);
+
 export function clusterRoles(stack: Stack): Resources {
-  const { manager, parameters } = stack;
-  const runtime = { [clusterRoleId("runtime")]: assumedRole(stack, "runtime", parameters.workerRoles) };
-  if (manager?.kind !== "eks") return runtime;
+  const { manager, parameters, functions } = stack;
+  const { workerRoles, gitops } = parameters;
+  const [runtime, installer] = [clusterRoleId("runtime"), clusterRoleId("installer")];
+  const reachWorkers = [DESCRIBE_WORKERS, ...(workerRoles ? [allow("sts:AssumeRole", workerRoles)] : [])];
+  const always = { [runtime]: assumedRole(stack, "runtime", reachWorkers) };
+  if (manager?.kind !== "eks") return always;
+  const readers = functions.filter(({ may }) => may.includes("read"));
   return {
-    ...runtime,
-    [clusterRoleId("installer")]: assumedRole(stack, "installer"),
-    RuntimeAccess: accessEntry(manager.name, "runtime"),
-    InstallerAccess: accessEntry(manager.name, "installer", parameters.gitops ? undefined : [CLUSTER_ADMIN]),
+    ...always,
+    [installer]: assumedRole(stack, "installer"),
+    RuntimeAccess: accessEntry(manager.name, runtime, "runtime"),
+    InstallerAccess: accessEntry(manager.name, installer, "installer", gitops ? undefined : [CLUSTER_ADMIN]),
+    ...Object.fromEntries(
+      readers.map((each) => [accessEntryId(each), accessEntry(manager.name, functionRoleId(each), "webhooks")]),
+    ),
   };
 }

@@ -1,9 +1,9 @@
 import { clusterRoleId, clusterRoles, clusterRolesOf, functionRoleId } from "./cluster-roles.ts";
 import type { FunctionDefinition } from "./framework.ts";
-import { functionRoles, joinsVpc, managerFor } from "./function-roles.ts";
+import { functionRoles, installerPolicy, joinsVpc, managerFor } from "./function-roles.ts";
 import { monitoring } from "./monitoring.ts";
 import type { Stack, StackFunction } from "./stack.ts";
-import { arnOf, dropRedundantDependencies, type Resources, type Template, type TemplateResource } from "./template.ts";
+import { arnOf, dropRedundantDependencies, type Resources, type Template } from "./template.ts";
 import { parametersForFunctions } from "./values.ts";
 
 /** The output in which a template, and so a deployed stack, records the parameters that it was built with. */
@@ -27,32 +27,33 @@ export function completeFunction(stack: Stack, each: StackFunction, definition: 
     ...(place && place !== manager && { BERTH_PARAMETERS: parametersForFunctions({ ...stack.given, manager: place }) }),
   };
   if (joinsVpc(stack, each)) definition.vpc = { subnetIds: subnets, securityGroupIds: securityGroups };
+  // Its events may come back to it more than the 16 times at which Lambda ends a loop. Berth counts hops itself.
+  if (each.onBus && each.may.includes("publish")) definition.recursiveLoop = "Allow";
   if (!reserveConcurrency) definition.reservedConcurrency = undefined;
 }
 
-/**
- * Runs deploy-crds, again whenever a property changes. It depends on all else: webhooks are registered only once they
- * answer, and a removal that it refuses has deleted nothing.
- */
-function install(stack: Stack, others: Resources, bundleHash: string): TemplateResource {
-  return {
-    Type: "Custom::BerthInstall",
-    DependsOn: Object.keys(others),
-    Properties: {
-      ServiceToken: arnOf("DeployDashcrdsLambdaFunction"),
-      ServiceTimeout: INSTALL_TIMEOUT_SECONDS,
-      BundleHash: bundleHash,
-      Parameters: parametersForFunctions(stack.given),
-      ApiUrl: { "Fn::GetAtt": ["HttpApi", "ApiEndpoint"] },
-    },
+const INSTALLER_FUNCTION = "DeployDashcrdsLambdaFunction";
+
+/** Runs deploy-crds, again whenever a property changes. */
+function addInstall(stack: Stack, resources: Resources, bundleHash: string): void {
+  const properties = {
+    ServiceToken: arnOf(INSTALLER_FUNCTION),
+    ServiceTimeout: INSTALL_TIMEOUT_SECONDS,
+    BundleHash: bundleHash,
+    Parameters: parametersForFunctions(stack.given),
+    Manager: stack.parameters.installer ?? stack.parameters.manager,
+    ApiUrl: { "Fn::GetAtt": ["HttpApi", "ApiEndpoint"] },
   };
+  // It depends on all else: webhooks are registered only once they answer, and a removal that it refuses has deleted nothing.
+  resources.Install = { Type: "Custom::BerthInstall", DependsOn: Object.keys(resources), Properties: properties };
 }
 
 /** Adds to the framework's template what depends on the parameters. */
 export function completeTemplate(stack: Stack, template: Template, bundleHash: string): void {
   const { Resources: resources, Outputs: outputs } = template;
-  Object.assign(resources, functionRoles(stack), clusterRoles(stack), monitoring(stack));
-  if (stack.parameters.install) resources.Install = install(stack, resources, bundleHash);
+  const access = { ...clusterRoles(stack), ...installerPolicy(stack) };
+  Object.assign(resources, functionRoles(stack), access, monitoring(stack));
+  if (stack.parameters.install) addInstall(stack, resources, bundleHash);
   dropRedundantDependencies(resources);
 
   const { force: _, ...lasting } = stack.given;

@@ -7,7 +7,8 @@ export interface FunctionDefinition {
   name: string;
   handler: string;
   may?: Grant[];
-  destinations?: object;
+  events?: object[];
+  recursiveLoop?: "Allow";
   role?: string;
   environment?: Record<string, unknown>;
   vpc?: object;
@@ -15,7 +16,8 @@ export interface FunctionDefinition {
 }
 
 export interface Provider {
-  readonly naming: { getStackName(): string; getCompiledTemplateFileName(): string };
+  readonly naming: { getStackName(): string };
+  getRegion(): string;
   getStage(): string;
   /** The deployer's credentials, region and endpoint, for any client of the SDK. */
   getAwsSdkV3Config(): Promise<object>;
@@ -27,6 +29,7 @@ export interface Framework {
   readonly processedInput: { commands: string[] };
   readonly classes: { Error: new (message: string) => Error };
   readonly configSchemaHandler: { defineFunctionProperties(provider: string, schema: object): void };
+  readonly pluginManager: { spawn(command: string): Promise<void> };
   readonly service: {
     functions: Record<string, FunctionDefinition>;
     package: { path?: string };
@@ -39,10 +42,13 @@ export interface CommandOptions {
   readonly param?: string[];
   readonly package?: string;
   readonly function?: string;
+  readonly region?: string;
+  readonly account?: string;
 }
 
 export interface Tools {
   readonly log: { warning(message: string): void };
+  writeText(text: string): void;
 }
 
 export interface VariableRequest {

@@ -1,8 +1,9 @@
 import { type Place, parsePlace } from "../api/manager-place.ts";
+import { shortHash } from "../api/short-name.ts";
 import { clusterRoleArn, clusterRolesOf, functionRoleId } from "./cluster-roles.ts";
-import { allow, role, type Statement } from "./iam.ts";
-import type { Stack, StackFunction } from "./stack.ts";
-import { arnOf, ownArn, pseudo, type Resources, sub } from "./template.ts";
+import { allow, policy, role, type Statement } from "./iam.ts";
+import { reachesManager, type Stack, type StackFunction } from "./stack.ts";
+import { arnOf, ownArn, pseudo, type Resources, ref, sub } from "./template.ts";
 
 const NETWORK_ACTIONS = [
   "ec2:CreateNetworkInterface",
@@ -44,15 +45,14 @@ export function managerFor({ parameters }: Stack, { may }: StackFunction): strin
   return may.includes("install") ? (parameters.installer ?? parameters.manager) : parameters.manager;
 }
 
-export const joinsVpc = ({ parameters }: Stack, { may }: StackFunction): boolean =>
-  parameters.subnets !== undefined && may.includes("clusters");
+export const joinsVpc = ({ parameters }: Stack, each: StackFunction): boolean =>
+  parameters.subnets !== undefined && reachesManager(each);
 
 function statementsOf(stack: Stack, each: StackFunction): Statement[] {
-  const manager = each.may.includes("clusters") && managerFor(stack, each);
+  const manager = reachesManager(each) && !each.may.includes("install") && managerFor(stack, each);
   return [
     allow(["logs:CreateLogStream", "logs:PutLogEvents"], ownArn("logs", `log-group:/aws/lambda/${each.name}:*`)),
     ...(each.may.includes("publish") ? [allow("events:PutEvents", arnOf("Bus"))] : []),
-    ...(each.keepsFailures ? [allow("sqs:SendMessage", arnOf("DeadLetters"))] : []),
     ...(manager ? findManager(parsePlace(manager)) : []),
     ...clusterRolesOf(stack, each).map((name) => allow("sts:AssumeRole", clusterRoleArn(stack, name))),
     ...(joinsVpc(stack, each) ? joinVpc(each) : []),
@@ -64,4 +64,18 @@ export function functionRoles(stack: Stack): Resources {
   return Object.fromEntries(
     stack.functions.map((each) => [functionRoleId(each), role(lambda, statementsOf(stack, each))]),
   );
+}
+
+/**
+ * How `deploy-crds` finds the manager. Another place makes this another resource, so CloudFormation keeps the old one
+ * until the end of the update, and Berth can still be taken off the old manager.
+ */
+export function installerPolicy(stack: Stack): Resources {
+  const installer = stack.functions.find(({ may }) => may.includes("install"));
+  const place = installer && managerFor(stack, installer);
+  if (!place) return {};
+  const name = `FindManager${shortHash(place, 8)}`;
+  const document = policy(findManager(parsePlace(place)));
+  const properties = { RoleName: ref(functionRoleId(installer)), PolicyName: name, PolicyDocument: document };
+  return { [name]: { Type: "AWS::IAM::RolePolicy", Properties: properties } };
 }

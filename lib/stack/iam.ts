@@ -14,7 +14,7 @@ export const allow = (action: Statement["Action"], resource: unknown): Statement
   Resource: resource,
 });
 
-const policy = (statements: readonly Statement[]) => ({ Version: "2012-10-17", Statement: statements });
+export const policy = (statements: readonly Statement[]) => ({ Version: "2012-10-17", Statement: statements });
 
 export function role(trusted: object, statements: readonly Statement[], name?: object): TemplateResource {
   return {

@@ -6,14 +6,16 @@ import { messageOf } from "../api/problems.ts";
 import type { Account } from "./account.ts";
 import { bundleFunctions } from "./bundle.ts";
 import { completeFunction, completeTemplate } from "./complete.ts";
+import { deployerPolicy } from "./deployer-policy.ts";
 import type { CommandOptions, Framework, Provider, Tools, VariableRequest } from "./framework.ts";
 import { givenParameters } from "./given.ts";
 import { describeStack, GRANTS, type Stack } from "./stack.ts";
+import type { Template } from "./template.ts";
 import { stackValues } from "./values.ts";
 
 const INSTALLER = "deploy-crds";
 
-/** Makes `serverless deploy`, `package`, `remove` and `invoke local` work for Berth. `plugin.cjs` loads it. */
+/** Makes `serverless deploy`, `package`, `remove` and `invoke local` work for Berth, and adds `deployer-policy`. `plugin.cjs` loads it. */
 export class BerthPlugin {
   readonly #framework: Framework;
   readonly #provider: Provider;
@@ -25,12 +27,21 @@ export class BerthPlugin {
     berth: { resolve: (request: VariableRequest) => this.#plainly(() => this.#resolve(request)) },
   };
 
+  readonly commands = {
+    "deployer-policy": {
+      usage: "Print the IAM policy that it takes to deploy, upgrade and remove this stage",
+      lifecycleEvents: ["print"],
+      options: { account: { usage: "The AWS account's number, in place of a wildcard", type: "string" } },
+    },
+  };
+
   readonly hooks = {
+    "deployer-policy:print": () => this.#plainly(() => this.#printDeployerPolicy()),
     initialize: () => this.#plainly(() => this.#checkCommand()),
     "before:package:initialize": () => this.#plainly(() => this.#preparePackage()),
     "after:aws:package:finalize:mergeCustomProviderResources": () => this.#completeTemplate(),
     "before:aws:deploy:deploy:createStack": () => this.#plainly(() => this.#checkDeploy()),
-    "after:deploy:deploy": () => this.#repairManager(),
+    "after:deploy:deploy": () => this.#plainly(() => this.#repairManager()),
     "before:remove:remove": () => this.#plainly(() => this.#checkRemove()),
   };
 
@@ -56,8 +67,9 @@ export class BerthPlugin {
   /** A wrong parameter is reported once, by `initialize`, and not here for each variable in the file. */
   async #resolve({ address, resolveConfigurationProperty }: VariableRequest) {
     const section = await resolveConfigurationProperty(["params"]);
+    const region = this.#options.region ?? String(await resolveConfigurationProperty(["provider", "region"]));
     try {
-      return { value: stackValues(this.#given(section))[address] ?? null };
+      return { value: stackValues(this.#given(section), region)[address] ?? null };
     } catch {
       return { value: stackValues({})[address] ?? null };
     }
@@ -72,7 +84,7 @@ export class BerthPlugin {
       key,
       name: each.name,
       may: each.may ?? [],
-      keepsFailures: each.destinations !== undefined,
+      onBus: each.events?.some((event) => "eventBridge" in event) ?? false,
     }));
     return describeStack(this.#provider.naming.getStackName(), this.#given(), functions);
   }
@@ -122,19 +134,34 @@ export class BerthPlugin {
   async #completeTemplate(): Promise<void> {
     const bundle = await readFile(this.#bundlePath(INSTALLER, "index.mjs"));
     const hash = createHash("sha256").update(bundle).digest("hex");
-    completeTemplate(this.#stack(), this.#framework.service.provider.compiledCloudFormationTemplate, hash);
+    completeTemplate(this.#stack(), this.#template(), hash);
+  }
+
+  #template(): Template {
+    return this.#framework.service.provider.compiledCloudFormationTemplate;
+  }
+
+  async #printDeployerPolicy(): Promise<void> {
+    const { name, parameters } = this.#stack();
+    parsePlace(parameters.manager);
+    await this.#framework.pluginManager.spawn("package");
+    const target = { stack: name, region: this.#provider.getRegion(), account: this.#options.account };
+    this.#tools.writeText(JSON.stringify(deployerPolicy(this.#template(), target), null, 2));
   }
 
   async #account(): Promise<Account> {
-    return { clientOptions: await this.#provider.getAwsSdkV3Config(), warn: (text) => this.#tools.log.warning(text) };
+    return {
+      clientOptions: await this.#provider.getAwsSdkV3Config(),
+      region: this.#provider.getRegion(),
+      warn: (text) => this.#tools.log.warning(text),
+    };
   }
 
-  /** Reads the template from disk, where it is the same whether this run packaged it or an earlier one did. */
+  /** By now the framework holds the template that it will upload, whether this run packaged it or an earlier one did. */
   async #checkDeploy(): Promise<void> {
     const { checkDeploy } = await import("./before-deploy.ts");
     const { name, parameters } = this.#stack();
-    const file = join(this.#framework.serviceDir, ".serverless", this.#provider.naming.getCompiledTemplateFileName());
-    await checkDeploy(await this.#account(), name, JSON.parse(await readFile(file, "utf8")), parameters.force);
+    await checkDeploy(await this.#account(), name, this.#template(), parameters.force);
   }
 
   #installerName(): string {

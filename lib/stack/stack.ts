@@ -2,7 +2,7 @@ import { type Place, parsePlace } from "../api/manager-place.ts";
 import { parseParameters, type StackParameters } from "../api/parameters.ts";
 import type { Given } from "./values.ts";
 
-export const GRANTS = ["clusters", "publish", "install"] as const;
+export const GRANTS = ["read", "clusters", "publish", "install"] as const;
 export type Grant = (typeof GRANTS)[number];
 
 export interface StackFunction {
@@ -11,8 +11,11 @@ export interface StackFunction {
   /** Its name in Lambda. */
   readonly name: string;
   readonly may: readonly Grant[];
-  readonly keepsFailures: boolean;
+  /** A rule on the stack's bus invokes it. */
+  readonly onBus: boolean;
 }
+
+export const reachesManager = ({ may }: StackFunction): boolean => may.includes("read") || may.includes("clusters");
 
 /** Everything that decides what a deploy creates, beyond `serverless.yml` itself. */
 export interface Stack {

@@ -1,6 +1,8 @@
 export interface TemplateResource {
   Type: string;
-  Properties?: Record<string, unknown>;
+  Properties?: { Environment?: { Variables?: Record<string, unknown> }; [name: string]: unknown };
+  DeletionPolicy?: "Retain";
+  UpdateReplacePolicy?: "Retain";
   DependsOn?: string | string[] | undefined;
 }
 export type Resources = Record<string, TemplateResource>;

@@ -6,7 +6,7 @@ import { fault, type Reply, stubAws, xmlFault } from "../aws/aws-stub.ts";
 
 const aws = stubAws();
 let warnings: string[];
-const account = { clientOptions: {}, warn: (message: string) => warnings.push(message) };
+const account = { clientOptions: {}, region: "eu-south-1", warn: (message: string) => warnings.push(message) };
 beforeEach(() => {
   warnings = [];
 });
@@ -36,15 +36,47 @@ describe("before a deploy", () => {
     Properties: { FunctionName: name, ReservedConcurrentExecutions: 20 },
   });
   const isPrivate = cluster({ resourcesVpcConfig: { endpointPublicAccess: false } });
+  const network = (resourcesVpcConfig: object) => cluster({ resourcesVpcConfig });
+  const fenced = { endpointPublicAccess: true, publicAccessCidrs: ["203.0.113.0/24"] };
+  const inVpc = { subnets: "subnet-0a1b2c3d" };
+  const stored = (user: object) => {
+    const kubeconfig = {
+      clusters: [{ name: "c", cluster: { server: "https://127.0.0.1" } }],
+      users: [{ name: "u", user }],
+      contexts: [{ name: "c", context: { cluster: "c", user: "u" } }],
+    };
+    return { GetParameter: { body: { Parameter: { Value: JSON.stringify(kubeconfig) } } } };
+  };
+  const withToken = (claims: object) => {
+    const parts = [{ alg: "RS256" }, claims, {}].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
+    return { replies: stored({ token: parts.join(".") }), given: { manager: "ssm:a" } };
+  };
+  const inHours = (hours: number) => Math.floor(Date.now() / 1000) + hours * 3600;
 
-  function deploy({ replies = {}, given = {}, force = false }) {
+  function deploy({ replies = {}, given = {}, force = false, resources = {} }) {
     answer({ DescribeStacks: noStack, concurrency: notFound, ...cluster({}), ...quota(1000), ...replies });
     const Outputs = { BerthParameters: { Value: JSON.stringify({ manager: "eks:main", ...given }) } };
-    return checkDeploy(account, "berth-dev", { Resources: { a: reserving("a"), b: reserving("b") }, Outputs }, force);
+    return checkDeploy(
+      account,
+      "berth-dev",
+      { Resources: { a: reserving("a"), b: reserving("b"), ...resources }, Outputs },
+      force,
+    );
   }
 
   test.each([
     { title: "a first deploy" },
+    { title: "the oldest manager, while it updates", replies: cluster({ version: "1.32", status: "UPDATING" }) },
+    {
+      title: "an open manager",
+      replies: network({ publicAccessCidrs: ["203.0.113.0/24", "0.0.0.0/0"], controlPlaneEgressMode: "AWS_MANAGED" }),
+    },
+    {
+      title: "a fenced manager by its private endpoint",
+      replies: network({ ...fenced, endpointPrivateAccess: true }),
+      given: inVpc,
+    },
+    { title: "a token that lasts", ...withToken({ sub: "berth" }) },
     { title: "just enough quota", replies: quota(140) },
     {
       title: "quota that it holds already",
@@ -74,9 +106,25 @@ describe("before a deploy", () => {
       message: /manager: main takes no access entries/,
     },
     { replies: isPrivate, message: /manager: main has only a private endpoint/ },
+    {
+      replies: cluster({ version: "1.31" }),
+      force: true,
+      message: /manager: .* runs Kubernetes 1.31, and Berth needs/,
+    },
+    { replies: cluster({ status: "CREATING" }), message: /manager: main is CREATING/ },
+    { replies: network(fenced), message: /admits only 203.0.113.0\/24 .* no fixed address.*NAT gateway.*force=true/ },
+    { replies: network({ ...fenced, endpointPrivateAccess: true }), message: /no fixed address.*in the cluster's VPC/ },
+    { replies: network({ controlPlaneEgressMode: "CUSTOMER_ISOLATED" }), message: /egress mode CUSTOMER_ISOLATED/ },
+    { replies: { ...isPrivate, ...quota(10) }, message: /private endpoint.*\nWrong parameter concurrency/ },
+    { ...withToken({ exp: inHours(1) }), message: /manager: The kubeconfig's token expires at/ },
+    {
+      replies: stored({ exec: { command: "aws" } }),
+      given: { manager: "ssm:a" },
+      message: /manager: The kubeconfig sets exec/,
+    },
     { given: { manager: undefined }, message: /built without the parameter manager/ },
     {
-      replies: { GetParameter: { body: {} }, GetSecretValue: fault(400, "ResourceNotFoundException") },
+      replies: { ...stored({ token: "t" }), GetSecretValue: fault(400, "ResourceNotFoundException") },
       given: { manager: "ssm:a", installer: "secretsmanager:b" },
       message: /installer: Could not read the secret b/,
     },
@@ -95,6 +143,34 @@ describe("before a deploy", () => {
     },
   ])("refuses with $message", async ({ message, ...scene }) => {
     await expect(deploy(scene)).rejects.toThrow(message);
+  });
+
+  test.each([
+    { replies: cluster({ version: "1.99" }), message: /has been tested with/ },
+    { replies: network(fenced), force: true, message: /no fixed address/ },
+    { replies: network(fenced), given: inVpc, message: /NAT gateway must be among those/ },
+    {
+      replies: network({ controlPlaneEgressMode: "CUSTOMER_ROUTED", subnetIds: ["subnet-1", "subnet-2"] }),
+      message: /CUSTOMER_ROUTED.*subnet-1, subnet-2\) need a route/,
+    },
+    { ...withToken({ exp: inHours(1000) }), message: /token expires at/ },
+    { given: { requestsPerSecond: "2501" }, message: /2500 requests a second in eu-south-1/ },
+  ])("goes on, with the warning $message", async ({ message, ...scene }) => {
+    await deploy(scene);
+    expect(warnings).toEqual([expect.stringMatching(message)]);
+  });
+
+  test("gives the manager's address to each function that has room for it, but not to the installer", async () => {
+    // As long as the two CAs of a rotation.
+    const ca = `${"c".repeat(64)}\n`.repeat(35);
+    const environments = [{ ROLE: { Ref: "Role" } }, { BERTH_INSTALLER_ROLE: "role" }, { FULL: "x".repeat(2000) }];
+    const resources = environments.map((Variables) => ({ Properties: { Environment: { Variables } } }));
+    const replies = cluster({ endpoint: "https://main", certificateAuthority: { data: btoa(ca) } });
+    await deploy({ replies, resources });
+    expect(resources.map(({ Properties }) => Properties.Environment.Variables)).toEqual([
+      { ROLE: { Ref: "Role" }, BERTH_MANAGER_SERVER: "https://main", BERTH_MANAGER_CA: ca },
+      ...environments.slice(1),
+    ]);
   });
 
   test("only warns of what the deployer may not read", async () => {

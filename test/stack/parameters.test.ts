@@ -6,10 +6,12 @@ import { PACKAGE_ROOT } from "../../lib/local/places.ts";
 import { completeFunction, completeTemplate } from "../../lib/stack/complete.ts";
 import { givenParameters } from "../../lib/stack/given.ts";
 import { describeStack } from "../../lib/stack/stack.ts";
+import { stackValues } from "../../lib/stack/values.ts";
 
 const functions = [
-  { key: "admit", name: "berth-dev-admit", may: ["clusters"], keepsFailures: true },
-  { key: "deploy-crds", name: "berth-dev-deploy-crds", may: ["clusters", "install"], keepsFailures: false },
+  { key: "admit", name: "berth-dev-admit", may: ["clusters"] },
+  { key: "deploy-crds", name: "berth-dev-deploy-crds", may: ["clusters", "install"] },
+  { key: "notify", name: "berth-dev-notify", may: ["read", "publish"] },
 ] as const;
 
 function built(given: Record<string, string>) {
@@ -68,11 +70,45 @@ test("only the installer administers an EKS manager, and not under GitOps", () =
   expect([underGitops.KubernetesGroups, underGitops.AccessPolicies]).toEqual([["berth:installer"], undefined]);
 });
 
+const installerPolicies = (stack) => Object.keys(stack).filter((id) => stack[id].Type === "AWS::IAM::RolePolicy");
+
+test("another manager replaces the installer's policy, so that the old one lasts until the update ends", () => {
+  const [before, after] = ["eks:old", "eks:new"].map((manager) => built({ manager }));
+  const [[old], [next]] = [before, after].map(installerPolicies);
+  expect(next).not.toBe(old);
+  expect(after[next].Properties.PolicyName).not.toBe(before[old].Properties.PolicyName);
+  expect(after.Install.Properties.Manager).toBe("eks:new");
+});
+
+test("a webhook is itself on an EKS manager, in the group that only reads", () => {
+  expect(built({ manager: "eks:main" }).NotifyAccess.Properties).toEqual({
+    ClusterName: "main",
+    PrincipalArn: { "Fn::GetAtt": ["NotifyFunctionRole", "Arn"] },
+    KubernetesGroups: ["berth:webhooks"],
+  });
+});
+
+test("keeps the role that workers know under its ID and name, since a new one would not be trusted", () => {
+  expect(built({}).RuntimeRole.Properties.RoleName).toEqual({ "Fn::Sub": `berth-dev-\${AWS::Region}-runtime` });
+});
+
+test.each([
+  ["500", "eu-south-1", 1000],
+  ["2000", "eu-south-1", 1250],
+  ["2000", "us-east-1", 4000],
+  ["9000", "us-east-1", 5000],
+])("%s requests a second in %s may burst to %d", (requestsPerSecond, region, burst) => {
+  expect(stackValues({ requestsPerSecond }, region).requestBurst).toBe(burst);
+});
+
 test("only deploy-crds learns of the installer's kubeconfig, and only it may read it", () => {
   const stack = built({ manager: "ssm:/berth/runtime", installer: "secretsmanager:admin" });
   const readable = (role) => [...new Set(JSON.stringify(role).match(/(parameter\/|secret:)[^"]+/g))];
   expect(readable(stack.AdmitFunctionRole)).toEqual(["parameter/berth/runtime"]);
-  expect(readable(stack.DeployCrdsFunctionRole)).toEqual(["secret:admin-??????"]);
+  expect(readable(stack.DeployCrdsFunctionRole)).toEqual([]);
+  const [policy] = installerPolicies(stack);
+  expect(stack[policy].Properties.RoleName).toEqual({ Ref: "DeployCrdsFunctionRole" });
+  expect(readable(stack[policy])).toEqual(["secret:admin-??????"]);
   expect(stack.installer.environment.BERTH_PARAMETERS).toBe('{"manager":"secretsmanager:admin"}');
   expect(stack.admit.environment.BERTH_PARAMETERS).toBeUndefined();
   expect(stack.InstallerRole).toBeUndefined();
@@ -80,16 +116,28 @@ test("only deploy-crds learns of the installer's kubeconfig, and only it may rea
 
 test("the runtime role assumes only the workers' roles that are listed", () => {
   const roles = ["arn:aws:iam::444455556666:role/a", "arn:aws:iam::*:role/b"];
-  expect(built({}).RuntimeRole.Properties.Policies).toBeUndefined();
-  expect(built({ workerRoles: roles.join() }).RuntimeRole.Properties.Policies[0].PolicyDocument.Statement).toEqual([
+  const assumes = (given) =>
+    built(given).RuntimeRole.Properties.Policies[0].PolicyDocument.Statement.filter(
+      ({ Action }) => Action !== "eks:DescribeCluster",
+    );
+  expect(assumes({})).toEqual([]);
+  expect(assumes({ workerRoles: roles.join() })).toEqual([
     { Effect: "Allow", Action: "sts:AssumeRole", Resource: roles },
   ]);
 });
 
-test("has four alarms and no dashboard unless told otherwise", () => {
-  const optional = (given) => Object.keys(built(given)).filter((id) => /Alarm$|^Dashboard$|^Install$/.test(id));
+test("has seven alarms and no dashboard unless told otherwise", () => {
+  const optional = (given) => Object.keys(built(given)).filter((id) => /Alarm$|Filter$|^Dashboard$|^Install$/.test(id));
   const alarms = ["AllWorkersLostAlarm", "SweepFailingAlarm", "WebhooksFailingAlarm", "DeadLettersAlarm"];
-  expect(optional({})).toEqual([...alarms, "Install"]);
+  expect(optional({})).toEqual([
+    ...alarms,
+    "FunctionsThrottledAlarm",
+    "RequestsThrottledAlarm",
+    "RunawayAlarm",
+    "ThrottledRequestsFilter",
+    "Install",
+  ]);
+  expect(built({ runawayEvents: "40000" }).RunawayAlarm.Properties.Threshold).toBe(40_000);
   expect(optional({ alarms: "false", dashboard: "true", install: "false" })).toEqual(["Dashboard"]);
 });
 
