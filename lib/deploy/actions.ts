@@ -4,6 +4,7 @@ import type { KubeClient } from "../kube/client.ts";
 import { settings } from "../runtime/settings.ts";
 import { BUNDLE_NAMES, MANAGER_BUNDLES } from "./bundles.ts";
 import { destroyCrds } from "./destroy.ts";
+import { takeWarnings } from "./former-manager.ts";
 import { installCrds } from "./install.ts";
 import { deployManager } from "./manager.ts";
 import { type Installer, ownerIn, readControls, refuseForeignManager } from "./ownership.ts";
@@ -12,6 +13,7 @@ import { renderFiles } from "./render.ts";
 import { rotateKeys, type WebhookInstaller } from "./webhooks.ts";
 
 const WORKER_DEADLINE_MS = 30_000;
+const PROBE_MS = 45_000;
 
 const bundles = z.array(z.enum(BUNDLE_NAMES)).min(1);
 const cluster = z.string().min(1).optional();
@@ -66,8 +68,9 @@ export async function runAction(
   switch (request.action) {
     case "deploy": {
       const { bundles = MANAGER_BUNDLES, webhooks = request.bundles === undefined } = request;
-      if (webhooks) return deployManager(installer, bundles, request);
-      return { crds: await installCrds(await clientOf(installer, request.cluster), bundles, request) };
+      if (!webhooks) return { crds: await installCrds(await clientOf(installer, request.cluster), bundles, request) };
+      const deployed = await deployManager(installer, bundles, { ...request, probeMs: PROBE_MS });
+      return { ...deployed, ...(await takeWarnings(installer)) };
     }
     case "destroy":
       return { crds: await destroyCrds(await clientOf(installer, request.cluster), request.bundles, request) };

@@ -1,17 +1,29 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
+import { stringMap } from "../api/meta.ts";
+import { functionParameters, type Parameters } from "../api/parameters.ts";
 import { describeProblems, messageOf } from "../api/problems.ts";
 import { RESPONSE_MS, type ResourceResponse, respond } from "../aws/cloudformation-response.ts";
 import { isRefusal } from "../kube/errors.ts";
+import { readControl } from "../runtime/control.ts";
 import { log } from "../runtime/log.ts";
 import { MANAGER_BUNDLES } from "./bundles.ts";
-import { deployManager } from "./manager.ts";
+import { keepWarnings, planLeaving } from "./former-manager.ts";
+import { deployManager, prepareManager } from "./manager.ts";
 import type { Installer } from "./ownership.ts";
-import { removeFromManager } from "./remove.ts";
+import { removeFromManager, undoFirstDeploy } from "./remove.ts";
 import type { WebhookInstaller } from "./webhooks.ts";
 
-/** It never changes: after an Update that gave a new one, CloudFormation would send a Delete for the old. */
-const PHYSICAL_ID = "berth-install";
+/**
+ * The answer to a Create gives the resource its id, and the Delete of a rollback brings it back. No Update changes it,
+ * since CloudFormation would then send a Delete for the old one.
+ */
+const PHYSICAL_ID = {
+  installed: "berth-install",
+  failed: "berth-install-failed",
+  /** The manager never answered, so its rollback need not either. */
+  untouched: "berth-install-untouched",
+};
 
 const FIRST_PAUSE_MS = 250;
 
@@ -26,19 +38,66 @@ export const answerable = z.looseObject({
   PhysicalResourceId: text,
 });
 
-// The properties are not read. They are there to make CloudFormation send an Update; the function's environment has the values.
-const request = z.object({ RequestType: z.enum(["Create", "Update", "Delete"]), StackId: z.string().min(1) });
+// The function's environment has the parameters in force. Those in the properties only show what has changed.
+const properties = z
+  .object({
+    /** Marks the resource that runs before the other functions' code changes. */
+    Phase: z.literal("Prepare").optional(),
+    Parameters: z.string().default("{}"),
+    /** Where this function finds the manager, if not at the parameter `manager`. */
+    Manager: z.string().optional(),
+  })
+  .prefault({});
 
-export type Connect = (stop: AbortSignal) => Promise<Installer & WebhookInstaller>;
+const request = z.object({
+  RequestType: z.enum(["Create", "Update", "Delete"]),
+  StackId: z.string().min(1),
+  PhysicalResourceId: text,
+  ResourceProperties: properties,
+  OldResourceProperties: properties,
+});
+type Request = z.infer<typeof request>;
 
-async function carryOut(event: unknown, connect: Connect, stop: AbortSignal): Promise<string> {
+export type Connect = (stop: AbortSignal, parameters?: Parameters) => Promise<Installer & WebhookInstaller>;
+
+interface Attempt {
+  connect(parameters?: Parameters): Promise<Installer & WebhookInstaller>;
+  readonly probeMs: number;
+  onAnswer(): void;
+}
+
+function formerManager({ ResourceProperties: now, OldResourceProperties: old }: Request, { connect }: Attempt) {
+  const [given, before] = [now, old].map(({ Parameters }) => stringMap.parse(JSON.parse(Parameters)));
+  if (!before?.manager || before.manager === given?.manager) return undefined;
+  // Another version of Berth may have recorded parameters that this one does not know.
+  const parameters = () => functionParameters.strip().parse({ ...before, manager: old.Manager ?? before.manager });
+  return { place: before.manager, connect: async () => connect(parameters()) };
+}
+
+async function remove({ PhysicalResourceId: id, ResourceProperties }: Request, { connect }: Attempt): Promise<string> {
+  if (ResourceProperties.Phase || id === PHYSICAL_ID.untouched) return "There is nothing to remove.";
+  if (id !== PHYSICAL_ID.failed) return (await removeFromManager(await connect())).message;
+  return ["The failed install is taken back.", ...(await undoFirstDeploy(await connect()))].join(" ");
+}
+
+async function carryOut(event: unknown, attempt: Attempt): Promise<string> {
   const { data, error } = request.safeParse(event);
   if (error) throw new Error(`Malformed event: ${describeProblems(error)}`);
-  const installer = { ...(await connect(stop)), stack: data.StackId };
-  if (data.RequestType === "Delete") return (await removeFromManager(installer)).message;
-  const { crds } = await deployManager(installer, MANAGER_BUNDLES);
+  if (data.RequestType === "Delete") return remove(data, attempt);
+  const installer = await attempt.connect();
+  await readControl(installer);
+  attempt.onAnswer();
+  const former = formerManager(data, attempt);
+  const leaveFormer = former && (await planLeaving(installer, former));
+  if (data.ResourceProperties.Phase) {
+    await prepareManager(installer, MANAGER_BUNDLES);
+    return "The manager is ready for the new functions.";
+  }
+  const { crds } = await deployManager(installer, MANAGER_BUNDLES, attempt);
+  const warnings = (await leaveFormer?.()) ?? [];
+  await keepWarnings(installer, warnings);
   const notes = crds.flatMap(({ name, why }) => (why ? [`CRD ${name} ${why}.`] : []));
-  return ["Berth is installed.", ...notes].join(" ");
+  return ["Berth is installed.", ...warnings, ...notes].join(" ");
 }
 
 const isDenial = (error: unknown): boolean => isRefusal(error, 401, 403) || /AccessDenied/.test(messageOf(error));
@@ -65,8 +124,16 @@ export async function serveCustomResource(event: z.infer<typeof answerable>, rem
       outOfTime.reject(new Error("deploy-crds ran out of time. Check that it can reach the manager, and try again.")),
     Math.max(remainingMs - RESPONSE_MS, remainingMs / 2),
   );
+  let idIfFailed = PHYSICAL_ID.untouched;
+  const attempt: Attempt = {
+    connect: async (parameters) => ({ ...(await connect(stop.signal, parameters)), stack: event.StackId }),
+    probeMs: remainingMs / 4,
+    onAnswer: () => {
+      idIfFailed = PHYSICAL_ID.failed;
+    },
+  };
   const outcome: Pick<ResourceResponse, "Status" | "Reason"> = await Promise.race([
-    onceAllowed(remainingMs / 4, () => carryOut(event, connect, stop.signal)),
+    onceAllowed(remainingMs / 4, () => carryOut(event, attempt)),
     outOfTime.promise,
   ]).then(
     (message) => ({ Status: "SUCCESS", Reason: message }),
@@ -76,7 +143,8 @@ export async function serveCustomResource(event: z.infer<typeof answerable>, rem
   stop.abort();
   log[outcome.Status === "FAILED" ? "error" : "info"]("Answering CloudFormation", { reason: outcome.Reason });
   const { StackId, RequestId, LogicalResourceId } = event;
-  const PhysicalResourceId = event.PhysicalResourceId || PHYSICAL_ID;
+  const PhysicalResourceId =
+    event.PhysicalResourceId || (outcome.Status === "SUCCESS" ? PHYSICAL_ID.installed : idIfFailed);
   await respond(event.ResponseURL, { ...outcome, PhysicalResourceId, StackId, RequestId, LogicalResourceId });
   return outcome;
 }

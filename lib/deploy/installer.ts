@@ -8,12 +8,18 @@ import type { WebhookInstaller } from "./webhooks.ts";
 const REQUEST_DEADLINE_MS = 30_000;
 
 /** The manager with the installer's rights. Once `stop` fires no request goes out, even if the environment is thawed later. */
-export async function connectInstaller(stop?: AbortSignal): Promise<Installer & WebhookInstaller> {
-  const { parameters } = settings();
+export async function connectInstaller(
+  stop?: AbortSignal,
+  parameters = settings().parameters,
+): Promise<Installer & WebhookInstaller> {
   const send = await managerTransport(parameters.manager);
   const transport: Transport = async (request) => {
     stop?.throwIfAborted();
     return send(stop ? { ...request, signal: AbortSignal.any([request.signal, stop]) } : request);
   };
-  return { ...settings(), manager: new KubeClient("manager", transport, { deadlineMs: REQUEST_DEADLINE_MS }) };
+  return {
+    ...settings(),
+    parameters,
+    manager: new KubeClient("manager", transport, { deadlineMs: REQUEST_DEADLINE_MS }),
+  };
 }

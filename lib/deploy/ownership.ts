@@ -1,6 +1,7 @@
 import { validatingWebhooks } from "../api/admission-registration.ts";
-import { type ConfigMap, configMaps } from "../api/core.ts";
+import { type ConfigMap, configMaps, namespaces } from "../api/core.ts";
 import { CONTROL_CONFIG_MAP } from "../api/names.ts";
+import type { KubeClient } from "../kube/client.ts";
 import { readControl } from "../runtime/control.ts";
 import type { ManagerAccess } from "../runtime/services.ts";
 import { NAMESPACE_ANNOTATION, WEBHOOK_CONFIGURATION } from "../webhooks/registry.ts";
@@ -13,6 +14,17 @@ export interface Installer extends ManagerAccess {
 
 /** Stands in `stack` after a removal. Functions that outlive the removal see that the manager is not theirs. */
 export const NO_STACK = "none";
+
+/** Read afresh, since one invocation may work on two managers. */
+export async function clusterUid(client: KubeClient): Promise<string> {
+  const uid = (await client.getMetadata(namespaces, { name: "kube-system" }))?.uid;
+  if (!uid) throw new Error(`${client.connection.name} has no kube-system namespace.`);
+  return uid;
+}
+
+/** The stack has claimed the manager, and no deploy of it has come to its end there. */
+export const isInstalling = ({ stack }: Installer, control: ConfigMap | undefined): boolean =>
+  ownerIn(control) === stack && control?.data?.installing === stack;
 
 /** A stack that has begun to leave owns the manager until it has finished. */
 export function ownerIn(control: ConfigMap | undefined): string | undefined {
@@ -46,11 +58,12 @@ export function refuseForeignManager({ stack }: Installer, controls: Controls): 
 
 /** The write is conditional on what was read, so of two stacks that deploy at once, one fails. */
 export async function claim({ manager, parameters, stack }: Installer, { here, elsewhere }: Controls): Promise<void> {
+  const data = { stack, ...(ownerIn(elsewhere) !== stack && { installing: stack }) };
   if (!here) {
     const metadata = { namespace: parameters.namespace, name: CONTROL_CONFIG_MAP, labels: INSTALLED_BY_BERTH };
-    await manager.create(configMaps, { metadata, data: { stack } });
+    await manager.create(configMaps, { metadata, data });
   } else if (here.data?.stack !== stack) {
-    await manager.patch(configMaps, here.metadata, { data: { stack, removing: null } });
+    await manager.patch(configMaps, here.metadata, { data: { ...data, removing: null } });
   }
   if (elsewhere && ownerIn(elsewhere)) {
     await manager.patch(configMaps, elsewhere.metadata, { data: { stack: NO_STACK, removing: null } });

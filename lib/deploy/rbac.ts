@@ -5,9 +5,12 @@ import { JOB_KINDS } from "../jobs/kinds.ts";
 import { LOG_POLICY_NAME } from "../logs/policy.ts";
 import { INFO_CONFIG_MAP } from "../runtime/info.ts";
 import { KEYS_SECRET } from "../webhooks/path-keys.ts";
+import { ROUTE_PROBE } from "../webhooks/probe.ts";
+import { WEBHOOK_CONFIGURATION } from "../webhooks/registry.ts";
 import { BUNDLE_NAMES, crdsOf } from "./bundles.ts";
 import { type Manifest, toManifest } from "./manifest.ts";
 import { grant, group, may, type PolicyRule, RBAC_GROUP, type Subject } from "./roles.ts";
+import { workerPolicy } from "./worker-policy.ts";
 
 const RUNTIME = group("berth:runtime");
 const INSTALLER = group("berth:installer");
@@ -78,12 +81,13 @@ const RUNTIME_IN_NAMESPACE = [
 ];
 
 const INSTALLS_WEBHOOKS = [
-  may(MANAGE, ADMISSION, [
-    "mutatingwebhookconfigurations",
-    "validatingwebhookconfigurations",
-    "validatingadmissionpolicies",
-    "validatingadmissionpolicybindings",
-  ]),
+  may(
+    ["get", "create", "patch", "delete"],
+    ADMISSION,
+    ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"],
+    [WEBHOOK_CONFIGURATION, ROUTE_PROBE],
+  ),
+  may(MANAGE, ADMISSION, ["validatingadmissionpolicies", "validatingadmissionpolicybindings"]),
   may(["get"], "", ["namespaces"]),
   onCrds(["get"]),
   // The API server lets only someone who can read a policy's parameters bind it.
@@ -185,7 +189,7 @@ export const WORKER_EXTRAS = {
 };
 export type WorkerRbacOptions = { readonly [Extra in keyof typeof WORKER_EXTRAS]?: boolean | undefined };
 
-/** The namespace must exist before these are applied. */
+/** The namespace must exist before these are applied. The policy that narrows the roles comes before them. */
 export function workerRbac(namespace: string, options: WorkerRbacOptions = {}): Manifest[] {
   const account = { namespace, name: "berth" };
   const subjects: Subject[] = [{ kind: "ServiceAccount", ...account }, RUNTIME];
@@ -193,6 +197,7 @@ export function workerRbac(namespace: string, options: WorkerRbacOptions = {}): 
   const extras = Object.entries(WORKER_EXTRAS).filter(([extra]) => wanted.get(extra));
   return [
     toManifest(serviceAccounts, { metadata: account }),
+    ...workerPolicy(subjects),
     ...grant({ name: "berth-worker" }, subjects, runtimeOnWorker()),
     ...extras.flatMap(([, { name, rules }]) => grant({ name }, subjects, rules)),
   ];

@@ -1,27 +1,33 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { mutatingWebhooks, validatingWebhooks } from "../api/admission-registration.ts";
 import { type ConfigMap, configMaps, leases, secrets } from "../api/core.ts";
-import { multiKueueClusters } from "../api/kueue/multikueue.ts";
 import { workloads } from "../api/kueue/workload.ts";
 import { displayName } from "../api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../api/names.ts";
-import { messageOf } from "../api/problems.ts";
 import { isFinished, targetCluster } from "../api/workload-state.ts";
-import { connectWorker } from "../clusters/connect.ts";
+import type { Target } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
-import { isHeld, KUEUE_LEADER_LEASE, managerUid, readControl } from "../runtime/control.ts";
+import { isHeld, KUEUE_LEADER_LEASE, readControl } from "../runtime/control.ts";
 import { INFO_CONFIG_MAP } from "../runtime/info.ts";
-import { all } from "../runtime/parallel.ts";
+import type { ManagerAccess } from "../runtime/services.ts";
 import { KEYS_SECRET } from "../webhooks/path-keys.ts";
+import { ROUTE_PROBE } from "../webhooks/probe.ts";
 import { WEBHOOK_CONFIGURATION } from "../webhooks/registry.ts";
+import { clearWorkers, releaseWorkers, unreachableWorkers } from "./clear-workers.ts";
 import { FINALIZED_KINDS, stripFinalizers } from "./finalizers.ts";
-import { type Installer, NO_STACK, ownerIn } from "./ownership.ts";
-import { prunePolicies } from "./webhooks.ts";
+import { type Installer, isInstalling, NO_STACK, ownerIn } from "./ownership.ts";
+import { NOT_DEPLOYED_POLICY, prunePolicies } from "./webhooks.ts";
 
 export interface RemovalVerdict {
   readonly allowed: boolean;
   readonly message: string;
+  /** What is left to do by hand, on workers that cannot be reached. */
+  readonly warnings?: string[];
 }
+
+export const REMOVE_BY_HAND = `kubectl delete mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicybindings,validatingadmissionpolicies -l ${MARK.installedBy}=berth`;
+
+const warningsIf = (warnings: string[]) => (warnings.length ? { warnings } : {});
 
 const MOST_NAMES_SHOWN = 5;
 /** Longer than a function remembers who owns the manager. */
@@ -69,32 +75,48 @@ export async function checkRemoval(installer: Installer, force = false): Promise
   const read = await readControl(installer);
   if (!read || ownerIn(read) !== installer.stack) return notOurs(ownerIn(read));
   const data = { forceRemove: force ? "true" : null };
-  return judge(installer, isForced(await installer.manager.patch(configMaps, read.metadata, { data })));
+  const verdict = await judge(installer, isForced(await installer.manager.patch(configMaps, read.metadata, { data })));
+  return verdict.allowed ? { ...verdict, ...warningsIf(await unreachableWorkers(installer)) } : verdict;
 }
 
-/** Gives a note if it could not. A hook that stays behind fails open, so no worker may hold up the removal. */
-async function unhook(installer: Installer, name: string, labelSelector: string): Promise<string[]> {
-  try {
-    const worker = await connectWorker(installer, name);
-    if (worker.kind === "unusable") throw new Error(worker.message);
-    for (const hook of await worker.client.listMetadata(validatingWebhooks, { labelSelector })) {
-      await worker.client.delete(validatingWebhooks, { name: hook.name, uid: hook.uid });
-    }
-    return [];
-  } catch (error) {
-    const command = `kubectl delete validatingwebhookconfigurations -l ${labelSelector}`;
-    return [`Worker ${name} may keep its hook (${messageOf(error)}). Run there: ${command}`];
-  }
+/** The functions stand by first, or they would put back what is taken off. */
+async function standBy({ manager, stack }: Installer, control: Target): Promise<void> {
+  await manager.patch(configMaps, control, { data: { stack: NO_STACK, removing: stack } });
+  await sleep(STAND_BY_MS);
 }
 
-async function unhookWorkers(installer: Installer): Promise<string[]> {
-  const labelSelector = `${MARK.installedBy}=berth,${MARK.manager}=${await managerUid(installer)}`;
-  const clusters = (await ignoring([404], installer.manager.listMetadata(multiKueueClusters))) ?? [];
-  return (await all(clusters.map(({ name }) => unhook(installer, name, labelSelector)))).flat();
+export async function deleteWebhooks({ manager }: ManagerAccess): Promise<void> {
+  await manager.delete(mutatingWebhooks, { name: WEBHOOK_CONFIGURATION });
+  await manager.delete(validatingWebhooks, { name: WEBHOOK_CONFIGURATION });
+  // A deploy that was cut short may have left it.
+  await manager.delete(validatingWebhooks, { name: ROUTE_PROBE });
+}
+
+async function disown({ manager, parameters: { namespace } }: Installer): Promise<void> {
+  await manager.delete(configMaps, INFO_CONFIG_MAP);
+  await manager.delete(secrets, { namespace, name: KEYS_SECRET });
+  const spent = { forceRemove: null };
+  const released = { metadata: { annotations: spent }, data: { ...spent, installing: null, removing: null } };
+  await manager.patch(configMaps, { namespace, name: CONTROL_CONFIG_MAP }, released);
+}
+
+/**
+ * Takes back a first deploy that has not come to its end, and does nothing otherwise. The jobs that it finds are not
+ * this stack's work, so they neither hold it up nor are touched: the manager may be on its way from Kueue.
+ */
+export async function undoFirstDeploy(installer: Installer): Promise<string[]> {
+  const control = await readControl(installer);
+  if (!control || !isInstalling(installer, control)) return [];
+  await deleteWebhooks(installer);
+  await prunePolicies(installer.manager, [NOT_DEPLOYED_POLICY]);
+  await standBy(installer, { ...control.metadata, resourceVersion: "" });
+  const notes = await releaseWorkers(installer);
+  await disown(installer);
+  return notes;
 }
 
 /** Takes Berth off a manager that this stack owns. CRDs, RBAC and users' objects stay. It can be repeated after a fault. */
-export async function removeFromManager(installer: Installer, force = false): Promise<{ message: string }> {
+export async function removeFromManager(installer: Installer, force = false): Promise<Omit<RemovalVerdict, "allowed">> {
   const { manager, stack } = installer;
   const { namespace } = installer.parameters;
   const key = { namespace, name: CONTROL_CONFIG_MAP };
@@ -104,25 +126,18 @@ export async function removeFromManager(installer: Installer, force = false): Pr
   const first = await judge(installer, mayStrand);
   if (!first.allowed) throw new Error(first.message);
 
-  // The functions stand by first, or they would put back what is taken off. Until they do, they may dispatch a job.
-  await manager.patch(configMaps, control.metadata, { data: { stack: NO_STACK, removing: stack } });
-  await sleep(STAND_BY_MS);
+  // Until the functions stand by, they may dispatch a job.
+  await standBy(installer, control.metadata);
   const verdict = await judge(installer, mayStrand);
   if (!verdict.allowed) {
     await manager.patch(configMaps, key, { data: { stack, removing: null } });
     throw new Error(verdict.message);
   }
 
-  await manager.delete(mutatingWebhooks, { name: WEBHOOK_CONFIGURATION });
-  await manager.delete(validatingWebhooks, { name: WEBHOOK_CONFIGURATION });
+  await deleteWebhooks(installer);
   await prunePolicies(manager);
-  await manager.delete(configMaps, INFO_CONFIG_MAP);
-
-  const notes = await unhookWorkers(installer);
+  const notes = await clearWorkers(installer);
   if (!(await runsKueue(installer))) for (const type of FINALIZED_KINDS) await stripFinalizers(manager, type);
-  await manager.delete(secrets, { namespace, name: KEYS_SECRET });
-  const spent = { forceRemove: null };
-  const released = { metadata: { annotations: spent }, data: { ...spent, removing: null } };
-  await manager.patch(configMaps, key, released);
-  return { message: ["Berth is off the manager.", verdict.message, ...notes].join(" ") };
+  await disown(installer);
+  return { message: ["Berth is off the manager.", verdict.message, ...notes].join("\n"), ...warningsIf(notes) };
 }

@@ -10,21 +10,29 @@ import { managerRegistrations, type WebhookAddress, webhookConfigurations } from
 import { crds } from "./crd.ts";
 import { applyManifests, type Manifest, toManifest } from "./manifest.ts";
 import { managerPolicies, recordManagedNamespaces } from "./policies.ts";
+import { WORKER_POLICY } from "./worker-policy.ts";
 
 export type WebhookInstaller = ManagerAccess & Omit<WebhookAddress, "root">;
+
+/** Refuses queued jobs between `berth migrate --apply` and the first deploy. */
+export const NOT_DEPLOYED_POLICY = "berth-not-deployed";
 
 export function requireApiUrl({ apiUrl }: WebhookInstaller): void {
   if (!apiUrl.startsWith("https://")) throw new Error("Webhooks need an https address in BERTH_API_URL.");
 }
 
-/** Deletes Berth's policies and bindings, other than those to `keep`. */
-export async function prunePolicies(manager: KubeClient, keep: readonly Manifest[] = []): Promise<void> {
+/** Deletes Berth's policies and bindings, other than those named in `keep`. The cluster may be a worker too. */
+export async function prunePolicies(manager: KubeClient, keep: readonly string[] = []): Promise<void> {
   for (const resource of [admissionPolicyBindings, admissionPolicies]) {
-    for (const found of await manager.listMetadata(resource, { labelSelector: `${MARK.installedBy}=berth` })) {
-      const wanted = keep.some(({ kind, metadata }) => kind === resource.kind && metadata.name === found.name);
-      if (!wanted) await manager.delete(resource, { name: found.name, uid: found.uid });
+    for (const { name, uid } of await manager.listMetadata(resource, { labelSelector: `${MARK.installedBy}=berth` })) {
+      if (name !== WORKER_POLICY && !keep.includes(name)) await manager.delete(resource, { name, uid });
     }
   }
+}
+
+export async function registrationsFor({ manager, parameters }: ManagerAccess) {
+  const volcano = servesVolcanoQueues(await manager.getMetadata(crds, { name: QUEUE_CRD }));
+  return managerRegistrations(parameters.namespace, { volcano });
 }
 
 function infoOf({ parameters: { namespace, origin }, apiUrl, apiCaBundle }: WebhookInstaller): Manifest {
@@ -35,15 +43,17 @@ function infoOf({ parameters: { namespace, origin }, apiUrl, apiCaBundle }: Webh
 /** Brings the manager's webhook configurations and policies up to date, and names those that it wrote. */
 export async function installWebhooks(installer: WebhookInstaller): Promise<string[]> {
   const { manager, parameters } = installer;
-  const volcano = servesVolcanoQueues(await manager.getMetadata(crds, { name: QUEUE_CRD }));
-  const registrations = managerRegistrations(parameters.namespace, { volcano });
+  const registrations = await registrationsFor(installer);
   const address = { ...installer, root: await ensureRoot(installer) };
   const configurations = webhookConfigurations(parameters.namespace, registrations, address);
   const policies = managerPolicies(parameters.namespace);
   const manifests = [...configurations.map(({ resource, draft }) => toManifest(resource, draft)), ...policies];
   await recordManagedNamespaces(installer);
   const written = await applyManifests(manager, [...manifests, infoOf(installer)]);
-  await prunePolicies(manager, policies);
+  await prunePolicies(
+    manager,
+    policies.map(({ metadata }) => metadata.name),
+  );
   return written;
 }
 

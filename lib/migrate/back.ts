@@ -1,33 +1,29 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { mutatingWebhooks, validatingWebhooks } from "../api/admission-registration.ts";
 import { configMaps, secrets } from "../api/core.ts";
-import { hookNameFor } from "../clusters/worker-hook.ts";
+import { clearWorkers } from "../deploy/clear-workers.ts";
 import { NO_STACK } from "../deploy/ownership.ts";
 import { isBerths } from "../deploy/preflight.ts";
+import { deleteWebhooks } from "../deploy/remove.ts";
 import { prunePolicies } from "../deploy/webhooks.ts";
-import { ignoring } from "../kube/errors.ts";
 import { retrying } from "../kube/retry.ts";
 import { readControl } from "../runtime/control.ts";
 import { INFO_CONFIG_MAP } from "../runtime/info.ts";
 import type { ManagerAccess } from "../runtime/services.ts";
 import { KEYS_SECRET } from "../webhooks/path-keys.ts";
-import { WEBHOOK_CONFIGURATION } from "../webhooks/registry.ts";
 import { deleteBackup, readBackup, restoreApi, restoreReplicas } from "./backup.ts";
 import { handAllFieldsToKueue } from "./field-owners.ts";
 import { type Finding, gravestFirst, type Progress } from "./finding.ts";
 import { handBackWorkloads, obstacles } from "./hand-back.ts";
 import { hold, letGo, POLICY_LOAD_MS } from "./hold.ts";
 import { readInstallation, signOfKueue } from "./installation.ts";
-import { readObjects, readWork, type Work } from "./survey.ts";
+import { readObjects, readWork } from "./survey.ts";
 
 export const checkReturn = async (access: ManagerAccess): Promise<Finding[]> =>
   gravestFirst(obstacles(await readWork(access), await readObjects(access)));
 
-async function unhookWorkers({ owner, remotes }: Work, tell: Progress): Promise<void> {
-  for (const { client, name } of remotes.reached)
-    await ignoring([403], client.delete(validatingWebhooks, { name: hookNameFor(owner, name) }));
-  for (const name of remotes.unreached.keys())
-    tell(`${name} cannot be read from here. Delete its ValidatingWebhookConfiguration ${hookNameFor(owner, name)}.`);
+/** It comes before the copies that stay lose their stamps, by which it knows them. */
+async function leaveWorkers(access: ManagerAccess, tell: Progress): Promise<void> {
+  for (const note of await clearWorkers(access)) tell(note);
 }
 
 async function prepareWorkloads(access: ManagerAccess, tell: Progress): Promise<void> {
@@ -38,7 +34,7 @@ async function prepareWorkloads(access: ManagerAccess, tell: Progress): Promise<
     await letGo(access);
     throw new Error(`${late.object} has started meanwhile, so Berth carries on. ${late.message}`);
   }
-  await unhookWorkers(work, tell);
+  await leaveWorkers(access, tell);
   await prunePolicies(access.manager);
   await sleep(POLICY_LOAD_MS);
   await retrying(
@@ -50,8 +46,7 @@ async function prepareWorkloads(access: ManagerAccess, tell: Progress): Promise<
 
 async function takeBerthOff(access: ManagerAccess): Promise<void> {
   const { manager, parameters } = access;
-  await manager.delete(mutatingWebhooks, { name: WEBHOOK_CONFIGURATION });
-  await manager.delete(validatingWebhooks, { name: WEBHOOK_CONFIGURATION });
+  await deleteWebhooks(access);
   await prunePolicies(manager);
   await manager.delete(secrets, { namespace: parameters.namespace, name: KEYS_SECRET });
 }
@@ -63,8 +58,10 @@ export async function moveBack(access: ManagerAccess, tell: Progress): Promise<v
   const before = await readInstallation(access);
   // Once any of Kueue's webhooks is back the Workloads are ready, and could not be written without Kueue anyway.
   const isRunning = (await signOfKueue(access)) !== undefined;
-  if (before.callers.length || isRunning) await hold(access, "back");
-  else await prepareWorkloads(access, tell);
+  if (before.callers.length || isRunning) {
+    await hold(access, "back");
+    await leaveWorkers(access, tell);
+  } else await prepareWorkloads(access, tell);
   if (isRunning) await handAllFieldsToKueue(access.manager);
 
   const backup = await readBackup(access);

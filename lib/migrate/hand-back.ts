@@ -1,5 +1,5 @@
 import { type Workload, workloads } from "../api/kueue/workload.ts";
-import { displayName } from "../api/meta.ts";
+import { displayName, isBeingDeleted } from "../api/meta.ts";
 import { MARK } from "../api/names.ts";
 import { isAdmitted, isFinished, isLeaving, OWN_CONDITION } from "../api/workload-state.ts";
 import { stampFor } from "../dispatch/stamp.ts";
@@ -25,7 +25,8 @@ function whyKueueWouldRestart(workload: Workload, own: readonly Remote[]): strin
   const offer = offerIn(own);
   const copy = own.find(({ role }) => role === "copy")?.object;
   if (copy && !prebuiltWorkloadOf(copy)) return "which is a plain worker, and MultiKueue needs Kueue there";
-  if (!offer || !copy || !isAdmitted(offer) || isLeaving(workload)) return "where it is just starting or stopping";
+  if (!offer || !copy || isBeingDeleted(copy) || !isAdmitted(offer) || isLeaving(workload))
+    return "where it is just starting or stopping";
   if (offer.spec.maximumExecutionTimeSeconds !== workload.spec.maximumExecutionTimeSeconds)
     return "under a time limit that the worker does not know";
   const isPartial = offer.spec.podSets.some(({ count }, at) => count !== workload.spec.podSets[at]?.count);

@@ -4,6 +4,7 @@ import { configMaps } from "../api/core.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../api/names.ts";
 import { applyManifests, INSTALLED_BY_BERTH, toManifest } from "../deploy/manifest.ts";
 import { NO_STACK } from "../deploy/ownership.ts";
+import { NOT_DEPLOYED_POLICY } from "../deploy/webhooks.ts";
 import { readControl } from "../runtime/control.ts";
 import type { ManagerAccess } from "../runtime/services.ts";
 import { jobRules, withLabel } from "../webhooks/job-registrations.ts";
@@ -33,7 +34,7 @@ export async function letGo(access: ManagerAccess, data: Readonly<Record<string,
  * instead. It carries Berth's mark and is none of Berth's policies, so the first deploy deletes it.
  */
 export async function refuseNewJobs({ manager }: ManagerAccess): Promise<void> {
-  const metadata = { name: "berth-not-deployed" };
+  const metadata = { name: NOT_DEPLOYED_POLICY };
   const message = "This cluster is moving from Kueue to Berth. Submit the job again when Berth is deployed.";
   const spec = {
     matchConstraints: { resourceRules: jobRules(["CREATE"]), objectSelector: withLabel(KUEUE.queueName) },

@@ -6,6 +6,7 @@ import { messageOf } from "../api/problems.ts";
 import type { Resource } from "../api/resource.ts";
 import { connectWorker, type Worker } from "../clusters/connect.ts";
 import { listCopies } from "../clusters/inspect.ts";
+import { dropFinalizer } from "../dispatch/finalizer.ts";
 import { type Owner, stampOn } from "../dispatch/stamp.ts";
 import { removeOffer } from "../dispatch/visit.ts";
 import { prebuiltWorkloadOf } from "../jobs/job.ts";
@@ -29,7 +30,7 @@ export interface Remotes {
   of(workload: KubeObject): readonly Remote[];
 }
 
-export async function readFrom(worker: Worker, owner: Owner): Promise<Remote[]> {
+async function readFrom(worker: Worker, owner: Owner): Promise<Remote[]> {
   const labelSelector = `${KUEUE.origin}=${owner.origin}`;
   const [{ copies, jobKinds }, offers] = await all([
     listCopies(worker, owner),
@@ -76,8 +77,10 @@ export async function readRemotes(access: ManagerAccess, owner: Owner): Promise<
 
 /** Copies go first, so that a worker's Kueue makes no Workload of its own for one. */
 export async function deleteRemotes(remotes: readonly Remote[]): Promise<void> {
-  for (const { worker, type, object } of remotes.filter(({ role }) => role === "copy"))
+  for (const { worker, type, object } of remotes.filter(({ role }) => role === "copy")) {
+    await dropFinalizer(worker.client, type, object.metadata);
     await worker.client.delete(type, { ...object.metadata, resourceVersion: "" });
+  }
   for (const remote of remotes) if (remote.role === "offer") await removeOffer(remote.worker, remote.object);
 }
 

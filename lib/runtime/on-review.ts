@@ -1,4 +1,5 @@
 import type { Context } from "aws-lambda";
+import { isRouteProbe, ROUTE_PROBE_WARNING } from "../webhooks/probe.ts";
 import { type AdmissionRequest, type Answer, admissionReview, replyTo } from "../webhooks/review.ts";
 import { ROUTES, type RouteName } from "../webhooks/routes.ts";
 import { HttpError, type HttpEvent, type HttpHandler, onRequest, parseBody } from "./on-request.ts";
@@ -11,6 +12,7 @@ export interface Webhook {
 
 export async function answerReview(event: HttpEvent, answer: (request: AdmissionRequest) => Answer | Promise<Answer>) {
   const review = parseBody(event, "AdmissionReview", admissionReview);
+  if (isRouteProbe(review.request)) return replyTo(review, { allowed: true, warnings: [ROUTE_PROBE_WARNING] });
   return replyTo(review, await answer(review.request));
 }
 

@@ -8,6 +8,13 @@ export const PROBE_WARNING = "The change hook reached Berth.";
 
 export const isProbe = ({ dryRun, name }: AdmissionRequest): boolean => dryRun === true && name === PROBE_NAME;
 
+/** The name of the ConfigMap with which a deploy tries each webhook's address, and of the configuration that selects it. */
+export const ROUTE_PROBE = "berth-probe";
+export const ROUTE_PROBE_WARNING = "The probe reached Berth.";
+
+export const isRouteProbe = ({ dryRun, kind, name }: AdmissionRequest): boolean =>
+  dryRun === true && kind.kind === "ConfigMap" && name === ROUTE_PROBE;
+
 /**
  * Creates a Job as a dry run, with metadata that the change hook selects. The hook's warning comes back only if the
  * API server reached `notify` with a good key. Throws if the API server refuses the Job.

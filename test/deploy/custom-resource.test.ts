@@ -29,6 +29,14 @@ test("a denial is tried again, since new rights take a while, and any other faul
   expect(answers).toMatchObject([{ Status: "FAILED", Reason: "down" }]);
 });
 
+test("the rollback of a Create that never reached the manager does not need it", async () => {
+  const { url, answers } = await responseUrl();
+  await serveCustomResource(request(url), 60_000, failing("down"));
+  for (const { PhysicalResourceId } of [answers[0], { PhysicalResourceId: "berth-install" }])
+    await serveCustomResource(request(url, { RequestType: "Delete", PhysicalResourceId }), 60_000, failing("down"));
+  expect(answers.map(({ Status }) => Status)).toEqual(["FAILED", "SUCCESS", "FAILED"]);
+});
+
 test("a malformed request is answered", async () => {
   const { url, answers } = await responseUrl();
   await serveCustomResource(request(url, { RequestType: "Upsert" }), 60_000, failing("not reached"));
@@ -38,7 +46,7 @@ test("a malformed request is answered", async () => {
 test("a long fault fits CloudFormation's 4096 bytes, and the answer is sent again until it is taken", async () => {
   const { url, answers } = await responseUrl(2);
   await serveCustomResource(request(url), 60_000, failing('"é\n'.repeat(1000)));
-  expect(answers).toMatchObject([{ Status: "FAILED", PhysicalResourceId: "berth-install" }]);
+  expect(answers).toMatchObject([{ Status: "FAILED", PhysicalResourceId: "berth-install-untouched" }]);
   expect(Buffer.byteLength(JSON.stringify(answers[0]))).toBeLessThan(4096);
 });
 

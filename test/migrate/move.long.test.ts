@@ -14,7 +14,7 @@ import { multiKueueClusters, multiKueueConfigs } from "../../lib/api/kueue/multi
 import { resourceFlavors } from "../../lib/api/kueue/resource-flavor.ts";
 import { workloads } from "../../lib/api/kueue/workload.ts";
 import { toTimestamp } from "../../lib/api/meta.ts";
-import { KUEUE, MARK } from "../../lib/api/names.ts";
+import { COPY_FINALIZER, KUEUE, MARK } from "../../lib/api/names.ts";
 import { VOLCANO } from "../../lib/api/volcano/names.ts";
 import { volcanoQueues } from "../../lib/api/volcano/queue.ts";
 import { crdName, crds } from "../../lib/deploy/crd.ts";
@@ -297,7 +297,12 @@ test("--back waits for jobs on plain workers, then restores Kueue as it was", as
   await manager.patch(workerClusters, { name: "worker-1" }, { spec: { protocol: "Auto" } });
   await eventually("nothing is in the way", async () => (await findings("--back --check")).code === 0);
 
+  const finalized = async () =>
+    (await worker.listMetadata(jobs)).filter(({ finalizers }) => finalizers?.includes(COPY_FINALIZER));
+  expect(await finalized()).not.toEqual([]);
   expect(await berth("migrate --back")).toMatchObject({ code: 0 });
+  expect(await finalized()).toEqual([]);
+  expect((await worker.listMetadata(jobs)).map(({ name }) => name)).toEqual(["long", "queued"]);
   expect(await installation()).toEqual(installed);
   expect(await identities("long", "queued")).toEqual(untouched);
   expect(await manager.listMetadata(admissionPolicies)).toEqual([]);

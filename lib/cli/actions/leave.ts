@@ -1,16 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { validatingWebhooks } from "../../api/admission-registration.ts";
 import { workerClusters } from "../../api/berth/worker-cluster.ts";
-import { namespaces, secrets } from "../../api/core.ts";
+import { secrets } from "../../api/core.ts";
 import { type MultiKueueCluster, multiKueueClusters, multiKueueConfigs } from "../../api/kueue/multikueue.ts";
 import { MARK } from "../../api/names.ts";
 import { connectWorker, readWorkerObjects, type Unusable, type Worker } from "../../clusters/connect.ts";
-import { hookNameFor } from "../../clusters/worker-hook.ts";
+import { clearWorker, describeUncleared } from "../../deploy/clear-workers.ts";
 import { resourceOf } from "../../deploy/manifest.ts";
+import { clusterUid } from "../../deploy/ownership.ts";
 import { workerRbac } from "../../deploy/rbac.ts";
-import { isOurs, type Owner, ownerOf, stampOn } from "../../dispatch/stamp.ts";
+import { type Owner, ownerOf } from "../../dispatch/stamp.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { deleteRemotes, readFrom } from "../../migrate/remotes.ts";
 import { connect } from "../connect.ts";
 import type { ChangeOptions } from "../options.ts";
 import { reasonOf } from "../output/reason.ts";
@@ -20,8 +19,8 @@ import { type Outcome, outcome, report } from "./changes.ts";
 import { setSwitches, someOf, workloadsOn } from "./cordon.ts";
 import { TOKEN_TYPE, tokenKey } from "./membership.ts";
 
-/** A look at the worker that was under way could otherwise put its hook back. */
-const LAST_LOOK_MS = 2000;
+/** Longer than a function remembers a worker's credentials, with which it could put back what is taken off. */
+const FORGOTTEN_MS = 6000;
 
 interface Options extends ChangeOptions {
   readonly workerContext?: string;
@@ -29,22 +28,20 @@ interface Options extends ChangeOptions {
   readonly force?: boolean;
 }
 
-const uidOf = async (client: KubeClient) => (await client.getMetadata(namespaces, { name: "kube-system" }))?.uid;
-
 /** Gives the reason in place of a worker that does not answer. */
-async function answering(worker: Worker | Unusable): Promise<{ worker: Worker; uid: string | undefined } | string> {
+async function answering(worker: Worker | Unusable): Promise<{ worker: Worker; uid: string } | string> {
   if (worker.kind === "unusable") return worker.message;
-  return uidOf(worker.client).then((uid) => ({ worker, uid }), reasonOf);
+  return clusterUid(worker.client).then((uid) => ({ worker, uid }), reasonOf);
 }
 
-/** Through the user's own context if there is one, and else with Berth's credentials. */
-async function reach(access: Access, name: string, options: Options): Promise<Worker | undefined> {
+/** Through the user's own context if there is one, and else with Berth's credentials. Forced, it gives why it cannot. */
+async function reach(access: Access, name: string, options: Options): Promise<Worker | string> {
   const { workerContext: context, workerKubeconfig = options.kubeconfig } = options;
   const client = context && connect({ kubeconfig: workerKubeconfig, context }).client;
   const berths = await answering(await connectWorker(access, name));
   const found = client ? await answering({ kind: "connected", name, client, record: undefined }) : berths;
   if (typeof found === "string") {
-    if (options.force) return undefined;
+    if (options.force) return found;
     throw new Error(`${name} cannot be reached from here (${found}). Pass --worker-context, or --force.`);
   }
   if (typeof berths !== "string" && berths.uid !== found.uid)
@@ -75,14 +72,13 @@ async function unregister({ manager, parameters }: Access, name: string, cluster
   return [...outcomes, outcome(secrets, secret, "deleted")];
 }
 
-async function cleanWorker(worker: Worker, owner: Owner): Promise<Outcome[]> {
-  const hook = await worker.client.getMetadata(validatingWebhooks, { name: hookNameFor(owner, worker.name) });
-  if (hook) await worker.client.delete(validatingWebhooks, { name: hook.name });
-  const found = await readFrom(worker, owner);
-  const ours = found.filter(({ object }) => isOurs(owner, object) && stampOn(object).cluster === worker.name);
-  await deleteRemotes(ours);
-  const deleted = [...(hook ? [{ type: validatingWebhooks, object: { metadata: hook } }] : []), ...ours];
-  return deleted.map(({ type, object }) => outcome(type, object.metadata, `deleted on ${worker.name}`));
+/** Gives the reason in place of the outcomes if it could not finish. */
+async function cleanWorker(worker: Worker, owner: Owner, { dryRun }: Options): Promise<Outcome[] | string> {
+  if (!dryRun) await sleep(FORGOTTEN_MS);
+  return clearWorker(worker, owner).then(
+    (deleted) => deleted.map(({ type, metadata }) => outcome(type, metadata, `deleted on ${worker.name}`)),
+    reasonOf,
+  );
 }
 
 /** The roles stay while another token of `berth join` uses them. */
@@ -92,7 +88,9 @@ async function deleteIdentity(client: KubeClient, namespace: string, name: strin
   const own = tokens.find((each) => each.name === tokenKey({ namespace, name }).name);
   if (!own) return [];
   const outcomes: Outcome[] = [];
-  for (const manifest of tokens.length > 1 ? [] : workerRbac(namespace, { carry: true, createNamespaces: true })) {
+  // Backwards, so that the roles go before the policy that narrows them.
+  const granted = workerRbac(namespace, { carry: true, createNamespaces: true }).toReversed();
+  for (const manifest of tokens.length > 1 ? [] : granted) {
     if (!(await client.getMetadata(resourceOf(manifest), manifest.metadata))) continue;
     await client.delete(resourceOf(manifest), manifest.metadata);
     outcomes.push(outcome(manifest, manifest.metadata, `deleted on ${name}`));
@@ -112,10 +110,10 @@ export async function leave(name: string, options: Options): Promise<void> {
   if (!options.force) await refuseWhileBusy(access, name);
 
   const outcomes = await unregister(access, name, cluster);
-  if (worker && !options.dryRun) await sleep(LAST_LOOK_MS);
-  if (worker) outcomes.push(...(await cleanWorker(worker, owner)));
-  const revoked = worker && options.workerContext ? await deleteIdentity(worker.client, namespace, name) : [];
-  outcomes.push(...revoked);
+  const cleaned = typeof worker === "string" ? worker : await cleanWorker(worker, owner, options);
+  const mayRevoke = typeof worker !== "string" && options.workerContext;
+  const revoked = mayRevoke ? await deleteIdentity(worker.client, namespace, name) : [];
+  outcomes.push(...(typeof cleaned === "string" ? [] : cleaned), ...revoked);
   // Berth needs the record to give up the jobs that are still claimed there.
   const stranded = await workloadsOn(access, [name]);
   if (!stranded.length) await access.manager.delete(workerClusters, { name });
@@ -123,9 +121,7 @@ export async function leave(name: string, options: Options): Promise<void> {
 
   if (stranded.length)
     warn(`${someOf(stranded)} will be queued again after workerLostTimeout. Then delete WorkerCluster ${name}.`);
-  if (!worker)
-    warn(
-      `On ${name}, delete ValidatingWebhookConfiguration ${hookNameFor(owner, name)}, and stop the jobs of Berth's that run there.`,
-    );
+  if (typeof cleaned === "string") for (const line of describeUncleared(name, cleaned, owner, record)) warn(line);
   if (!revoked.length) warn(`Berth's credentials for ${name} stay valid until you revoke them there.`);
+  if (typeof cleaned === "string" && !options.force) throw new Error(`${name} has left, and is not cleared.`);
 }
