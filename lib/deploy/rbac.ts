@@ -63,7 +63,7 @@ const ANNOTATES_NAMESPACE = may(["patch"], "", ["namespaces"]);
 /** The functions that anyone on the internet can call only read, and of the Secrets only the path keys. */
 const webhooksOnManager = (): PolicyRule[] => [
   may(["get"], KUEUE.group, ["localqueues", "clusterqueues"]),
-  may(["list"], KUEUE.group, ["admissionchecks"]),
+  may(["list"], KUEUE.group, ["admissionchecks", "multikueueclusters"]),
   may(["get", "list"], volcanoQueues.group, ["queues"]),
   ...onJobs(["get"]),
   may(["get"], "", ["namespaces"]),
@@ -92,6 +92,7 @@ const INSTALLS_WEBHOOKS = [
   onCrds(["get"]),
   // The API server lets only someone who can read a policy's parameters bind it.
   may(["get"], KUEUE.group, ["localqueues"]),
+  // An earlier install may have its control ConfigMap in another namespace.
   may(["get"], "", ["configmaps"]),
   // For a removal.
   may(["list", "patch"], KUEUE.group, ["workloads", "clusterqueues", "resourceflavors", "admissionchecks"]),
