@@ -34,8 +34,8 @@ export function completeFunction(stack: Stack, each: StackFunction, definition: 
 
 const INSTALLER_FUNCTION = "DeployDashcrdsLambdaFunction";
 
-/** Runs deploy-crds, again whenever a property changes. */
-function addInstall(stack: Stack, resources: Resources, bundleHash: string): void {
+/** Two resources run deploy-crds, again whenever a property changes. */
+function addInstall(stack: Stack, resources: Resources, access: Resources, bundleHash: string): void {
   const properties = {
     ServiceToken: arnOf(INSTALLER_FUNCTION),
     ServiceTimeout: INSTALL_TIMEOUT_SECONDS,
@@ -43,6 +43,19 @@ function addInstall(stack: Stack, resources: Resources, bundleHash: string): voi
     Parameters: parametersForFunctions(stack.given),
     Manager: stack.parameters.installer ?? stack.parameters.manager,
     ApiUrl: { "Fn::GetAtt": ["HttpApi", "ApiEndpoint"] },
+  };
+  // CRDs and RBAC come before the code that needs them.
+  for (const [id, each] of Object.entries(resources)) {
+    if (each.Type !== "AWS::Lambda::Function" || id === INSTALLER_FUNCTION) continue;
+    each.DependsOn = [each.DependsOn ?? [], "Prepare"].flat();
+  }
+  resources.Prepare = {
+    Type: "Custom::BerthPrepare",
+    DependsOn: Object.keys(access),
+    // After a rollback, an earlier release would take this resource's Delete for the removal of Berth.
+    DeletionPolicy: "Retain",
+    UpdateReplacePolicy: "Retain",
+    Properties: { ...properties, Phase: "Prepare" },
   };
   // It depends on all else: webhooks are registered only once they answer, and a removal that it refuses has deleted nothing.
   resources.Install = { Type: "Custom::BerthInstall", DependsOn: Object.keys(resources), Properties: properties };
@@ -53,7 +66,7 @@ export function completeTemplate(stack: Stack, template: Template, bundleHash: s
   const { Resources: resources, Outputs: outputs } = template;
   const access = { ...clusterRoles(stack), ...installerPolicy(stack) };
   Object.assign(resources, functionRoles(stack), access, monitoring(stack));
-  if (stack.parameters.install) addInstall(stack, resources, bundleHash);
+  if (stack.parameters.install) addInstall(stack, resources, access, bundleHash);
   dropRedundantDependencies(resources);
 
   const { force: _, ...lasting } = stack.given;

@@ -178,6 +178,19 @@ describe("the deployer's policy", () => {
   });
 });
 
+test("applies CRDs and RBAC before any code but the installer's, with a resource that is never deleted", () => {
+  const lambdas = idsOfType("AWS::Lambda::Function");
+  const early = lambdas.filter((id) => !resources[id].DependsOn.includes("Prepare"));
+  expect(early.map((id) => keyOf(resources[id].Properties))).toEqual(["deploy-crds"]);
+  expect(resources.Prepare).toMatchObject({
+    DependsOn: expect.arrayContaining(idsOfType("AWS::EKS::AccessEntry")),
+    DeletionPolicy: "Retain",
+    UpdateReplacePolicy: "Retain",
+    Properties: { ...resources.Install.Properties, Phase: "Prepare" },
+  });
+  expect(resources.Install.DependsOn).toEqual(expect.arrayContaining(["Prepare"]));
+});
+
 test("keeps what a rule cannot deliver, and what its function fails on", () => {
   const deadLetters = { "Fn::GetAtt": ["DeadLetters", "Arn"] };
   const targets = ofType("AWS::Events::Rule").flatMap((rule) => rule.Targets.filter((each) => each.DeadLetterConfig));

@@ -77,6 +77,7 @@ test("another manager replaces the installer's policy, so that the old one lasts
   const [[old], [next]] = [before, after].map(installerPolicies);
   expect(next).not.toBe(old);
   expect(after[next].Properties.PolicyName).not.toBe(before[old].Properties.PolicyName);
+  expect(after.Prepare.DependsOn).toContain(next);
   expect(after.Install.Properties.Manager).toBe("eks:new");
 });
 
