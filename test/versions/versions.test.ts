@@ -29,6 +29,22 @@ test.each([
   expect(judgeWorker("w", record, true)).toMatchObject({ status, message: expect.stringContaining(kubernetesVersion) });
 });
 
+test.each([
+  [[{ type: "Reachable", status: "True", reason: "Returning", message: "too slow" }]],
+  [
+    [
+      { type: "Reachable", status: "True" },
+      { type: "Surveyed", status: "False", message: "too slow" },
+    ],
+  ],
+])("doctor warns of a worker with the conditions %j", (conditions) => {
+  const record = { spec: {}, status: { nodeShapes: [], conditions } };
+  expect(judgeWorker("w", record, true)).toMatchObject({
+    status: "Warning",
+    message: expect.stringContaining("too slow"),
+  });
+});
+
 test.each(JOB_KINDS)("a $kind reads the outcome that it was given", (kind) => {
   for (const succeeded of [true, false]) {
     const outcome = { succeeded, message: "why" };

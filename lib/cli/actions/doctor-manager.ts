@@ -1,11 +1,12 @@
 import * as z from "zod";
 import { admissionPolicies, admissionPolicyBindings } from "../../api/admission-registration.ts";
-import { configMaps, leases } from "../../api/core.ts";
+import { configMaps, leases, namespaces } from "../../api/core.ts";
 import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../../api/names.ts";
 import { crdsOf, MANAGER_BUNDLES } from "../../deploy/bundles.ts";
 import { crdName, crds } from "../../deploy/crd.ts";
 import { managerPolicies } from "../../deploy/policies.ts";
 import { planCrd } from "../../deploy/preflight.ts";
+import { selectorPatch } from "../../jobs/managed-namespaces.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isRefusal } from "../../kube/errors.ts";
 import { signOfKueue } from "../../migrate/installation.ts";
@@ -94,7 +95,8 @@ export async function checkCrds({ manager }: Access): Promise<Checkup> {
   );
 }
 
-export async function checkPolicies({ manager, parameters }: Access): Promise<Checkup> {
+export async function checkPolicies(access: Access): Promise<Checkup> {
+  const { manager, parameters } = access;
   const wanted = managerPolicies(parameters.namespace);
   const absent = await all(
     wanted.map(async ({ kind, metadata }) => {
@@ -103,6 +105,12 @@ export async function checkPolicies({ manager, parameters }: Access): Promise<Ch
     }),
   );
   if (absent.flat().length) return failed("Policies", `Missing: ${absent.flat().join(", ")}.`, DEPLOY_AGAIN);
+  const [own, read] = await all([
+    manager.get(namespaces, { name: parameters.namespace }),
+    readKueueConfiguration(access),
+  ]);
+  if (own && !read.problem && selectorPatch(own, read.configuration))
+    return failed("Policies", "They do not yet follow the Configuration's manageJobsWithoutQueueName.", DEPLOY_AGAIN);
   return passed("Policies", "The policies that guard queues and logs are there.");
 }
 

@@ -6,6 +6,7 @@ import type { Access } from "./access.ts";
 import { type Checkup, failed, judgeVersion, passed, warning } from "./checkup.ts";
 
 const JOIN_AGAIN = "Run `berth join` for it again, which renews its role and its kubeconfig.";
+const CHECK_LOAD = "Check the load on its API server.";
 
 function fixForContact(reason: string, message: string): string {
   if (reason.endsWith("KubeConfig") || /: 40[13] |may not list/.test(message)) return JOIN_AGAIN;
@@ -27,6 +28,14 @@ export function judgeWorker(worker: string, record: WorkerCluster | undefined, i
     );
   const version = status?.kubernetesVersion ? judgeVersion(name, "worker", status.kubernetesVersion) : undefined;
   if (version?.status === "Failed") return version;
+  if (reachable.reason === "Returning") return warning(name, reachable.message, CHECK_LOAD);
+  const surveyed = conditionOf(record, "Surveyed");
+  if (surveyed?.status === "False")
+    return warning(
+      name,
+      `Its room has been stale since ${surveyed.lastTransitionTime}: ${surveyed.message}`,
+      CHECK_LOAD,
+    );
   const hooked = conditionOf(record, "Hooked");
   if (hooked?.status === "False")
     return warning(
