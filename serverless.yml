@@ -5,7 +5,7 @@ configValidationMode: error
 # The plugin checks the parameters, builds the bundles, and adds the roles, the alarms and the resource that sets up the
 # manager. docs/deploy.md lists the parameters: give them with --param, or under `params:` here.
 plugins:
-  - ./lib/stack/plugin.cjs
+  - ./lib/tools/stack/plugin.cjs
 
 provider:
   name: aws

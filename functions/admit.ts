@@ -1,4 +1,4 @@
-import { admit } from "../lib/admission/admit.ts";
-import { onEvent } from "../lib/runtime/on-event.ts";
+import { onEvent } from "../lib/clients/lambda/on-event.ts";
+import { admit } from "../lib/controllers/admit/admit.ts";
 
 export const handler = onEvent("AdmissionDue", admit);

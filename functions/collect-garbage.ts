@@ -1,4 +1,4 @@
-import { collectGarbage } from "../lib/dispatch/collect-garbage.ts";
-import { onSchedule } from "../lib/runtime/on-event.ts";
+import { onSchedule } from "../lib/clients/lambda/on-event.ts";
+import { collectGarbage } from "../lib/controllers/collect-garbage/collect-garbage.ts";
 
 export const handler = onSchedule(collectGarbage);

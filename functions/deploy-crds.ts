@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { action, runAction } from "../lib/deploy/actions.ts";
-import { answerable, serveCustomResource } from "../lib/deploy/custom-resource.ts";
-import { connectInstaller } from "../lib/deploy/installer.ts";
-import { onInvocation } from "../lib/runtime/on-event.ts";
+import { onInvocation } from "../lib/clients/lambda/on-event.ts";
+import { action, runAction } from "../lib/controllers/deploy-crds/actions.ts";
+import { answerable, serveCustomResource } from "../lib/controllers/deploy-crds/custom-resource.ts";
+import { connectInstaller } from "../lib/controllers/deploy-crds/installer.ts";
 
 const onCustomResource = onInvocation(answerable, (event, context) =>
   serveCustomResource(event, context.getRemainingTimeInMillis(), connectInstaller),

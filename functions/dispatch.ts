@@ -1,4 +1,4 @@
-import { dispatchWorkload } from "../lib/dispatch/dispatch.ts";
-import { onEvent } from "../lib/runtime/on-event.ts";
+import { onEvent } from "../lib/clients/lambda/on-event.ts";
+import { dispatchWorkload } from "../lib/controllers/dispatch/dispatch.ts";
 
 export const handler = onEvent("DispatchDue", dispatchWorkload);

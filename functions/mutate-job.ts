@@ -1,5 +1,5 @@
-import { mutateJob } from "../lib/jobs/mutate-job.ts";
-import { keyedWebhook } from "../lib/runtime/keyed-webhook.ts";
-import { onReview } from "../lib/runtime/on-review.ts";
+import { keyedWebhook } from "../lib/clients/lambda/keyed-webhook.ts";
+import { onReview } from "../lib/clients/lambda/on-review.ts";
+import { mutateJob } from "../lib/controllers/mutate-job/mutate-job.ts";
 
 export const handler = onReview(keyedWebhook("mutateJob", mutateJob));

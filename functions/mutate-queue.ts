@@ -1,4 +1,4 @@
-import { onReview, openWebhook } from "../lib/runtime/on-review.ts";
-import { defaultQueue } from "../lib/volcano/defaults.ts";
+import { onReview, openWebhook } from "../lib/clients/lambda/on-review.ts";
+import { defaultQueue } from "../lib/controllers/mutate-queue/defaults.ts";
 
 export const handler = onReview(openWebhook("mutateQueue", defaultQueue));

@@ -1,4 +1,4 @@
-import { onReview, openWebhook } from "../lib/runtime/on-review.ts";
-import { reviewSpelling } from "../lib/validation/respell.ts";
+import { onReview, openWebhook } from "../lib/clients/lambda/on-review.ts";
+import { reviewSpelling } from "../lib/controllers/mutate-spelling/respell.ts";
 
 export const handler = onReview(openWebhook("mutateSpelling", reviewSpelling));

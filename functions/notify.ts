@@ -1,10 +1,10 @@
-import { putEvents } from "../lib/aws/bus.ts";
-import { keyedWebhook } from "../lib/runtime/keyed-webhook.ts";
-import { onReview } from "../lib/runtime/on-review.ts";
-import { settings } from "../lib/runtime/settings.ts";
-import { eventsFor } from "../lib/webhooks/notify.ts";
-import { isProbe, PROBE_WARNING } from "../lib/webhooks/probe.ts";
-import { allow } from "../lib/webhooks/review.ts";
+import { putEvents } from "../lib/clients/aws/bus.ts";
+import { isProbe, PROBE_WARNING } from "../lib/clients/kube/probe.ts";
+import { keyedWebhook } from "../lib/clients/lambda/keyed-webhook.ts";
+import { onReview } from "../lib/clients/lambda/on-review.ts";
+import { settings } from "../lib/clients/services.ts";
+import { eventsFor } from "../lib/controllers/notify/notify.ts";
+import { allow } from "../lib/model/webhooks/review.ts";
 
 export const handler = onReview(
   keyedWebhook("notify", async ({ cluster }, request) => {

@@ -1,4 +1,4 @@
-import { reconcileCluster } from "../lib/clusters/reconcile-cluster.ts";
-import { onEvent } from "../lib/runtime/on-event.ts";
+import { onEvent } from "../lib/clients/lambda/on-event.ts";
+import { reconcileCluster } from "../lib/controllers/reconcile-cluster/reconcile-cluster.ts";
 
 export const handler = onEvent("ClusterChanged", reconcileCluster);

@@ -1,4 +1,4 @@
-import { reconcileJob } from "../lib/jobs/reconcile-job.ts";
-import { onEvent } from "../lib/runtime/on-event.ts";
+import { onEvent } from "../lib/clients/lambda/on-event.ts";
+import { reconcileJob } from "../lib/controllers/reconcile-job/reconcile-job.ts";
 
 export const handler = onEvent("JobChanged", reconcileJob);

@@ -1,4 +1,4 @@
-import { onEvent } from "../lib/runtime/on-event.ts";
-import { reconcileQueues } from "../lib/volcano/reconcile.ts";
+import { onEvent } from "../lib/clients/lambda/on-event.ts";
+import { reconcileQueues } from "../lib/controllers/reconcile-queue/reconcile.ts";
 
 export const handler = onEvent("QueueChanged", reconcileQueues);

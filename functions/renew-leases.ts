@@ -1,4 +1,4 @@
-import { renewLeases } from "../lib/clusters/renew-leases.ts";
-import { onSchedule } from "../lib/runtime/on-event.ts";
+import { onSchedule } from "../lib/clients/lambda/on-event.ts";
+import { renewLeases } from "../lib/controllers/renew-leases/renew-leases.ts";
 
 export const handler = onSchedule(renewLeases);

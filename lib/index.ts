@@ -1,6 +1,7 @@
 // What a user's `berth.config.ts` imports. Nothing here may import `#config`, which is that very file.
-export { type Config, defineConfig } from "./extensions/config.ts";
-export type { FieldPath, JobKind, JobObject, Outcome, PodGroup } from "./jobs/job-kind.ts";
+
+export type { FieldPath, JobKind, JobObject, Outcome, PodGroup } from "./model/jobs/job-kind.ts";
+export { type Config, defineConfig } from "./scheduling/placement/config.ts";
 export type {
   Cluster,
   Cycle,
@@ -12,9 +13,9 @@ export type {
   PreFilterPlugin,
   PreScorePlugin,
   ScorePlugin,
-} from "./placement/plugin.ts";
-export { builtInPlugins } from "./placement/plugins/index.ts";
-export { Profile } from "./placement/profile.ts";
+} from "./scheduling/placement/plugin.ts";
+export { builtInPlugins } from "./scheduling/placement/plugins/index.ts";
+export { Profile } from "./scheduling/placement/profile.ts";
 export {
   alreadySelected,
   type FilterStatus,
@@ -23,4 +24,4 @@ export {
   skip,
   success,
   unschedulable,
-} from "./placement/status.ts";
+} from "./scheduling/placement/status.ts";

@@ -32,7 +32,7 @@ async function runScript(node, script, args, { env = process.env, cwd } = {}) {
 
 export function launchCommand(args) {
   // Node strips no types under node_modules.
-  const main = IS_INSTALLED ? "../../dist/lib/cli/start.js" : "../../lib/cli/start.ts";
+  const main = IS_INSTALLED ? "../../dist/lib/tools/cli/start.js" : "../../lib/tools/cli/start.ts";
   const needsKubernetes = args[0] === "sandbox" && !args.some((arg) => /^(-h$|--help$|--clusters(=|$))/.test(arg));
   // The cache also holds what type stripping produced, which is most of the time that a checkout takes to load.
   const compileCache = cachePath("compiled");

@@ -1,10 +1,11 @@
 // Builders for the admission engine, and a simulator that plays the writer's part. Amounts are in CPUs by default.
-import { decide } from "../../lib/admission/engine/decide.ts";
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../lib/api/kueue/cohort.ts";
-import { resourceFlavors } from "../../lib/api/kueue/resource-flavor.ts";
-import { toAmounts } from "../../lib/api/quantity.ts";
-import { OWN_CONDITION } from "../../lib/api/workload-state.ts";
+
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { cohorts } from "../../lib/model/api/kueue/cohort.ts";
+import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
+import { toAmounts } from "../../lib/model/api/quantity.ts";
+import { OWN_CONDITION } from "../../lib/model/workload/stored-state.ts";
+import { decide } from "../../lib/scheduling/engine/decide.ts";
 
 /** `{ flavor: { resource: quota } }`, where a quota is a nominal amount or `{ nominal, borrow, lend }`. */
 export function aGroup(byFlavor) {

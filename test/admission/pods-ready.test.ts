@@ -1,11 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { decisionsFor } from "../../lib/admission/decisions.ts";
-import { situationOf } from "../../lib/admission/situation.ts";
-import { nextTimerMs } from "../../lib/admission/timers.ts";
-import { upkeep } from "../../lib/admission/upkeep.ts";
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
-import { KUEUE } from "../../lib/api/names.ts";
-import { evicted, reserved, withConditions } from "../../lib/workloads/transitions.ts";
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
+import { withConditions } from "../../lib/model/workload/stored-state.ts";
+import { evicted, reserved } from "../../lib/model/workload/transitions.ts";
+import { decisionsFor } from "../../lib/scheduling/admission/decisions.ts";
+import { situationOf } from "../../lib/scheduling/admission/situation.ts";
+import { nextTimerMs } from "../../lib/scheduling/admission/timers.ts";
+import { upkeep } from "../../lib/scheduling/admission/upkeep.ts";
 import { aCatalog, aWorkload, oneQueue } from "../dashboard/in-memory.ts";
 import { quotaIn } from "../support/objects.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { OPTION } from "../../lib/api/names.ts";
+import { OPTION } from "../../lib/model/api/names.ts";
 import { aCohort, aHolder, aJob, aQueue, aSnapshot, onePass, settle } from "./builders.ts";
 
 const inLab = (name, cpu, rest) => aQueue(name, { cohort: "lab", cpu, ...rest });

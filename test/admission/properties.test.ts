@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { decide } from "../../lib/admission/engine/decide.ts";
-import { OPTION } from "../../lib/api/names.ts";
-import { toAmount } from "../../lib/api/quantity.ts";
+import { OPTION } from "../../lib/model/api/names.ts";
+import { toAmount } from "../../lib/model/api/quantity.ts";
+import { decide } from "../../lib/scheduling/engine/decide.ts";
 import { aCohort, aJob, aQueue, aSnapshot, asHolder, onClusters, onManager, settleEach } from "./builders.ts";
 
 const RUNS = { seed: 7, numRuns: 120 };

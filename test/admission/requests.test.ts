@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { demandsOf, podRequests } from "../../lib/admission/requests.ts";
-import { DEFAULT_CONFIGURATION, parseConfiguration } from "../../lib/api/configuration.ts";
-import { workloads } from "../../lib/api/kueue/workload.ts";
-import { formatAmounts } from "../../lib/api/quantity.ts";
+import { DEFAULT_CONFIGURATION, parseConfiguration } from "../../lib/model/api/configuration.ts";
+import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { formatAmounts } from "../../lib/model/api/quantity.ts";
+import { demandsOf, podRequests } from "../../lib/scheduling/requests/requests.ts";
 
 const asking = (requests, limits, rest) => ({ name: "app", resources: { requests, limits }, ...rest });
 const sidecar = (requests) => asking(requests, undefined, { restartPolicy: "Always" });

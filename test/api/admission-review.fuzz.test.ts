@@ -4,10 +4,10 @@ import { describe, expect, test } from "vitest";
 import { handler as mutateQueue } from "../../functions/mutate-queue.ts";
 import { handler as mutateSpelling } from "../../functions/mutate-spelling.ts";
 import { handler as validate } from "../../functions/validate.ts";
-import { whyUnqueueable } from "../../lib/jobs/job-problems.ts";
-import { JOB_KINDS, jobObject } from "../../lib/jobs/kinds.ts";
-import { eventsFor } from "../../lib/webhooks/notify.ts";
-import { admissionReview } from "../../lib/webhooks/review.ts";
+import { eventsFor } from "../../lib/controllers/notify/notify.ts";
+import { whyUnqueueable } from "../../lib/model/jobs/job-problems.ts";
+import { JOB_KINDS, jobObject } from "../../lib/model/jobs/kinds.ts";
+import { admissionReview } from "../../lib/model/webhooks/review.ts";
 import { PLANTED } from "../security/planted.ts";
 
 const RUNS = { seed: 7, numRuns: 1000 };

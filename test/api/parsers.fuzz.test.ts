@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { formatDuration, toMilliseconds } from "../../lib/api/duration.ts";
-import { formatAmount, QuantityError, quantity, toAmount, toNanos } from "../../lib/api/quantity.ts";
-import { labelSelector, matchesSelector, meetsRequirement } from "../../lib/api/selector.ts";
+import { formatDuration, toMilliseconds } from "../../lib/model/api/duration.ts";
+import { formatAmount, QuantityError, quantity, toAmount, toNanos } from "../../lib/model/api/quantity.ts";
+import { labelSelector, matchesSelector, meetsRequirement } from "../../lib/model/api/selector.ts";
 
 const check = (...property) => fc.assert(fc.property(...property), { seed: 7, numRuns: 2000 });
 const textOf = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 7 }).map((each) => each.join(""));

@@ -1,6 +1,6 @@
 import { createServer } from "node:http";
 import { afterAll, beforeAll, beforeEach, vi } from "vitest";
-import { LOOPBACK, readBody, serve } from "../../lib/local/loopback.ts";
+import { LOOPBACK, readBody, serve } from "../../lib/tools/sandbox/loopback.ts";
 
 export interface Call {
   /** The operation's name, or for a REST service its method and path. */

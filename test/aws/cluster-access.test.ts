@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { inspect } from "node:util";
 import { afterAll, afterEach, beforeEach, expect, test, vi } from "vitest";
-import type { Transport } from "../../lib/kube/transport.ts";
+import type { Transport } from "../../lib/clients/kube/transport.ts";
 import { type Call, fault, stubAws, xmlFault } from "./aws-stub.ts";
 import { signedUrl, startEchoServer } from "./echo-server.ts";
 
@@ -13,7 +13,7 @@ const cleanup = new AsyncDisposableStack();
 const { server, caData, kubeconfig } = await startEchoServer(cleanup);
 const worker = { clusterName: "gpu", region: "eu-west-2", server, certificateAuthorityData: caData };
 const formerCa = (await startEchoServer(cleanup)).caData;
-let access: typeof import("../../lib/aws/cluster-access.ts");
+let access: typeof import("../../lib/clients/aws/cluster-access.ts");
 
 /** Names the key after the role and the time, so that a token shows which session signed it. */
 function grantSession({ body }: Call) {
@@ -41,7 +41,7 @@ beforeEach(async () => {
   vi.stubEnv("BERTH_INSTALLER_ROLE", undefined);
   for (const name of ["BERTH_MANAGER_SERVER", "BERTH_MANAGER_CA"]) vi.stubEnv(name, undefined);
   vi.resetModules();
-  access = await import("../../lib/aws/cluster-access.ts");
+  access = await import("../../lib/clients/aws/cluster-access.ts");
   const cluster = { endpoint: server, certificateAuthority: { data: caData } };
   aws.answer = (call) => (call.operation.startsWith("GET /clusters/") ? { body: { cluster } } : grantSession(call));
 }, 60_000);
@@ -98,7 +98,7 @@ async function deployedWebhook(manager: string, ca = caData) {
   vi.stubEnv("BERTH_RUNTIME_ROLE", undefined);
   vi.stubEnv("BERTH_MANAGER_SERVER", server);
   vi.stubEnv("BERTH_MANAGER_CA", atob(ca));
-  const { managerClient } = await import("../../lib/runtime/manager.ts");
+  const { managerClient } = await import("../../lib/clients/lambda/manager.ts");
   return async () => (await managerClient()).connection.transport;
 }
 

@@ -1,6 +1,6 @@
 import { createServer } from "node:https";
-import { loopbackCertificate } from "../../lib/local/certificate.ts";
-import { LOOPBACK, serve } from "../../lib/local/loopback.ts";
+import { loopbackCertificate } from "../../lib/tools/sandbox/certificate.ts";
+import { LOOPBACK, serve } from "../../lib/tools/sandbox/loopback.ts";
 
 /** A TLS server that answers each request with its bearer token. */
 export async function startEchoServer(cleanup: AsyncDisposableStack) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { eksToken } from "../../lib/aws/eks-token.ts";
+import { eksToken } from "../../lib/clients/aws/eks-token.ts";
 import { signedUrl } from "./echo-server.ts";
 import signedByBotocore from "./eks-token.json" with { type: "json" };
 

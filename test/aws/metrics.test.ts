@@ -6,7 +6,7 @@ async function written(metrics: boolean, name: string, value: number) {
   vi.resetModules();
   vi.stubEnv("BERTH_PARAMETERS", JSON.stringify({ metrics: String(metrics) }));
   vi.stubEnv("BERTH_STACK", "arn:aws:cloudformation:us-east-1:111122223333:stack/berth-prod/0a1b");
-  const { emitMetric } = await import("../../lib/aws/metrics.ts");
+  const { emitMetric } = await import("../../lib/clients/aws/metrics.ts");
   const write = vi.spyOn(process.stdout, "write").mockReturnValue(true);
   emitMetric(name, value);
   return write.mock.calls.map(([line]) => JSON.parse(String(line)));

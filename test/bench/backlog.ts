@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { FIELD_MANAGER } from "../../lib/api/names.ts";
-import { inParallel } from "../../lib/runtime/parallel.ts";
+import { inParallel } from "../../lib/clients/async.ts";
+import { FIELD_MANAGER } from "../../lib/model/api/names.ts";
 import { eventually } from "../support/wait.ts";
 import { type Figure, figure, median } from "./figures.ts";
 import { openJobQueue } from "./job-queue.ts";

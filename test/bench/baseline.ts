@@ -1,9 +1,9 @@
 /** The baseline scenario of Kueue's scheduler tests: bare Workloads, which the driver runs and stops as a job would. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { holds } from "../../lib/api/conditions.ts";
-import { toTimestamp } from "../../lib/api/meta.ts";
-import { ignoring } from "../../lib/kube/errors.ts";
-import type { Cluster } from "../../lib/local/clusters/cluster.ts";
+import { ignoring } from "../../lib/clients/kube/errors.ts";
+import { holds } from "../../lib/model/api/conditions.ts";
+import { toTimestamp } from "../../lib/model/api/meta.ts";
+import type { Cluster } from "../../lib/tools/sandbox/clusters/cluster.ts";
 import { eventually } from "../support/wait.ts";
 import { functionDetails, requestDetails } from "./details.ts";
 import { type Figure, figure, sum } from "./figures.ts";

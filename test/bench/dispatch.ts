@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { inParallel } from "../../lib/runtime/parallel.ts";
+import { inParallel } from "../../lib/clients/async.ts";
 import { eventually } from "../support/wait.ts";
 import { functionDetails, requestDetails } from "./details.ts";
 import { type Figure, figure, median, percentile, sum } from "./figures.ts";

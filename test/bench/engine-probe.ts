@@ -1,5 +1,5 @@
 /** node engine-probe.ts SCENARIO SIZE: one measurement in a process of its own, so that the peak memory is its own. */
-import { decide } from "../../lib/admission/engine/decide.ts";
+import { decide } from "../../lib/scheduling/engine/decide.ts";
 import * as admission from "../admission/builders.ts";
 import * as placement from "../placement/builders.ts";
 import { median, sum } from "./figures.ts";

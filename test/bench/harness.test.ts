@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { newUsage } from "../../lib/local/host/usage.ts";
+import { newUsage } from "../../lib/tools/sandbox/host/usage.ts";
 import { chart } from "./chart.ts";
 import { figure, percentile, table } from "./figures.ts";
 import { billedMs, dollars, usedBetween } from "./prices.ts";

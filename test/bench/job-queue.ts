@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { holds } from "../../lib/api/conditions.ts";
-import { KUEUE } from "../../lib/api/names.ts";
-import type { Cluster } from "../../lib/local/clusters/cluster.ts";
+import { holds } from "../../lib/model/api/conditions.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
+import type { Cluster } from "../../lib/tools/sandbox/clusters/cluster.ts";
 import { aJob, jobs } from "../support/objects.ts";
 import { eventually } from "../support/wait.ts";
 import { createKueue, createNamespace, createQueue, mergePatch, newName, servesKueue, watch } from "./kueue-api.ts";

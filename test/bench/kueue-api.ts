@@ -1,10 +1,10 @@
 /** Plain JSON in and out: the driver shares its cores with what it measures, so it parses as little as it can. */
 import { randomBytes } from "node:crypto";
 import { createInterface } from "node:readline";
-import { holds } from "../../lib/api/conditions.ts";
-import { KUEUE } from "../../lib/api/names.ts";
-import { ignoring } from "../../lib/kube/errors.ts";
-import type { Cluster } from "../../lib/local/clusters/cluster.ts";
+import { ignoring } from "../../lib/clients/kube/errors.ts";
+import { holds } from "../../lib/model/api/conditions.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
+import type { Cluster } from "../../lib/tools/sandbox/clusters/cluster.ts";
 import { eventually } from "../support/wait.ts";
 
 export const KUEUE_API = `/apis/${KUEUE.group}/v1beta2`;

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
-import { messageOf } from "../../lib/api/problems.ts";
+import { messageOf } from "../../lib/model/api/problems.ts";
 import { backlog } from "./backlog.ts";
 import { baseline } from "./baseline.ts";
 import { chart } from "./chart.ts";

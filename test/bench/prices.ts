@@ -1,4 +1,4 @@
-import type { Usage } from "../../lib/local/host/usage.ts";
+import type { Usage } from "../../lib/tools/sandbox/host/usage.ts";
 import { sum } from "./figures.ts";
 
 /** List prices in US dollars, for arm64 in US East, without the free tier. */

@@ -1,4 +1,4 @@
-import type { Cluster } from "../../lib/local/clusters/cluster.ts";
+import type { Cluster } from "../../lib/tools/sandbox/clusters/cluster.ts";
 import { sum } from "./figures.ts";
 
 /** One series of an API server's request counter. */

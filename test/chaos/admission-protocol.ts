@@ -1,13 +1,13 @@
 import { expect, onTestFinished, test } from "vitest";
-import { leases } from "../../lib/api/core.ts";
-import { KUEUE_LEADER_LEASE } from "../../lib/runtime/control.ts";
+import { KUEUE_LEADER_LEASE } from "../../lib/clients/manager/control.ts";
+import { leases } from "../../lib/model/api/core.ts";
 import { eventually } from "../support/index.ts";
 import { backdateLease, expireLease, readLease, restartWriter, stage, without } from "./direct.ts";
 import { holds } from "./watch.ts";
 
 const NO_TIME_LEFT = {
   name: "admit",
-  file: "lib/admission/writer/term.ts",
+  file: "lib/controllers/admit/term.ts",
   from: /const TIME_TO_LEAVE_MS = [\d_]+/,
   to: "const TIME_TO_LEAVE_MS = Infinity",
 };

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { OPTION } from "../../lib/api/names.ts";
+import { OPTION } from "../../lib/model/api/names.ts";
 import { aJob, eventually } from "../support/index.ts";
 import { stage } from "./direct.ts";
 import { NO_VIOLATIONS } from "./observer.ts";

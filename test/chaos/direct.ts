@@ -1,9 +1,9 @@
 import { onTestFinished } from "vitest";
-import { leases } from "../../lib/api/core.ts";
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
-import { KUEUE } from "../../lib/api/names.ts";
-import { ignoring } from "../../lib/kube/errors.ts";
-import { PASS } from "../../lib/local/faults/tap.ts";
+import { ignoring } from "../../lib/clients/kube/errors.ts";
+import { leases } from "../../lib/model/api/core.ts";
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
+import { PASS } from "../../lib/tools/sandbox/faults/tap.ts";
 import { aJob, eventually, jobs } from "../support/index.ts";
 import { observe } from "./observer.ts";
 import { takeOut } from "./safeguards.ts";

@@ -1,7 +1,7 @@
 // The faults that take a while and concern a whole cluster. A storm has one at a time.
 import { setTimeout as sleep } from "node:timers/promises";
-import { namespaces } from "../../lib/api/core.ts";
-import { OPTION } from "../../lib/api/names.ts";
+import { namespaces } from "../../lib/model/api/core.ts";
+import { OPTION } from "../../lib/model/api/names.ts";
 import { aJob, jobs } from "../support/objects.ts";
 import { insist } from "./kubelet.ts";
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { isRefusal } from "../../lib/kube/errors.ts";
+import { isRefusal } from "../../lib/clients/kube/errors.ts";
 import { isLive, pathsIn, watch } from "./watch.ts";
 
 /** A pod that is bound to a node outlives its deletion until a kubelet confirms it. */

@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { cachePath, installOnce } from "../../bin/launcher/cache.js";
-import { PACKAGE_ROOT } from "../../lib/local/places.ts";
+import { PACKAGE_ROOT } from "../../lib/tools/sandbox/places.ts";
 
 export const RELEASE = "623820d";
 

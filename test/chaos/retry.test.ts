@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Refused, Unreachable } from "../../lib/kube/errors.ts";
-import { retrying } from "../../lib/kube/retry.ts";
+import { Refused, Unreachable } from "../../lib/clients/kube/errors.ts";
+import { retrying } from "../../lib/clients/kube/retry.ts";
 
 const refusal = (method, status) => new Refused("the manager", `${method} /apis/batch/v1/jobs/train`, status, "");
 

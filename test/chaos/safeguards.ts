@@ -1,15 +1,15 @@
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { PACKAGE_ROOT } from "../../lib/local/places.ts";
-import { bundleOptions } from "../../lib/stack/bundle.ts";
+import { PACKAGE_ROOT } from "../../lib/tools/sandbox/places.ts";
+import { bundleOptions } from "../../lib/tools/stack/bundle.ts";
 
 /** How to take each out: the functions to build again, and passages of the source with what replaces each. */
 export const SAFEGUARDS = {
   fence: { names: ["admit"], passages: [["await fence(manager, each)", "true"]] },
   claim: {
     names: ["dispatch"],
-    passages: [["const claim = await saveWorkloadStatus(", "const claim = await ((_manager, _read, next) => next)("]],
+    passages: [["const claim = await commit(", "const claim = await ((_manager, _read, next) => next)("]],
   },
   finalizer: {
     names: ["dispatch"],

@@ -1,12 +1,12 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { managerRbac } from "../../lib/deploy/rbac.ts";
-import { startControlPlane } from "../../lib/local/clusters/control-plane.ts";
-import { writePrivate } from "../../lib/local/clusters/identity.ts";
-import { Tap } from "../../lib/local/faults/tap.ts";
-import { serveFleet } from "../../lib/local/fleet.ts";
-import { grant } from "../../lib/local/install.ts";
+import { managerRbac } from "../../lib/controllers/deploy-crds/rbac.ts";
+import { startControlPlane } from "../../lib/tools/sandbox/clusters/control-plane.ts";
+import { writePrivate } from "../../lib/tools/sandbox/clusters/identity.ts";
+import { Tap } from "../../lib/tools/sandbox/faults/tap.ts";
+import { serveFleet } from "../../lib/tools/sandbox/fleet.ts";
+import { grant } from "../../lib/tools/sandbox/install.ts";
 import { connect, startFleet } from "../support/fleet.ts";
 import { startProxy } from "../support/proxy.ts";
 import { oldestServers } from "../versions/servers.ts";

@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process";
 import { resolve } from "node:path";
 import { describe, expect, test } from "vitest";
-import { nameFromContext } from "../../lib/cli/actions/membership.ts";
-import { starterQueues } from "../../lib/cli/actions/starter-queues.ts";
-import { withKubectlHabits } from "../../lib/cli/kubectl-habits.ts";
+import { nameFromContext } from "../../lib/tools/cli/actions/membership.ts";
+import { starterQueues } from "../../lib/tools/cli/actions/starter-queues.ts";
+import { withKubectlHabits } from "../../lib/tools/cli/kubectl-habits.ts";
 import { command } from "./acting.ts";
 
 test.each([

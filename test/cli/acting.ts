@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { vi } from "vitest";
 import { parse, stringify } from "yaml";
 import * as z from "zod";
-import { objectMeta } from "../../lib/api/meta.ts";
-import { apiGroup } from "../../lib/api/resource.ts";
-import { run } from "../../lib/cli/program.ts";
+import { objectMeta } from "../../lib/model/api/meta.ts";
+import { apiGroup } from "../../lib/model/api/resource.ts";
+import { run } from "../../lib/tools/cli/program.ts";
 
 /** Runs a command line in this process, which spares a start of Node for each. One at a time. */
 export async function command(...words) {

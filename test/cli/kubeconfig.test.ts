@@ -3,9 +3,9 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { delimiter, join } from "node:path";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
-import { connect } from "../../lib/cli/connect.ts";
-import { loopbackCertificate } from "../../lib/local/certificate.ts";
-import { LOOPBACK, listen, sendJson } from "../../lib/local/loopback.ts";
+import { connect } from "../../lib/tools/cli/connect.ts";
+import { loopbackCertificate } from "../../lib/tools/sandbox/certificate.ts";
+import { LOOPBACK, listen, sendJson } from "../../lib/tools/sandbox/loopback.ts";
 import { aFolder } from "../local/berth.ts";
 
 const certificate = await loopbackCertificate("echo");

@@ -1,8 +1,9 @@
 /** The text of docs/commands.md and docs/kinds.md. */
-import { apiVersionOf } from "../../lib/api/resource.ts";
-import { createProgram } from "../../lib/cli/program.ts";
-import { crdsOf } from "../../lib/deploy/bundles.ts";
-import { schemaOf } from "../../lib/deploy/crd.ts";
+
+import { crdsOf } from "../../lib/controllers/deploy-crds/bundles.ts";
+import { schemaOf } from "../../lib/controllers/deploy-crds/crd.ts";
+import { apiVersionOf } from "../../lib/model/api/resource.ts";
+import { createProgram } from "../../lib/tools/cli/program.ts";
 
 const generated = (source) =>
   `This page is generated from ${source}. To update it, run \`npm test -- test/cli/reference.test.ts --update\`.`;
@@ -65,7 +66,7 @@ function commandSections(command, path) {
 export const commandsPage = () =>
   page(
     "# Commands",
-    generated("the definitions in `lib/cli`"),
+    generated("the definitions in `lib/tools/cli`"),
     EVERY_COMMAND,
     commandSections(createProgram(), "berth"),
   );
@@ -117,7 +118,7 @@ function kindSections(bundle, standard) {
 export const kindsPage = () =>
   page(
     "# Kinds",
-    generated("the schemas in `lib/api`, as the CRDs serve them"),
+    generated("the schemas in `lib/model/api`, as the CRDs serve them"),
     "A required field is required where its parent is present. [CRDs](crds.md) says what else is checked on a write.",
     "## Berth's own",
     kindSections("berth", { conditions: STANDARD.conditions }),

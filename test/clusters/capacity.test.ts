@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { nodes, pods } from "../../lib/api/core.ts";
-import { MARK } from "../../lib/api/names.ts";
-import { nodeShapes } from "../../lib/clusters/capacity.ts";
+import { nodes, pods } from "../../lib/model/api/core.ts";
+import { MARK } from "../../lib/model/api/names.ts";
+import { nodeShapes } from "../../lib/scheduling/nodes/capacity.ts";
 import { aCluster, GPU, place } from "../placement/builders.ts";
 
 const HOSTNAME = "kubernetes.io/hostname";

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Feed } from "../../lib/dashboard/feed.ts";
-import { Refused, Unreachable } from "../../lib/kube/errors.ts";
+import { Refused, Unreachable } from "../../lib/clients/kube/errors.ts";
+import { Feed } from "../../lib/tools/dashboard/feed.ts";
 import { eventually } from "../support/wait.ts";
 import { aSource, oneQueue } from "./in-memory.ts";
 

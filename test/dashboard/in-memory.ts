@@ -1,9 +1,9 @@
-import { Catalog } from "../../lib/admission/catalog.ts";
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../lib/api/kueue/local-queue.ts";
-import { resourceFlavors } from "../../lib/api/kueue/resource-flavor.ts";
-import { workloads } from "../../lib/api/kueue/workload.ts";
-import { parseParameters } from "../../lib/api/parameters.ts";
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
+import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
+import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { parseParameters } from "../../lib/model/api/parameters.ts";
+import { Catalog } from "../../lib/scheduling/admission/catalog.ts";
 import { quotaIn } from "../support/objects.ts";
 
 const NO_DEFINITIONS = Object.fromEntries(

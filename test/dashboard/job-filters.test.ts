@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { filtersIn, matching, sorted } from "../../lib/dashboard/client/job-filters.ts";
+import { filtersIn, matching, sorted } from "../../lib/tools/dashboard/client/job-filters.ts";
 
 const aJob = (name, rest) => ({ name, uid: name, namespace: "vision", kind: "Job", reason: "", ...rest });
 const JOBS = [

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { answerable, serveCustomResource } from "../../lib/deploy/custom-resource.ts";
-import { Refused } from "../../lib/kube/errors.ts";
+import { Refused } from "../../lib/clients/kube/errors.ts";
+import { answerable, serveCustomResource } from "../../lib/controllers/deploy-crds/custom-resource.ts";
 import { responseUrl } from "./response-url.ts";
 
 const request = (ResponseURL, fields = {}) =>

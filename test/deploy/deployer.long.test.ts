@@ -2,24 +2,29 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { mutatingWebhooks, validatingWebhooks } from "../../lib/api/admission-registration.ts";
-import { secrets } from "../../lib/api/core.ts";
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
-import { workloads } from "../../lib/api/kueue/workload.ts";
-import { KUEUE, MARK } from "../../lib/api/names.ts";
-import { parseParameters } from "../../lib/api/parameters.ts";
-import { messageOf } from "../../lib/api/problems.ts";
-import { verticalPodAutoscalers } from "../../lib/api/vpa/autoscaler.ts";
-import { verticalPodAutoscalerCheckpoints } from "../../lib/api/vpa/checkpoint.ts";
-import { crdsOf, MANAGER_BUNDLES } from "../../lib/deploy/bundles.ts";
-import { crdManifest, crds, REVISION, REVISION_ANNOTATION } from "../../lib/deploy/crd.ts";
-import { destroyCrds } from "../../lib/deploy/destroy.ts";
-import { awaitEstablished, carryOutInstall, installCrds, planInstall } from "../../lib/deploy/install.ts";
-import { deployManager } from "../../lib/deploy/manager.ts";
-import { KubeClient } from "../../lib/kube/client.ts";
-import { parseUntrustedKubeconfig } from "../../lib/kube/kubeconfig.ts";
-import { transportFor } from "../../lib/kube/transport.ts";
-import { KEYS_SECRET } from "../../lib/webhooks/path-keys.ts";
+import { KubeClient } from "../../lib/clients/kube/client.ts";
+import { parseUntrustedKubeconfig } from "../../lib/clients/kube/kubeconfig.ts";
+import { transportFor } from "../../lib/clients/kube/transport.ts";
+import { KEYS_SECRET } from "../../lib/clients/manager/path-keys.ts";
+import { crdsOf, MANAGER_BUNDLES } from "../../lib/controllers/deploy-crds/bundles.ts";
+import { crdManifest, crds, REVISION, REVISION_ANNOTATION } from "../../lib/controllers/deploy-crds/crd.ts";
+import { destroyCrds } from "../../lib/controllers/deploy-crds/destroy.ts";
+import {
+  awaitEstablished,
+  carryOutInstall,
+  installCrds,
+  planInstall,
+} from "../../lib/controllers/deploy-crds/install.ts";
+import { deployManager } from "../../lib/controllers/deploy-crds/manager.ts";
+import { mutatingWebhooks, validatingWebhooks } from "../../lib/model/api/admission-registration.ts";
+import { secrets } from "../../lib/model/api/core.ts";
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { KUEUE, MARK } from "../../lib/model/api/names.ts";
+import { parseParameters } from "../../lib/model/api/parameters.ts";
+import { messageOf } from "../../lib/model/api/problems.ts";
+import { verticalPodAutoscalers } from "../../lib/model/api/vpa/autoscaler.ts";
+import { verticalPodAutoscalerCheckpoints } from "../../lib/model/api/vpa/checkpoint.ts";
 import { eventually, startControlPlane } from "../support/index.ts";
 import { berth, kubectl } from "./kubectl.ts";
 

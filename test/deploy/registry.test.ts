@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { action, runAction } from "../../lib/deploy/actions.ts";
-import { renderFiles } from "../../lib/deploy/render.ts";
+import { action, runAction } from "../../lib/controllers/deploy-crds/actions.ts";
+import { renderFiles } from "../../lib/controllers/deploy-crds/render.ts";
 
 const noCluster = () => Promise.reject(new Error("A cluster was touched."));
 const inRegistry = (request) => runAction(action.parse({ mode: "registry", ...request }), noCluster);

@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { LOOPBACK, listen } from "../../lib/local/loopback.ts";
+import { LOOPBACK, listen } from "../../lib/tools/sandbox/loopback.ts";
 
 /** Stands for CloudFormation's presigned URL, which takes a PUT with no content type. It fails `faults` times first. */
 export async function responseUrl(faults = 0) {

@@ -1,9 +1,9 @@
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { workerClusters } from "../../lib/api/berth/worker-cluster.ts";
-import { conditionOf, holds } from "../../lib/api/conditions.ts";
-import { namespaces, pods } from "../../lib/api/core.ts";
-import { multiKueueClusters } from "../../lib/api/kueue/multikueue.ts";
-import { COPY_FINALIZER, MARK, OPTION } from "../../lib/api/names.ts";
+import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
+import { namespaces, pods } from "../../lib/model/api/core.ts";
+import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
+import { COPY_FINALIZER, MARK, OPTION } from "../../lib/model/api/names.ts";
 import { eventually, jobs, scene, startFleet } from "../support/index.ts";
 import { proxyWorker } from "./http-proxy.ts";
 import { addNode } from "./nodes.ts";

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { workerClusters } from "../../lib/api/berth/worker-cluster.ts";
-import { conditionOf } from "../../lib/api/conditions.ts";
-import { configMaps, namespaces } from "../../lib/api/core.ts";
-import { KUEUE, MARK } from "../../lib/api/names.ts";
-import { applyManifests, resourceOf } from "../../lib/deploy/manifest.ts";
-import { managerRbac, workerRbac } from "../../lib/deploy/rbac.ts";
+import { applyManifests, resourceOf } from "../../lib/controllers/deploy-crds/manifest.ts";
+import { managerRbac, workerRbac } from "../../lib/controllers/deploy-crds/rbac.ts";
+import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { conditionOf } from "../../lib/model/api/conditions.ts";
+import { configMaps, namespaces } from "../../lib/model/api/core.ts";
+import { KUEUE, MARK } from "../../lib/model/api/names.ts";
 import { aJob, eventually, jobs, scene, startFleet } from "../support/index.ts";
 import { webhookOn } from "./tools.ts";
 

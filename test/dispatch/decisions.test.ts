@@ -1,27 +1,17 @@
 import { describe, expect, test } from "vitest";
-import { upkeep } from "../../lib/admission/upkeep.ts";
-import { conditionOf } from "../../lib/api/conditions.ts";
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
-import { KUEUE } from "../../lib/api/names.ts";
-import { absentSinceMs, patienceMs } from "../../lib/clusters/lost.ts";
-import { missedChanges } from "../../lib/clusters/missed-changes.ts";
-import { copyOf } from "../../lib/dispatch/copy.ts";
-import { nextFollowStep } from "../../lib/dispatch/follow-step.ts";
-import { judge } from "../../lib/dispatch/judge.ts";
-import { renewed, withRunLease } from "../../lib/dispatch/run-lease.ts";
-import { stampFor } from "../../lib/dispatch/stamp.ts";
-import { batchJob } from "../../lib/jobs/kinds/batch-job.ts";
-import { mergeJobStatus } from "../../lib/jobs/kinds/batch-job-status.ts";
-import { podSetsOf } from "../../lib/jobs/pod-sets.ts";
-import {
-  claimed,
-  evicted,
-  finished,
-  refusedBy,
-  released,
-  reserved,
-  withConditions,
-} from "../../lib/workloads/transitions.ts";
+import { absentSinceMs } from "../../lib/controllers/reconcile-cluster/lost-worker.ts";
+import { missedChanges } from "../../lib/controllers/reconcile-cluster/missed-changes.ts";
+import { conditionOf } from "../../lib/model/api/conditions.ts";
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
+import { copyOf, judge, stampFor } from "../../lib/model/copies/copy.ts";
+import { renewed, withRunLease } from "../../lib/model/copies/run-lease.ts";
+import { batchJob } from "../../lib/model/jobs/kinds/batch-job.ts";
+import { mergeJobStatus } from "../../lib/model/jobs/kinds/batch-job-status.ts";
+import { podSetsOf } from "../../lib/model/jobs/pod-sets.ts";
+import { lostWorkerTimeoutMs } from "../../lib/model/jobs/route.ts";
+import { claimed, evicted, finished, refusedBy, released, reserved } from "../../lib/model/workload/transitions.ts";
+import { upkeep } from "../../lib/scheduling/admission/upkeep.ts";
 import { aCatalog, aWorkload } from "../dashboard/in-memory.ts";
 import { quotaIn } from "../support/objects.ts";
 
@@ -30,14 +20,13 @@ const HOUR = 3_600_000;
 const owner = { origin: "multikueue", managerUid: "m" };
 const admission = { clusterQueue: "q", podSetAssignments: [] };
 
-const pending = { metadata: { name: "w", uid: "u" }, spec: { podSets: [] } };
+const pending = { metadata: { name: "w", uid: "u" }, spec: { podSets: [], active: true } };
 const reserve = (workload, id) =>
   reserved(workload, { id, admission, checks: ["mk"], clusters: { nominatedClusterNames: ["a", "b"] } }, NOW);
 const nominated = reserve(pending, "1");
 const onA = claimed(nominated, "a", "mk", NOW);
 const leaving = (reason = "Preempted") => evicted(onA, { reason, message: "" }, NOW);
 const done = (agoMs) => finished(onA, { reason: "Succeeded", message: "" }, NOW - agoMs);
-const deleting = (object) => ({ ...object, metadata: { ...object.metadata, deletionTimestamp: "now" } });
 
 const stamp = stampFor(owner, nominated, "a");
 const aCopy = (spec, status) => ({ kind: batchJob, object: { metadata: stamp, spec, status } });
@@ -59,43 +48,6 @@ test.each([
   ["still runs although its Workload has finished", done(0), false, "superfluous"],
 ])("a copy that %s", (_, workload, hasEnded, wanted) => {
   expect(judge({ metadata: stamp }, workload, { hasEnded, keepFinishedMs: HOUR, nowMs: NOW })).toBe(wanted);
-});
-
-const lapsed = { kind: batchJob, object: withRunLease(aCopy({}, ended("Failed", "DeadlineExceeded")).object, 60) };
-const overdue = {
-  kind: batchJob,
-  object: withRunLease(aCopy({ activeDeadlineSeconds: 9 }, ended("Failed", "DeadlineExceeded")).object, 60),
-};
-const stopped = { ...ended("Failed", "DeadlineExceeded").conditions[0], lastTransitionTime: "2030-01-01T00:01:00Z" };
-const renewedTooLate = {
-  kind: batchJob,
-  object: {
-    ...withRunLease(aCopy({ activeDeadlineSeconds: 90 }).object, 60),
-    spec: { activeDeadlineSeconds: 90 },
-    status: { startTime: "2030-01-01T00:00:00Z", conditions: [stopped] },
-  },
-};
-const doomed = (status) => ({ kind: batchJob, object: deleting(aCopy({}, status).object) });
-const partlyDone = { ...onA, status: { ...onA.status, reclaimablePods: [{ name: "main", count: 3 }] } };
-const stragglers = withConditions(onA, NOW, { type: "berth.dev/Ended", holds: true, reason: "Failed", message: "" });
-
-test.each([
-  ["starts a held copy", onA, aCopy({ suspend: true }), "start"],
-  ["makes an absent copy again", onA, undefined, "recreate"],
-  ["starts nothing once evicted", leaving(), aCopy({ suspend: true }), "remove"],
-  ["starts nothing once being deleted", deleting(onA), aCopy({ suspend: true }), "remove"],
-  ["starts nothing once its job has ended", stragglers, aCopy({ suspend: true }), "remove"],
-  ["releases only when the copy is absent", leaving(), undefined, "release"],
-  ["takes a result that came during an eviction", leaving(), aCopy({}, ended("Complete")), "recordResult"],
-  ["takes no failure that came with the copy's deletion", leaving(), doomed(ended("Failed")), "remove"],
-  ["takes a success that came with the copy's deletion", leaving(), doomed(ended("Complete")), "recordResult"],
-  ["requeues an absent copy that had given quota back", partlyDone, undefined, "evict"],
-  ["requeues after a lapsed lease", onA, lapsed, "evict"],
-  ["requeues after a lapse, although a late renewal reached its own deadline", onA, renewedTooLate, "evict"],
-  ["fails at the job's own deadline", onA, overdue, "recordResult"],
-  ["finishes once the stragglers are gone", stragglers, undefined, "finish"],
-])("a claim %s", (_, workload, copy, wanted) => {
-  expect(nextFollowStep({ workload, copy }).kind).toBe(wanted);
 });
 
 test.each([0, 1, 3])("a copy admitted with 2 of 4 pods runs 2, after %i succeeded in an earlier copy", (succeeded) => {
@@ -148,7 +100,7 @@ describe("the wait for a lost worker", () => {
     ["is not shortened by a job", timeout("1s"), undefined, 900_000],
     ["outlasts a run lease and its pods' grace", annotated({ "berth.dev/run-lease": "5m" }), timeout("1m"), 335_000],
   ])("%s", (_, workload, clusterQueue, wanted) => {
-    expect(patienceMs(workload, { clusterQueue }, 900_000)).toBe(wanted);
+    expect(lostWorkerTimeoutMs(workload, { clusterQueue }, 900_000)).toBe(wanted);
   });
 
   test("is over if the worker has been reached since its record was read", () => {

@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
-import { conditionOf } from "../../lib/api/conditions.ts";
-import { pods } from "../../lib/api/core.ts";
-import { MARK } from "../../lib/api/names.ts";
-import { podsAreGone } from "../../lib/jobs/live-pods.ts";
+import { podsAreGone } from "../../lib/clients/manager/jobs.ts";
+import { conditionOf } from "../../lib/model/api/conditions.ts";
+import { pods } from "../../lib/model/api/core.ts";
+import { MARK } from "../../lib/model/api/names.ts";
 import { jobs, scene } from "../support/index.ts";
 
 test("a copy that is deleted after it gave quota back waits for all its quota again", async () => {
@@ -24,9 +24,9 @@ test("pods on the manager that were told to end long ago are left to the sweep",
   const workload = { metadata: { namespace: s.namespace, name: "stuck", uid: "stuck" } };
   const spec = { containers: [{ name: "main", image: "example.com/task" }] };
   await s.create(pods, { metadata: { name: "stuck", labels: { [MARK.workloadUid]: "stuck" } }, spec });
-  const services = { manager: s.manager.client, publish: vi.fn() };
-  expect(await podsAreGone(services, workload, Date.now() - 120_000)).toBe(false);
+  const services = { manager: s.manager.client, publish: vi.fn(), now: Date.now };
+  expect(await podsAreGone(services, services.manager, workload, Date.now() - 120_000)).toBe(false);
   expect(services.publish).not.toHaveBeenCalled();
-  expect(await podsAreGone(services, workload, Date.now())).toBe(false);
+  expect(await podsAreGone(services, services.manager, workload, Date.now())).toBe(false);
   expect(services.publish).toHaveBeenCalledWith([expect.objectContaining({ type: "JobChanged", workload: "stuck" })]);
 });

@@ -1,10 +1,10 @@
 import { createServer } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
-import { secrets } from "../../lib/api/core.ts";
-import { parseUntrustedKubeconfig } from "../../lib/kube/kubeconfig.ts";
-import { transportFor } from "../../lib/kube/transport.ts";
-import { loopbackCertificate } from "../../lib/local/certificate.ts";
-import { LOOPBACK, listen } from "../../lib/local/loopback.ts";
+import { parseUntrustedKubeconfig } from "../../lib/clients/kube/kubeconfig.ts";
+import { transportFor } from "../../lib/clients/kube/transport.ts";
+import { secrets } from "../../lib/model/api/core.ts";
+import { loopbackCertificate } from "../../lib/tools/sandbox/certificate.ts";
+import { LOOPBACK, listen } from "../../lib/tools/sandbox/loopback.ts";
 
 /**
  * Has Berth reach a worker through a proxy that sees each request, with the rights that it had.

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { conditionOf, holds } from "../../lib/api/conditions.ts";
-import { namespaces, pods, secrets } from "../../lib/api/core.ts";
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../lib/api/kueue/local-queue.ts";
-import { multiKueueClusters } from "../../lib/api/kueue/multikueue.ts";
-import { workloads } from "../../lib/api/kueue/workload.ts";
-import { KUEUE, MARK } from "../../lib/api/names.ts";
-import { resourceOf } from "../../lib/deploy/manifest.ts";
+import { resourceOf } from "../../lib/controllers/deploy-crds/manifest.ts";
+import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
+import { namespaces, pods, secrets } from "../../lib/model/api/core.ts";
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
+import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
+import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { KUEUE, MARK } from "../../lib/model/api/names.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 import { eventsOf, patchWorkload, priority, waitsBecause } from "./tools.ts";
 

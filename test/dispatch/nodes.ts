@@ -1,5 +1,5 @@
-import { nodes } from "../../lib/api/core.ts";
-import { toTimestamp } from "../../lib/api/meta.ts";
+import { nodes } from "../../lib/model/api/core.ts";
+import { toTimestamp } from "../../lib/model/api/meta.ts";
 
 /** A Node that reports its size and runs nothing. It is deleted with the scene. */
 export async function addNode(s, worker, name, allocatable) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { replyIn } from "../../lib/dispatch/offer.ts";
+import { replyIn } from "../../lib/controllers/dispatch/kueue-worker.ts";
 
 const MADE = "2030-01-01T00:00:00Z";
 const FULL = "insufficient unused quota for cpu in flavor a, 1 more needed";

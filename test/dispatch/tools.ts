@@ -1,15 +1,15 @@
 import { createServer } from "node:https";
 import { onTestFinished } from "vitest";
-import { mutatingWebhooks } from "../../lib/api/admission-registration.ts";
-import { conditionOf } from "../../lib/api/conditions.ts";
-import { kubeEvents } from "../../lib/api/core.ts";
-import { workloads } from "../../lib/api/kueue/workload.ts";
-import { workloadPriorityClasses } from "../../lib/api/kueue/workload-priority-class.ts";
-import { KUEUE } from "../../lib/api/names.ts";
-import { pathOf } from "../../lib/kube/paths.ts";
-import { loopbackCertificate } from "../../lib/local/certificate.ts";
-import { LOOPBACK, listen } from "../../lib/local/loopback.ts";
-import { replyTo } from "../../lib/webhooks/review.ts";
+import { pathOf } from "../../lib/clients/kube/paths.ts";
+import { mutatingWebhooks } from "../../lib/model/api/admission-registration.ts";
+import { conditionOf } from "../../lib/model/api/conditions.ts";
+import { kubeEvents } from "../../lib/model/api/core.ts";
+import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { workloadPriorityClasses } from "../../lib/model/api/kueue/workload-priority-class.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
+import { replyTo } from "../../lib/model/webhooks/review.ts";
+import { loopbackCertificate } from "../../lib/tools/sandbox/certificate.ts";
+import { LOOPBACK, listen } from "../../lib/tools/sandbox/loopback.ts";
 
 /** The labels of a job with this priority. */
 export async function priority(s, value) {

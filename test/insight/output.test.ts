@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { age } from "../../lib/cli/output/age.ts";
-import { formatted } from "../../lib/cli/output/format.ts";
-import { table } from "../../lib/cli/output/table.ts";
-import { exposition } from "../../lib/insight/exposition.ts";
-import { podAdvice, podStatus } from "../../lib/insight/pod-trouble.ts";
+import { age } from "../../lib/tools/cli/output/age.ts";
+import { formatted } from "../../lib/tools/cli/output/format.ts";
+import { table } from "../../lib/tools/cli/output/table.ts";
+import { exposition } from "../../lib/tools/insight/exposition.ts";
+import { podAdvice, podStatus } from "../../lib/tools/insight/pod-trouble.ts";
 
 const HOSTILE = "a\u001b]0;title\u0007\u009b2J\u202e\r\nb";
 const CONTROL = /[\p{Cc}\p{Bidi_Control}]/u;

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { readSources } from "../../lib/insight/plan/files.ts";
+import { readSources } from "../../lib/tools/insight/plan/files.ts";
 import { aFolder } from "../local/berth.ts";
 import { aJob, aQueue, BASICS, onDisk, planOf, together } from "./planning.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { KUEUE } from "../../lib/api/names.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
 import { aFolder, berth } from "../local/berth.ts";
 import { aJob, aQueue, BASICS, example, onDisk, planOf, planWith, together } from "./planning.ts";
 

@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
-import { parseParameters } from "../../lib/api/parameters.ts";
-import { readSources } from "../../lib/insight/plan/files.ts";
-import { plan } from "../../lib/insight/plan/plan.ts";
-import { describeRemark } from "../../lib/insight/plan/remarks.ts";
+import { parseParameters } from "../../lib/model/api/parameters.ts";
+import { readSources } from "../../lib/tools/insight/plan/files.ts";
+import { plan } from "../../lib/tools/insight/plan/plan.ts";
+import { describeRemark } from "../../lib/tools/insight/plan/remarks.ts";
 import { aFolder } from "../local/berth.ts";
 
 export const example = (path) => readFileSync(join(import.meta.dirname, "../../examples", path), "utf8");

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { batchJob } from "../../lib/jobs/kinds/batch-job.ts";
-import { countIndexes } from "../../lib/jobs/kinds/batch-job-status.ts";
+import { batchJob } from "../../lib/model/jobs/kinds/batch-job.ts";
+import { countIndexes } from "../../lib/model/jobs/kinds/batch-job-status.ts";
 
 test.each([
   [undefined, 0],

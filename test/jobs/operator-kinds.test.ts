@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { withoutLocalFields } from "../../lib/jobs/job.ts";
-import { whyUnqueueable } from "../../lib/jobs/job-problems.ts";
-import { OPERATOR_KINDS } from "../../lib/jobs/kinds/index.ts";
-import { podSetsOf } from "../../lib/jobs/pod-sets.ts";
+import { withoutLocalFields } from "../../lib/model/jobs/job.ts";
+import { whyUnqueueable } from "../../lib/model/jobs/job-problems.ts";
+import { OPERATOR_KINDS } from "../../lib/model/jobs/kinds/index.ts";
+import { podSetsOf } from "../../lib/model/jobs/pod-sets.ts";
 
 const template = (image, resources) => ({ spec: { containers: [{ name: "main", image, resources }] } });
 const aJob = (name, spec, status, annotations) => ({

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { referencesOf } from "../../lib/jobs/references.ts";
+import { referencesOf } from "../../lib/model/jobs/references.ts";
 
 const found = (...specs) =>
   referencesOf(specs.map((spec) => ({ spec: { containers: [], ...spec } })))

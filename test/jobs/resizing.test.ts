@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { KUEUE } from "../../lib/api/names.ts";
-import { batchJob } from "../../lib/jobs/kinds/batch-job.ts";
-import { nextJobStep } from "../../lib/jobs/next-step.ts";
-import { asAdmitted, asSubmitted } from "../../lib/jobs/pod-additions.ts";
-import { newWorkloadFor } from "../../lib/jobs/workload-for.ts";
-import { reserved } from "../../lib/workloads/transitions.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
+import { batchJob } from "../../lib/model/jobs/kinds/batch-job.ts";
+import { nextJobStep } from "../../lib/model/jobs/next-job-step.ts";
+import { asAdmitted, asSubmitted } from "../../lib/model/jobs/pod-additions.ts";
+import { newWorkloadFor } from "../../lib/model/jobs/workload-for.ts";
+import { reserved } from "../../lib/model/workload/transitions.ts";
 import { aJob } from "../support/objects.ts";
 
 /** A Job of four pods that can make do with two, as it runs on the manager with `granted`. */

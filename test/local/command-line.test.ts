@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { hasDependencies } from "../../bin/launcher/dependencies.js";
-import { isLoopback } from "../../lib/local/loopback.ts";
+import { isLoopback } from "../../lib/tools/sandbox/loopback.ts";
 import { aFolder, berth } from "./berth.ts";
 
 function write(path, content, mode = 0o644) {

@@ -6,9 +6,9 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { EventBridgeClient, PutEventsCommand } from "@aws-sdk/client-eventbridge";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { backoffMs } from "../../lib/local/host/event-queue.ts";
-import { Host } from "../../lib/local/host/host.ts";
-import { serve } from "../../lib/local/loopback.ts";
+import { backoffMs } from "../../lib/tools/sandbox/host/event-queue.ts";
+import { Host } from "../../lib/tools/sandbox/host/host.ts";
+import { serve } from "../../lib/tools/sandbox/loopback.ts";
 import { eventually } from "../support/wait.ts";
 import { stillRunning } from "./processes.ts";
 

@@ -1,12 +1,12 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { holds } from "../../lib/api/conditions.ts";
-import { pods } from "../../lib/api/core.ts";
-import { KubeClient } from "../../lib/kube/client.ts";
-import { parseUntrustedKubeconfig } from "../../lib/kube/kubeconfig.ts";
-import { transportFor } from "../../lib/kube/transport.ts";
-import { simulateKubelets } from "../../lib/local/clusters/kubelets.ts";
+import { KubeClient } from "../../lib/clients/kube/client.ts";
+import { parseUntrustedKubeconfig } from "../../lib/clients/kube/kubeconfig.ts";
+import { transportFor } from "../../lib/clients/kube/transport.ts";
+import { holds } from "../../lib/model/api/conditions.ts";
+import { pods } from "../../lib/model/api/core.ts";
+import { simulateKubelets } from "../../lib/tools/sandbox/clusters/kubelets.ts";
 import { aJob, eventually, jobs, startControlPlane, startProxy } from "../support/index.ts";
 
 const namespace = "default";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { nextPodStep, simulatedPods } from "../../lib/local/clusters/pod-life.ts";
+import { nextPodStep, simulatedPods } from "../../lib/tools/sandbox/clusters/pod-life.ts";
 
 const START = "2030-01-01T00:00:00Z";
 const START_MS = Date.parse(START);

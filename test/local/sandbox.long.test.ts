@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { holds } from "../../lib/api/conditions.ts";
-import { multiKueueClusters } from "../../lib/api/kueue/multikueue.ts";
-import { startControlPlane } from "../../lib/local/clusters/control-plane.ts";
+import { holds } from "../../lib/model/api/conditions.ts";
+import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
+import { startControlPlane } from "../../lib/tools/sandbox/clusters/control-plane.ts";
 import { connect } from "../support/fleet.ts";
 import { eventually, scene } from "../support/index.ts";
 import { aFolder, berth } from "./berth.ts";

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { readWiring } from "../../lib/local/host/wiring.ts";
-import { stackValues } from "../../lib/stack/values.ts";
+import { readWiring } from "../../lib/tools/sandbox/host/wiring.ts";
+import { stackValues } from "../../lib/tools/stack/values.ts";
 
 const wiringWith = (params) => readWiring(readFileSync("serverless.yml", "utf8"), stackValues(params));
 const named = (name, params = {}) => wiringWith(params).find((each) => each.name === name);

@@ -1,14 +1,14 @@
-import { placementPolicies } from "../../lib/api/berth/placement-policy.ts";
-import { schedulingProfiles } from "../../lib/api/berth/scheduling-profile.ts";
-import { workerClusters } from "../../lib/api/berth/worker-cluster.ts";
-import { multiKueueClusters } from "../../lib/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../lib/api/kueue/resource-flavor.ts";
-import { workloads } from "../../lib/api/kueue/workload.ts";
-import { toTimestamp } from "../../lib/api/meta.ts";
-import { OPTION } from "../../lib/api/names.ts";
-import { toAmounts } from "../../lib/api/quantity.ts";
-import { OWN_CONDITION } from "../../lib/api/workload-state.ts";
-import { createPlacer } from "../../lib/placement/placer.ts";
+import { placementPolicies } from "../../lib/model/api/berth/placement-policy.ts";
+import { schedulingProfiles } from "../../lib/model/api/berth/scheduling-profile.ts";
+import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
+import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
+import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { toTimestamp } from "../../lib/model/api/meta.ts";
+import { OPTION } from "../../lib/model/api/names.ts";
+import { toAmounts } from "../../lib/model/api/quantity.ts";
+import { OWN_CONDITION } from "../../lib/model/workload/stored-state.ts";
+import { createPlacer } from "../../lib/scheduling/placement/placer.ts";
 
 export const GPU = "nvidia.com/gpu";
 export const NOW_MS = Date.parse("2030-01-01T12:00:00Z");

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { bundleOptions } from "../../lib/stack/bundle.ts";
+import { bundleOptions } from "../../lib/tools/stack/bundle.ts";
 import { aCluster, placed } from "./builders.ts";
 
 const root = join(import.meta.dirname, "../..");

@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
-import { OPTION } from "../../lib/api/names.ts";
 import { noRoom, Profile, skip, success, unschedulable } from "../../lib/index.ts";
+import { OPTION } from "../../lib/model/api/names.ts";
 import {
   aCluster,
   aCondition,

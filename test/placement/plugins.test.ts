@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { MARK, OPTION } from "../../lib/api/names.ts";
-import { OWN_CONDITION } from "../../lib/api/workload-state.ts";
-import { placementShape, podShape } from "../../lib/placement/shape.ts";
+import { MARK, OPTION } from "../../lib/model/api/names.ts";
+import { OWN_CONDITION } from "../../lib/model/workload/stored-state.ts";
+import { placementShape, podShape } from "../../lib/scheduling/placement/shape.ts";
 import {
   aCluster,
   aCondition,

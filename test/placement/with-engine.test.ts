@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { decide } from "../../lib/admission/engine/decide.ts";
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { decide } from "../../lib/scheduling/engine/decide.ts";
 import { aCluster, aFlavor, aJob, aPlacer, GPU, holding, nodes } from "./builders.ts";
 
 const flavor = aFlavor("any", {});

@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { builtInPlugins, Profile } from "../../lib/index.ts";
-import { memberFinder } from "../../lib/placement/fleet.ts";
-import { jobOf } from "../../lib/placement/job.ts";
-import { combinePolicies } from "../../lib/placement/policy.ts";
-import { frameworkNamed } from "../../lib/placement/profiles.ts";
-import { Ledger } from "../../lib/placement/room/ledger.ts";
-import { schedule } from "../../lib/placement/schedule.ts";
+import { memberFinder } from "../../lib/scheduling/placement/fleet.ts";
+import { jobOf } from "../../lib/scheduling/placement/job.ts";
+import { combinePolicies } from "../../lib/scheduling/placement/policy.ts";
+import { frameworkNamed } from "../../lib/scheduling/placement/profiles.ts";
+import { Ledger } from "../../lib/scheduling/placement/room/ledger.ts";
+import { schedule } from "../../lib/scheduling/placement/schedule.ts";
 import {
   aCluster,
   aCondition,

@@ -1,7 +1,7 @@
 import { request } from "node:https";
 import { text } from "node:stream/consumers";
-import { secrets } from "../../lib/api/core.ts";
-import { KEYS_SECRET, webhookUrl } from "../../lib/webhooks/path-keys.ts";
+import { KEYS_SECRET, webhookUrl } from "../../lib/clients/manager/path-keys.ts";
+import { secrets } from "../../lib/model/api/core.ts";
 
 export async function rootsOf({ manager }) {
   return (await manager.client.get(secrets, { namespace: "kueue-system", name: KEYS_SECRET })).data;

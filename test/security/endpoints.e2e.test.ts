@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { MOST_HOPS } from "../../lib/api/events.ts";
-import { workloads } from "../../lib/api/kueue/workload.ts";
+import { MOST_HOPS } from "../../lib/model/api/events.ts";
+import { workloads } from "../../lib/model/api/kueue/workload.ts";
 import { scene, sharedFleet } from "../support/index.ts";
 import { aReview, post, urlOf } from "./endpoint.ts";
 

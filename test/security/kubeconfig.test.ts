@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseUntrustedKubeconfig } from "../../lib/kube/kubeconfig.ts";
+import { parseUntrustedKubeconfig } from "../../lib/clients/kube/kubeconfig.ts";
 import { PLANTED } from "./planted.ts";
 
 const SERVER = "https://127.0.0.1:1";

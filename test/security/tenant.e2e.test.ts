@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { placementPolicies } from "../../lib/api/berth/placement-policy.ts";
-import { conditionOf } from "../../lib/api/conditions.ts";
-import { admissionChecks } from "../../lib/api/kueue/admission-check.ts";
-import { workloads } from "../../lib/api/kueue/workload.ts";
-import { KUEUE, MARK, OPTION } from "../../lib/api/names.ts";
-import { ignoring } from "../../lib/kube/errors.ts";
+import { ignoring } from "../../lib/clients/kube/errors.ts";
+import { placementPolicies } from "../../lib/model/api/berth/placement-policy.ts";
+import { conditionOf } from "../../lib/model/api/conditions.ts";
+import { admissionChecks } from "../../lib/model/api/kueue/admission-check.ts";
+import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { KUEUE, MARK, OPTION } from "../../lib/model/api/names.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 import { tenantScene } from "./tenant.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { objectMeta } from "../../lib/api/meta.ts";
-import { apiGroup } from "../../lib/api/resource.ts";
-import { KubeClient } from "../../lib/kube/client.ts";
+import { KubeClient } from "../../lib/clients/kube/client.ts";
+import { objectMeta } from "../../lib/model/api/meta.ts";
+import { apiGroup } from "../../lib/model/api/resource.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 
 const rbac = (kind, plural) =>

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { PACKAGE_ROOT } from "../../lib/local/places.ts";
-import { bundleFunctions, bundleOptions, functionNames } from "../../lib/stack/bundle.ts";
+import { PACKAGE_ROOT } from "../../lib/tools/sandbox/places.ts";
+import { bundleFunctions, bundleOptions, functionNames } from "../../lib/tools/stack/bundle.ts";
 import { stubAws } from "../aws/aws-stub.ts";
 import { signedUrl, startEchoServer } from "../aws/echo-server.ts";
 

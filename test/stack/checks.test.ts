@@ -1,7 +1,7 @@
 import { beforeEach, describe, expect, test } from "vitest";
-import { repairManager } from "../../lib/stack/after-deploy.ts";
-import { checkDeploy } from "../../lib/stack/before-deploy.ts";
-import { checkRemove } from "../../lib/stack/before-remove.ts";
+import { repairManager } from "../../lib/tools/stack/after-deploy.ts";
+import { checkDeploy } from "../../lib/tools/stack/before-deploy.ts";
+import { checkRemove } from "../../lib/tools/stack/before-remove.ts";
 import { fault, type Reply, stubAws, xmlFault } from "../aws/aws-stub.ts";
 
 const aws = stubAws();

@@ -5,10 +5,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { PACKAGE_ROOT } from "../../lib/local/places.ts";
-import { functionNames } from "../../lib/stack/bundle.ts";
-import { deployerPolicy } from "../../lib/stack/deployer-policy.ts";
-import { ROUTES } from "../../lib/webhooks/routes.ts";
+import { ROUTES } from "../../lib/model/webhooks/routes.ts";
+import { PACKAGE_ROOT } from "../../lib/tools/sandbox/places.ts";
+import { functionNames } from "../../lib/tools/stack/bundle.ts";
+import { deployerPolicy } from "../../lib/tools/stack/deployer-policy.ts";
 import { stubAws } from "../aws/aws-stub.ts";
 
 const aws = stubAws();
@@ -158,7 +158,7 @@ describe("the deployer's policy", () => {
   });
 
   test("covers each call that the plugin makes", () => {
-    const folder = join(PACKAGE_ROOT, "lib/stack");
+    const folder = join(PACKAGE_ROOT, "lib/tools/stack");
     const source = readdirSync(folder).map((file) => readFileSync(join(folder, file), "utf8"));
     const imports = source.join().matchAll(/import \{([^}]+)\} from "@aws-sdk\/client-(\w+)"/g);
     const calls = [...imports].flatMap(([, names, service]) =>

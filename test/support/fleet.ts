@@ -1,13 +1,13 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { type BerthEvent, EVENT_SOURCE } from "../../lib/api/events.ts";
-import { type Cluster, openClusters } from "../../lib/local/clusters/cluster.ts";
-import { startControlPlane as startOne } from "../../lib/local/clusters/control-plane.ts";
-import { readyPath, serveFleet } from "../../lib/local/fleet.ts";
-import { newClusters } from "../../lib/local/fleet-clusters.ts";
-import { busEvent, scheduledEvent } from "../../lib/local/host/bus.ts";
-import type { Interceptors } from "../../lib/local/host/host.ts";
+import { type BerthEvent, EVENT_SOURCE } from "../../lib/model/api/events.ts";
+import { type Cluster, openClusters } from "../../lib/tools/sandbox/clusters/cluster.ts";
+import { startControlPlane as startOne } from "../../lib/tools/sandbox/clusters/control-plane.ts";
+import { readyPath, serveFleet } from "../../lib/tools/sandbox/fleet.ts";
+import { newClusters } from "../../lib/tools/sandbox/fleet-clusters.ts";
+import { busEvent, scheduledEvent } from "../../lib/tools/sandbox/host/bus.ts";
+import type { Interceptors } from "../../lib/tools/sandbox/host/host.ts";
 import { startProxy, type TcpProxy } from "./proxy.ts";
 
 export interface TestFleet {

@@ -1,9 +1,9 @@
 import { createServer } from "node:http";
-import { workloads } from "../../lib/api/kueue/workload.ts";
-import { messageOf } from "../../lib/api/problems.ts";
-import { apiVersionOf } from "../../lib/api/resource.ts";
-import { pathOf } from "../../lib/kube/paths.ts";
-import { LOOPBACK, serve } from "../../lib/local/loopback.ts";
+import { pathOf } from "../../lib/clients/kube/paths.ts";
+import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { messageOf } from "../../lib/model/api/problems.ts";
+import { apiVersionOf } from "../../lib/model/api/resource.ts";
+import { LOOPBACK, serve } from "../../lib/tools/sandbox/loopback.ts";
 import { startFleet, type TestFleet } from "./fleet.ts";
 import { eventually } from "./wait.ts";
 

@@ -1,5 +1,5 @@
 import { connect, createServer, type Socket } from "node:net";
-import { LOOPBACK, listen } from "../../lib/local/loopback.ts";
+import { LOOPBACK, listen } from "../../lib/tools/sandbox/loopback.ts";
 
 export type TcpProxy = Awaited<ReturnType<typeof startProxy>>;
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../lib/api/problems.ts";
+import { messageOf } from "../../lib/model/api/problems.ts";
 
 const POLL_MS = 100;
 

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { packed } from "../../lib/aws/bus.ts";
-import { readWiring } from "../../lib/local/host/wiring.ts";
-import { stackValues } from "../../lib/stack/values.ts";
-import { Line, MAX_EVENT_AGE_MS, WINDOW, withoutBacklog } from "../../lib/sweep/backlog.ts";
+import { packed } from "../../lib/clients/aws/bus.ts";
+import { Line, MAX_EVENT_AGE_MS, WINDOW, withoutBacklog } from "../../lib/controllers/sweep/backlog.ts";
+import { readWiring } from "../../lib/tools/sandbox/host/wiring.ts";
+import { stackValues } from "../../lib/tools/stack/values.ts";
 
 const NOW = Date.parse("2030-01-01T00:10:00Z");
 const ago = (seconds) => new Date(NOW - seconds * 1000).toISOString();

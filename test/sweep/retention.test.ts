@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { parseConfiguration } from "../../lib/api/configuration.ts";
-import { expired } from "../../lib/sweep/retention.ts";
-import { evicted, released, reserved } from "../../lib/workloads/transitions.ts";
+import { expired } from "../../lib/controllers/sweep/retention.ts";
+import { parseConfiguration } from "../../lib/model/api/configuration.ts";
+import { evicted, released, reserved } from "../../lib/model/workload/transitions.ts";
 
 const NOW = Date.parse("2030-01-01T00:00:00Z");
 const HOUR = 3_600_000;

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { handler as mutateSpelling } from "../../functions/mutate-spelling.ts";
 import { handler as validate } from "../../functions/validate.ts";
-import { findingsFor } from "../../lib/validation/findings.ts";
-import { respell } from "../../lib/validation/respell.ts";
+import { respell } from "../../lib/controllers/mutate-spelling/respell.ts";
+import { findingsFor } from "../../lib/controllers/validate/findings.ts";
 
 const group = (flavors, resources = ["cpu"], listed = resources) => ({
   coveredResources: resources,

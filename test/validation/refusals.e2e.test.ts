@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from "vitest";
-import { KUEUE } from "../../lib/api/names.ts";
-import { crdsOf } from "../../lib/deploy/bundles.ts";
-import { pathOf } from "../../lib/kube/paths.ts";
+import { pathOf } from "../../lib/clients/kube/paths.ts";
+import { crdsOf } from "../../lib/controllers/deploy-crds/bundles.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
 import { eventually, sharedFleet } from "../support/index.ts";
 
 let client;

@@ -1,10 +1,10 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { holds } from "../../lib/api/conditions.ts";
-import { pods } from "../../lib/api/core.ts";
-import { KUEUE } from "../../lib/api/names.ts";
-import { batchJob } from "../../lib/jobs/kinds/batch-job.ts";
-import { mergePatch } from "../../lib/kube/merge-patch.ts";
+import { holds } from "../../lib/model/api/conditions.ts";
+import { pods } from "../../lib/model/api/core.ts";
+import { mergePatch } from "../../lib/model/api/merge-patch.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
+import { batchJob } from "../../lib/model/jobs/kinds/batch-job.ts";
 import { eventsOf } from "../dispatch/tools.ts";
 import { jobs, type Scene, scene, type TestFleet } from "../support/index.ts";
 

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { admissionPolicies, admissionPolicyBindings } from "../../lib/api/admission-registration.ts";
-import { MIN_KUBERNETES } from "../../lib/api/kubernetes-version.ts";
-import { KUEUE } from "../../lib/api/names.ts";
-import { readVersion } from "../../lib/cli/actions/checkup.ts";
+import { admissionPolicies, admissionPolicyBindings } from "../../lib/model/api/admission-registration.ts";
+import { MIN_KUBERNETES } from "../../lib/model/api/kubernetes-version.ts";
+import { KUEUE } from "../../lib/model/api/names.ts";
+import { readVersion } from "../../lib/tools/cli/actions/checkup.ts";
 import { commandOn } from "../cli/acting.ts";
 import { eventsOf, patchWorkload } from "../dispatch/tools.ts";
 import { jobs, type Scene, scene, startFleet } from "../support/index.ts";

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { holds } from "../../lib/api/conditions.ts";
-import { pods } from "../../lib/api/core.ts";
-import { MIN_KUBERNETES } from "../../lib/api/kubernetes-version.ts";
-import { isBeingDeleted } from "../../lib/api/meta.ts";
-import { readVersion } from "../../lib/cli/actions/checkup.ts";
+import { holds } from "../../lib/model/api/conditions.ts";
+import { pods } from "../../lib/model/api/core.ts";
+import { MIN_KUBERNETES } from "../../lib/model/api/kubernetes-version.ts";
+import { isBeingDeleted } from "../../lib/model/api/meta.ts";
+import { readVersion } from "../../lib/tools/cli/actions/checkup.ts";
 import { commandOn } from "../cli/acting.ts";
 import { waitsBecause } from "../dispatch/tools.ts";
 import { scene, startFleet } from "../support/index.ts";

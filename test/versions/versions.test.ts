@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { versionProblem } from "../../lib/api/kubernetes-version.ts";
-import { judgeWorker } from "../../lib/cli/actions/doctor-workers.ts";
-import { droppedFields } from "../../lib/jobs/dropped-fields.ts";
-import { batchJob } from "../../lib/jobs/kinds/batch-job.ts";
-import { JOB_KINDS } from "../../lib/jobs/kinds.ts";
+import { versionProblem } from "../../lib/model/api/kubernetes-version.ts";
+import { droppedFields } from "../../lib/model/jobs/dropped-fields.ts";
+import { batchJob } from "../../lib/model/jobs/kinds/batch-job.ts";
+import { JOB_KINDS } from "../../lib/model/jobs/kinds.ts";
+import { judgeWorker } from "../../lib/tools/cli/actions/doctor-workers.ts";
 
 test.each([
   ["manager", "1.31", "unsupported"],

@@ -1,10 +1,10 @@
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
-import { toAmounts } from "../../lib/api/quantity.ts";
-import { volcanoQueues } from "../../lib/api/volcano/queue.ts";
-import type { Observed } from "../../lib/volcano/observe.ts";
-import { project } from "../../lib/volcano/project.ts";
-import { sourceOf } from "../../lib/volcano/projected.ts";
-import { planWrites } from "../../lib/volcano/writes.ts";
+import type { Observed } from "../../lib/controllers/reconcile-queue/observe.ts";
+import { project } from "../../lib/controllers/reconcile-queue/project.ts";
+import { planWrites } from "../../lib/controllers/reconcile-queue/writes.ts";
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { toAmounts } from "../../lib/model/api/quantity.ts";
+import { volcanoQueues } from "../../lib/model/api/volcano/queue.ts";
+import { sourceOf } from "../../lib/scheduling/volcano/projected.ts";
 
 export const aQueue = (name: string, spec: object = {}, rest: { annotations?: object; status?: object } = {}) =>
   volcanoQueues.schema.parse({ metadata: { name, annotations: rest.annotations }, spec, status: rest.status });

@@ -1,14 +1,14 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../lib/api/kueue/cohort.ts";
-import { resourceFlavors } from "../../lib/api/kueue/resource-flavor.ts";
-import { toAmount } from "../../lib/api/quantity.ts";
-import type { Resource } from "../../lib/api/resource.ts";
-import type { Observed } from "../../lib/volcano/observe.ts";
-import { project } from "../../lib/volcano/project.ts";
-import { projectedName } from "../../lib/volcano/projected.ts";
-import { quotasIn, UNLIMITED } from "../../lib/volcano/quotas.ts";
+import type { Observed } from "../../lib/controllers/reconcile-queue/observe.ts";
+import { project } from "../../lib/controllers/reconcile-queue/project.ts";
+import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { cohorts } from "../../lib/model/api/kueue/cohort.ts";
+import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
+import { toAmount } from "../../lib/model/api/quantity.ts";
+import type { Resource } from "../../lib/model/api/resource.ts";
+import { projectedName } from "../../lib/scheduling/volcano/projected.ts";
+import { quotasIn, UNLIMITED } from "../../lib/scheduling/volcano/quotas.ts";
 import { aCensus, aManager, aQueue, cpu, projected, writesFor } from "./builders.ts";
 
 /** "nominal/borrowing/lending" of each ClusterQueue and Cohort. */

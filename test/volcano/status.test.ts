@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { workerClusters } from "../../lib/api/berth/worker-cluster.ts";
-import { formatAmounts } from "../../lib/api/quantity.ts";
-import type { Observed } from "../../lib/volcano/observe.ts";
-import { fleetCapacity } from "../../lib/volcano/pool.ts";
-import { project } from "../../lib/volcano/project.ts";
-import { servesVolcanoQueues } from "../../lib/volcano/served.ts";
-import { statusOf, statusPatch } from "../../lib/volcano/status.ts";
+import { servesVolcanoQueues } from "../../lib/clients/manager/volcano.ts";
+import type { Observed } from "../../lib/controllers/reconcile-queue/observe.ts";
+import { project } from "../../lib/controllers/reconcile-queue/project.ts";
+import { statusOf, statusPatch } from "../../lib/controllers/reconcile-queue/status.ts";
+import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { formatAmounts } from "../../lib/model/api/quantity.ts";
+import { fleetCapacity } from "../../lib/scheduling/volcano/pool.ts";
 import { aCensus, aManager, aQueue, cpu, projected } from "./builders.ts";
 
 function statuses(seen: Observed) {

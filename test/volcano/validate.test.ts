@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { type Queue, volcanoQueues } from "../../lib/api/volcano/queue.ts";
-import { validateQueue } from "../../lib/volcano/validate.ts";
+import { validateQueue } from "../../lib/controllers/validate/volcano-queue.ts";
+import { type Queue, volcanoQueues } from "../../lib/model/api/volcano/queue.ts";
 import { aQueue, cpu } from "./builders.ts";
 
 const about = { uid: "1", kind: volcanoQueues, resource: { ...volcanoQueues, resource: "queues" } };

@@ -1,0 +1,37 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { PendingWrite } from "../../model/api/events.ts";
+import type { ObjectMeta } from "../../model/api/meta.ts";
+import type { KubeClient } from "./client.ts";
+
+const LONGEST_WAIT_MS = 3000;
+const FIRST_PAUSE_MS = 4;
+const LONGEST_PAUSE_MS = 400;
+
+function hasLanded({ uid, previousVersion }: PendingWrite, seen: ObjectMeta | undefined): boolean {
+  return previousVersion === undefined ? seen?.uid === uid : seen?.resourceVersion !== previousVersion;
+}
+
+/**
+ * Reads until the write that a change hook announced shows, and gives the last read.
+ * The hook fires before the commit, and the write may yet be refused, so the wait is bounded.
+ */
+export async function readAfter<T extends { metadata: ObjectMeta }>(
+  write: PendingWrite | undefined,
+  read: () => Promise<T | undefined>,
+): Promise<T | undefined> {
+  const giveUpAtMs = performance.now() + LONGEST_WAIT_MS;
+  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
+    const seen = await read();
+    if (!write || hasLanded(write, seen?.metadata) || performance.now() > giveUpAtMs) return seen;
+    await sleep(pauseMs);
+  }
+}
+
+/** As `readAfter`, for a handler that does not need the object itself. */
+export async function awaitCommit(client: KubeClient, write: PendingWrite | undefined): Promise<void> {
+  if (!write) return;
+  await readAfter(write, async () => {
+    const metadata = await client.getMetadata(write, write);
+    return metadata && { metadata };
+  });
+}

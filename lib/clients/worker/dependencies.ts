@@ -1,0 +1,96 @@
+import { configMaps, namespaces, secrets } from "../../model/api/core.ts";
+import { mergePatch } from "../../model/api/merge-patch.ts";
+import { displayName, type KubeObject } from "../../model/api/meta.ts";
+import { KUEUE, MARK } from "../../model/api/names.ts";
+import type { Resource, ResourceType } from "../../model/api/resource.ts";
+import { isOurs, type Owner } from "../../model/copies/copy.ts";
+import type { Job } from "../../model/jobs/job.ts";
+import { templatesOf } from "../../model/jobs/pod-sets.ts";
+import { referencesOf } from "../../model/jobs/references.ts";
+import { inParallel } from "../async.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { ignoring, isRefusal } from "../kube/errors.ts";
+import type { Worker } from "./connect.ts";
+import type { JobOnWorker } from "./copies.ts";
+
+const REMEMBER_PRESENT_MS = 5000;
+const READS_AT_ONCE = 6;
+
+/** An object that Berth may not read counts as present: unknown never means no. */
+function exists(client: KubeClient, type: ResourceType, namespace: string | undefined, name: string): Promise<boolean> {
+  const lifetimeMs = (isPresent: boolean) => (isPresent ? REMEMBER_PRESENT_MS : 0);
+  return client.cache.get(
+    `exists ${[client.connection.name, type.kind, namespace, name].join("/")}`,
+    lifetimeMs,
+    async () => {
+      try {
+        const metadata = await client.getMetadata(type, { namespace, name });
+        return metadata !== undefined && metadata.deletionTimestamp === undefined;
+      } catch (error) {
+        if (isRefusal(error, 403)) return true;
+        throw error;
+      }
+    },
+  );
+}
+
+export const hasNamespace = (worker: Worker, name: string): Promise<boolean> =>
+  exists(worker.client, namespaces, undefined, name);
+
+export const carries = (worker: Worker, type: ResourceType): boolean =>
+  worker.record?.spec.carry?.some((kind) => kind === type.kind) ?? false;
+
+/** What the job needs that is not on the worker, and that Berth cannot bring there. */
+export async function missingOn(worker: Worker, manager: KubeClient, job: Job): Promise<string[]> {
+  const { namespace = "" } = job.object.metadata;
+  if (!worker.record?.spec.createNamespaces && !(await hasNamespace(worker, namespace)))
+    return [`Namespace ${namespace}`];
+  const missing: string[] = [];
+  const required = referencesOf(templatesOf(job)).filter(({ optional }) => !optional);
+  await inParallel(required, READS_AT_ONCE, async ({ type, name }) => {
+    const scope = type.namespaced ? namespace : undefined;
+    if (await exists(worker.client, type, scope, name)) return;
+    if (carries(worker, type) && (await exists(manager, type, scope, name))) return;
+    missing.push(`${type.kind} ${displayName({ namespace: scope, name })}`);
+  });
+  return missing.sort();
+}
+
+export const CARRIED_KINDS: readonly Resource<KubeObject & { type?: string | undefined }>[] = [configMaps, secrets];
+
+/** The worker would fill such a Secret with a token of its own. */
+const ACCOUNT_TOKEN = "kubernetes.io/service-account-token";
+const COPIES_AT_ONCE = 4;
+
+const marksOf = ({ origin, managerUid }: Owner) => ({
+  labels: { [KUEUE.origin]: origin },
+  annotations: { [MARK.manager]: managerUid },
+});
+
+/** Berth never deletes a namespace, since others may have come to use it. */
+export async function ensureNamespace({ worker, owner, key: { namespace = "" } }: JobOnWorker): Promise<void> {
+  if (!worker.record?.spec.createNamespaces || (await hasNamespace(worker, namespace))) return;
+  await ignoring([409], worker.client.create(namespaces, { metadata: { name: namespace, ...marksOf(owner) } }));
+}
+
+/**
+ * Brings along the ConfigMaps and Secrets that the job names, once its copy exists. Each is written even if it is up to
+ * date: the collector may have seen it unused a moment ago, and deletes it only on condition of that version.
+ */
+export async function carryAlong(
+  { services, owner, worker, key: { namespace } }: JobOnWorker,
+  copy: Job,
+): Promise<void> {
+  await inParallel(referencesOf(templatesOf(copy)), COPIES_AT_ONCE, async ({ type, name }) => {
+    const resource = CARRIED_KINDS.find((each) => each === type);
+    if (!resource || !carries(worker, resource)) return;
+    const existing = await worker.client.get(resource, { namespace, name });
+    if (existing && !isOurs(owner, existing)) return;
+    const source = await services.manager.get(resource, { namespace, name });
+    if (!source || source.type === ACCOUNT_TOKEN) return;
+    const { labels, annotations } = marksOf(owner);
+    const metadata = { labels, annotations: { ...annotations, [MARK.fence]: copy.object.metadata.uid } };
+    if (!existing) return worker.client.create(resource, { ...source, metadata: { namespace, name, ...metadata } });
+    return worker.client.patch(resource, existing.metadata, { ...mergePatch(existing, source), metadata });
+  });
+}

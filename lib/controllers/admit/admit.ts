@@ -1,0 +1,46 @@
+import { randomUUID } from "node:crypto";
+import { awaitCommit } from "../../clients/kube/pending-write.ts";
+import { retrying } from "../../clients/kube/retry.ts";
+import type { Services } from "../../clients/services.ts";
+import { log } from "../../clients/services.ts";
+import type { Detail } from "../../model/api/events.ts";
+import { displayName } from "../../model/api/meta.ts";
+import { Follower } from "./follower.ts";
+import { fenceInherited } from "./intents.ts";
+import { takeLease, type WriterLease } from "./lease.ts";
+import { Term } from "./term.ts";
+import { ManagerView } from "./view.ts";
+
+/** Says whether the last decision saw everything. */
+async function hold(services: Services, lease: WriterLease, expectsMore: boolean): Promise<boolean> {
+  const view = new ManagerView(services);
+  const follower = new Follower(view);
+  let term: Term | undefined;
+  let isDone: boolean;
+  try {
+    isDone = await lease.keepDuring(async () => {
+      const unfenced = await fenceInherited(services.manager, lease.storedIntents);
+      await view.load();
+      for (const { kind, metadata, problem } of view.unreadable)
+        log.warn("Passed over", { kind, name: displayName(metadata), problem });
+      term = new Term(services, lease, view, follower, unfenced);
+      return term.serve(expectsMore);
+    });
+  } finally {
+    await follower.close();
+    await retrying(services.remainingMs, () => lease.release(term?.intents));
+  }
+  // Invocations that found the Lease held have left their changes to this one, so it reads again after letting go.
+  return isDone && !follower.hasNews && !(await view.isStale());
+}
+
+/** Reserves quota, preempts, ranks clusters and writes queue status, as the one writer on the manager. */
+export async function admit(services: Services, { after, patient = false }: Detail<"AdmissionDue">): Promise<void> {
+  const identity = randomUUID();
+  await retrying(services.remainingMs, () => awaitCommit(services.manager, after));
+  const sawEverything = await retrying(services.remainingMs, async () => {
+    const lease = await takeLease(services, identity, patient);
+    return lease ? hold(services, lease, !patient) : true;
+  });
+  if (!sawEverything) await services.publish([{ type: "AdmissionDue" }]);
+}

@@ -1,0 +1,170 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { all } from "../../clients/async.ts";
+import { RENEW_EVERY_MS } from "../../clients/manager/admission-lease.ts";
+import { whyStandBy } from "../../clients/manager/control.ts";
+import type { Services } from "../../clients/services.ts";
+import type { KubeObject } from "../../model/api/meta.ts";
+import type { Change } from "../../model/workload/transitions.ts";
+import { type Plan, planAdmission } from "../../scheduling/admission/plan.ts";
+import { bookkeeping } from "./bookkeeping.ts";
+import type { Follower } from "./follower.ts";
+import { fenceAll, type Intent, intentFor } from "./intents.ts";
+import type { WriterLease } from "./lease.ts";
+import { Pace } from "./pace.ts";
+import { Scribe } from "./scribe.ts";
+import type { ManagerView } from "./view.ts";
+
+const SHORTEST_STAY_MS = 2000;
+const LONGEST_STAY_MS = 90_000;
+const STAY_PER_LIST_MS = 20;
+/** A timer that is further off is left to the sweep. */
+const TIMER_HORIZON_MS = 20_000;
+const TIME_TO_LEAVE_MS = 30_000;
+const LOOK_AGAIN_MS = 100;
+const FENCE_AGAIN_MS = 20_000;
+const ENTRIES_IN_A_SLICE = 48;
+/** Half of what an object's annotations may hold. */
+const MOST_INTENT_BYTES = 128_000;
+
+/** One writer's time with the Lease. */
+export class Term {
+  readonly #services: Services;
+  readonly #lease: WriterLease;
+  readonly #view: ManagerView;
+  readonly #follower: Follower;
+  readonly #scribe: Scribe;
+  readonly #pace = new Pace();
+  #intents: readonly Intent[];
+  #fencedAtMs = performance.now();
+
+  constructor(
+    services: Services,
+    lease: WriterLease,
+    view: ManagerView,
+    follower: Follower,
+    unfenced: readonly Intent[],
+  ) {
+    this.#services = services;
+    this.#lease = lease;
+    this.#view = view;
+    this.#follower = follower;
+    this.#scribe = new Scribe(services);
+    this.#intents = unfenced;
+  }
+
+  /** The reservations that may still land. */
+  get intents(): readonly Intent[] {
+    this.#intents = this.#intents.filter((intent) => this.#view.shows(intent));
+    return this.#intents;
+  }
+
+  /** Stays while changes keep coming: the dearer the list was, the longer. Says whether it finished its work. */
+  async serve(expectsMore: boolean): Promise<boolean> {
+    const stayMs = Math.min(LONGEST_STAY_MS, Math.max(SHORTEST_STAY_MS, STAY_PER_LIST_MS * this.#view.listMs));
+    let leaveAtMs = expectsMore ? Date.now() + stayMs : 0;
+    while (this.#services.remainingMs() > TIME_TO_LEAVE_MS) {
+      if (Date.now() - this.#lease.renewedAtMs > RENEW_EVERY_MS) await this.#lease.announce(this.intents);
+      if (await whyStandBy(this.#services)) return true;
+      await this.#fenceAgain();
+      const plan = this.#plan();
+      const isUrgent = plan.reservations.length + plan.changes.length > 0;
+      if (isUrgent) await this.#act(plan);
+      const backlog = await this.#catchUp(plan, isUrgent);
+      if (isUrgent) leaveAtMs = Date.now() + stayMs;
+      if (isUrgent || backlog === "wrote") continue;
+
+      const timerAtMs = plan.nextTimerMs - Date.now() < TIMER_HORIZON_MS ? plan.nextTimerMs + 1 : undefined;
+      const wakeAtMs = backlog === "waiting" ? Date.now() + LOOK_AGAIN_MS : (timerAtMs ?? leaveAtMs);
+      if (await this.#awaitNews(wakeAtMs)) leaveAtMs = Date.now() + stayMs;
+      else if (backlog === "none" && timerAtMs === undefined) return true;
+    }
+    return false;
+  }
+
+  /** Between passes, the only intents are those that could not be fenced. The obstacle may have gone. */
+  async #fenceAgain(): Promise<void> {
+    if (performance.now() - this.#fencedAtMs < FENCE_AGAIN_MS) return;
+    await fenceAll(this.#services.manager, this.intents);
+    this.#fencedAtMs = performance.now();
+  }
+
+  #plan(): Plan {
+    this.#follower.hasNews = false;
+    const unsettled = new Map(this.intents.flatMap(({ uid, admission }) => (admission ? [[uid, admission]] : [])));
+    const { catalog, workloads } = this.#view;
+    return planAdmission({ catalog, workloads, unsettled, isStuck: this.#scribe.isStuck, nowMs: Date.now() });
+  }
+
+  async #awaitNews(untilMs: number): Promise<boolean> {
+    const endMs = Math.min(untilMs, Date.now() + this.#services.remainingMs() - TIME_TO_LEAVE_MS);
+    for (;;) {
+      const renewAtMs = this.#lease.renewedAtMs + RENEW_EVERY_MS;
+      if (await this.#follower.until(() => this.#follower.hasNews, Math.min(endMs, renewAtMs) - Date.now()))
+        return true;
+      if (Date.now() >= endMs) return false;
+      await this.#lease.announce(this.intents);
+    }
+  }
+
+  /** No reservation is written before the Lease holds its intent, so whoever takes over can fence it. */
+  async #act({ reservations, changes }: Plan): Promise<void> {
+    let bytes = 0;
+    const batch = reservations.filter(({ next }, index) => {
+      bytes += JSON.stringify(intentFor(next, next.status?.admission)).length;
+      return index === 0 || bytes < MOST_INTENT_BYTES;
+    });
+    const earlier = this.intents;
+    if (batch.length) {
+      this.#intents = [...earlier, ...batch.map(({ next }) => intentFor(next, next.status?.admission))];
+      await this.#lease.announce(this.#intents);
+      this.#pace.noteReservations();
+    }
+    const unfenced = await this.#write([...batch, ...changes]);
+    // Any other that is still at its version now was refused outright, and so never lands.
+    this.#intents = this.#intents.filter((intent) => earlier.includes(intent) || unfenced.has(intent.uid));
+    if (batch.length) await sleep(this.#pace.gatherMs());
+  }
+
+  async #write(changes: readonly Change[]): Promise<Set<string>> {
+    const unfenced = await this.#scribe.writeWorkloads(changes);
+    // If the fault is the whole manager's, this fails too, and the term is begun again.
+    if (unfenced.size) await this.#lease.announce(this.#intents);
+    await this.#settle(changes.map(({ read }) => read));
+    return unfenced;
+  }
+
+  #settle(read: readonly KubeObject[]): Promise<void> {
+    return this.#follower.seeMovedOn(read.filter((each) => !this.#scribe.mayHaveStayed(each)));
+  }
+
+  /** Writes a slice of what can wait: queues' statuses, why Workloads wait, and Kubernetes Events. */
+  async #catchUp(plan: Plan, wasUrgent: boolean): Promise<"wrote" | "waiting" | "none"> {
+    const pace = this.#pace;
+    const scribe = this.#scribe;
+    // Under sustained load no pass is quiet, so the last one's findings are written although they are a moment old.
+    if (wasUrgent && !pace.isOverdue()) return "waiting";
+    const mayBook = pace.bookkeepingInMs() === 0;
+    const due = mayBook
+      ? bookkeeping(plan.catalog, plan.situation, Date.now()).filter(({ object }) => !scribe.isStuck(object))
+      : [];
+    const entries = due.slice(0, ENTRIES_IN_A_SLICE);
+    if (mayBook) pace.noteBookkeeping(due.length > entries.length);
+
+    const allowed = pace.choresAllowed();
+    const chores = plan
+      .chores()
+      .filter(({ read }) => this.#view.shows(read.metadata))
+      .take(allowed + 1)
+      .toArray();
+    const slice = chores.slice(0, allowed);
+    const [noticed] = await all([
+      scribe.recordNotices(allowed - slice.length),
+      this.#write(slice),
+      scribe.writeEntries(entries),
+    ]);
+    await this.#settle(entries.map(({ object }) => object));
+    pace.noteChores(slice.length + noticed);
+    if (slice.length + entries.length > 0) return "wrote";
+    return !mayBook || chores.length || scribe.hasNotices ? "waiting" : "none";
+  }
+}

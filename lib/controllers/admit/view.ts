@@ -1,0 +1,119 @@
+import { setMaxListeners } from "node:events";
+import { all } from "../../clients/async.ts";
+import type { UnreadableObject } from "../../clients/kube/client.ts";
+import { Mirror } from "../../clients/kube/mirror.ts";
+import type { ManagerAccess } from "../../clients/services.ts";
+import { placementPolicies } from "../../model/api/berth/placement-policy.ts";
+import { schedulingProfiles } from "../../model/api/berth/scheduling-profile.ts";
+import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { configMaps, limitRanges, namespaces, runtimeClasses } from "../../model/api/core.ts";
+import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
+import { clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
+import { cohorts } from "../../model/api/kueue/cohort.ts";
+import { localQueues } from "../../model/api/kueue/local-queue.ts";
+import { multiKueueClusters, multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
+import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
+import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
+import { workloadPriorityClasses } from "../../model/api/kueue/workload-priority-class.ts";
+import type { KubeObject } from "../../model/api/meta.ts";
+import type { Resource } from "../../model/api/resource.ts";
+import { UNFINISHED } from "../../model/workload/phase.ts";
+import { Catalog, type Definitions } from "../../scheduling/admission/catalog.ts";
+
+type Mirrors = { readonly [K in keyof Definitions]: Mirror<Definitions[K][number]> };
+
+function mirrorsOf({ manager, parameters }: ManagerAccess): Mirrors {
+  const whole = <T extends KubeObject>(resource: Resource<T>) => new Mirror(manager, resource);
+  return {
+    clusterQueues: whole(clusterQueues),
+    localQueues: whole(localQueues),
+    cohorts: whole(cohorts),
+    flavors: whole(resourceFlavors),
+    checks: whole(admissionChecks),
+    priorityClasses: whole(workloadPriorityClasses),
+    multiKueueConfigs: whole(multiKueueConfigs),
+    multiKueueClusters: whole(multiKueueClusters),
+    workerClusters: whole(workerClusters),
+    policies: whole(placementPolicies),
+    profiles: whole(schedulingProfiles),
+    namespaces: whole(namespaces),
+    limitRanges: whole(limitRanges),
+    runtimeClasses: whole(runtimeClasses),
+    configMaps: new Mirror(manager, configMaps, { namespace: parameters.namespace }),
+  };
+}
+
+/** The manager as admission sees it: listed once, then followed by watch. */
+export class ManagerView {
+  readonly #access: ManagerAccess;
+  readonly #definitions: Mirrors;
+  readonly #workloads: Mirror<Workload>;
+  readonly #mirrors: readonly Mirror<KubeObject>[];
+  #catalog: Catalog | undefined;
+  /** How long the Workloads took to list. */
+  listMs = 0;
+
+  constructor(access: ManagerAccess) {
+    this.#access = access;
+    this.#definitions = mirrorsOf(access);
+    this.#workloads = new Mirror(access.manager, workloads, { labelSelector: UNFINISHED });
+    this.#mirrors = [this.#workloads, ...Object.values(this.#definitions)];
+  }
+
+  async load(): Promise<this> {
+    const fromMs = performance.now();
+    await all(
+      this.#mirrors.map(async (mirror) => {
+        await mirror.load();
+        if (mirror === this.#workloads) this.listMs = performance.now() - fromMs;
+      }),
+    );
+    this.#catalog = undefined;
+    return this;
+  }
+
+  /** Settles once every watch has ended: after `stop`, or as soon as one of them cannot go on. */
+  async follow(stop: AbortSignal, onChange: () => void): Promise<void> {
+    const failed = new AbortController();
+    const signal = AbortSignal.any([stop, failed.signal]);
+    setMaxListeners(0, signal);
+    await all(
+      this.#mirrors.map((mirror) =>
+        mirror
+          .follow(signal, () => {
+            if (mirror !== this.#workloads) this.#catalog = undefined;
+            onChange();
+          })
+          .finally(() => failed.abort()),
+      ),
+    );
+  }
+
+  get catalog(): Catalog {
+    if (this.#catalog) return this.#catalog;
+    const lists = Object.entries(this.#definitions).map(([name, mirror]) => [name, [...mirror.objects.values()]]);
+    this.#catalog = new Catalog(Object.fromEntries(lists), this.#access.parameters);
+    return this.#catalog;
+  }
+
+  /** Those that are not labelled finished. */
+  get workloads(): Workload[] {
+    return [...this.#workloads.objects.values()];
+  }
+
+  get unreadable(): (UnreadableObject & { kind: string })[] {
+    return this.#mirrors.flatMap(({ unreadable, resource }) =>
+      [...unreadable.values()].map((each) => ({ ...each, kind: resource.kind })),
+    );
+  }
+
+  /** Whether the object is still seen at this version. */
+  shows({ uid, resourceVersion }: { readonly uid: string; readonly resourceVersion: string }): boolean {
+    return this.#mirrors.some((mirror) => mirror.versionOf(uid) === resourceVersion);
+  }
+
+  /** Reads consistently, and says whether anything differs from this view. */
+  async isStale(): Promise<boolean> {
+    return (await all(this.#mirrors.map((mirror) => mirror.isStale()))).includes(true);
+  }
+}

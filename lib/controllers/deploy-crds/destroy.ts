@@ -1,0 +1,65 @@
+import * as z from "zod";
+import { all, inParallel } from "../../clients/async.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { pathOf } from "../../clients/kube/paths.ts";
+import { crdsOf } from "./bundles.ts";
+import { type CrdFacts, crdName, crds, type LiveCrd } from "./crd.ts";
+import { FINALIZED_KINDS, stripFinalizers } from "./finalizers.ts";
+import type { CrdOutcome } from "./install.ts";
+import { installerOf, isBerths } from "./preflight.ts";
+import { waitUntilClear } from "./wait.ts";
+
+export interface DestroyOptions {
+  /** Delete the CRDs although objects of theirs exist, and those objects with them. */
+  readonly confirm?: boolean | undefined;
+}
+
+const DELETES_AT_ONCE = 4;
+
+const firstPage = z.object({
+  metadata: z.object({ remainingItemCount: z.int().default(0) }),
+  items: z.array(z.unknown()),
+});
+
+async function countObjects(client: KubeClient, { resource }: CrdFacts, live: LiveCrd): Promise<number> {
+  const version = live.spec.versions.find(({ served }) => served)?.name ?? resource.version;
+  const page = firstPage.parse(await client.json("GET", pathOf({ ...resource, version }), { query: { limit: 1 } }));
+  return page.items.length + page.metadata.remainingItemCount;
+}
+
+async function deleteCrd(client: KubeClient, { resource }: CrdFacts, { metadata: { name, uid } }: LiveCrd) {
+  await client.delete(crds, { name, uid });
+  if (FINALIZED_KINDS.includes(resource)) await stripFinalizers(client, resource);
+  await waitUntilClear(async () => {
+    if ((await client.getMetadata(crds, { name }))?.uid !== uid) return undefined;
+    return `CRD ${name} is still being deleted. Another controller's finalizer may be holding one of its objects`;
+  });
+}
+
+function outcomeFor(name: string, live: LiveCrd | undefined): CrdOutcome {
+  if (!live) return { name, outcome: "absent" };
+  return isBerths(live)
+    ? { name, outcome: "deleted" }
+    : { name, outcome: "foreign", why: `belongs to ${installerOf(live)}` };
+}
+
+/** Deletes the CRDs that carry Berth's mark, and returns once they are gone. It checks all before it deletes any. */
+export async function destroyCrds(client: KubeClient, bundles: readonly string[], { confirm }: DestroyOptions = {}) {
+  const found = await all(
+    crdsOf(bundles).map(async (facts) => {
+      const name = crdName(facts.resource);
+      return { name, facts, live: await client.get(crds, { name }) };
+    }),
+  );
+  const ours = found.flatMap(({ live, ...rest }) => (live && isBerths(live) ? [{ ...rest, live }] : []));
+  const guarded = confirm ? [] : ours.filter(({ live }) => !live.metadata.deletionTimestamp);
+  const counts = await all(guarded.map(({ facts, live }) => countObjects(client, facts, live)));
+  const inUse = guarded.flatMap(({ name }, at) => (counts[at] ? [`${counts[at]} of ${name}`] : []));
+  if (inUse.length) {
+    throw new Error(
+      `Nothing was deleted, because objects would go with their CRDs: ${inUse.join(", ")}. Delete them first, or confirm their loss with --confirm ("confirm": true for the function).`,
+    );
+  }
+  await inParallel(ours, DELETES_AT_ONCE, ({ facts, live }) => deleteCrd(client, facts, live));
+  return found.map(({ name, live }) => outcomeFor(name, live));
+}

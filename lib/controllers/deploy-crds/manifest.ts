@@ -1,0 +1,67 @@
+import * as z from "zod";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { isReflectedIn } from "../../model/api/merge-patch.ts";
+import { displayName, objectMeta } from "../../model/api/meta.ts";
+import { MARK } from "../../model/api/names.ts";
+import { apiVersionOf, type Draft, groupOf, type Resource, type ResourceType } from "../../model/api/resource.ts";
+import { digestOf } from "../../model/api/short-name.ts";
+
+/** A whole object, as it would stand in a YAML file. */
+export interface Manifest extends Draft {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: {
+    readonly name: string;
+    readonly namespace?: string | undefined;
+    readonly labels?: Readonly<Record<string, string>>;
+    readonly annotations?: Readonly<Record<string, string>>;
+  };
+}
+
+export const INSTALLED_BY_BERTH = { [MARK.installedBy]: "berth" };
+
+/** Tells when a field has left a manifest, which a comparison with the live object cannot. */
+const DIGEST = "berth.dev/digest";
+
+const anyObject = z.looseObject({ metadata: objectMeta });
+
+/** Gives `draft` its type and Berth's mark. */
+export function toManifest(type: Pick<ResourceType, "group" | "version" | "kind">, draft: Draft): Manifest {
+  const { name, namespace, labels, annotations } = objectMeta.parse(draft.metadata);
+  const metadata = {
+    name,
+    ...(namespace && { namespace }),
+    labels: { ...labels, ...INSTALLED_BY_BERTH },
+    annotations: { ...annotations, [DIGEST]: digestOf(draft) },
+  };
+  return { apiVersion: apiVersionOf(type), kind: type.kind, ...draft, metadata };
+}
+
+/** Holds for the built-in kinds that Berth installs, whose plurals are all regular. */
+export function resourceOf({ apiVersion, kind, metadata }: Manifest): Resource<z.infer<typeof anyObject>> {
+  return {
+    group: groupOf(apiVersion),
+    version: apiVersion.slice(apiVersion.indexOf("/") + 1),
+    kind,
+    plural: `${kind.toLowerCase().replace(/s$/, "se").replace(/y$/, "ie")}s`,
+    namespaced: metadata.namespace !== undefined,
+    schema: anyObject,
+  };
+}
+
+/** Server-side apply, sent only if the object differs. Says whether it was sent. */
+export async function applyManifest(client: KubeClient, manifest: Manifest): Promise<boolean> {
+  const resource = resourceOf(manifest);
+  if (isReflectedIn(await client.get(resource, manifest.metadata), manifest)) return false;
+  await client.apply(resource, manifest);
+  return true;
+}
+
+/** Applies them in order, and names those that it wrote. */
+export async function applyManifests(client: KubeClient, manifests: readonly Manifest[]): Promise<string[]> {
+  const written: string[] = [];
+  for (const manifest of manifests) {
+    if (await applyManifest(client, manifest)) written.push(`${manifest.kind} ${displayName(manifest.metadata)}`);
+  }
+  return written;
+}

@@ -1,0 +1,71 @@
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { readControl } from "../../clients/manager/control.ts";
+import type { ManagerAccess } from "../../clients/services.ts";
+import { validatingWebhooks } from "../../model/api/admission-registration.ts";
+import { type ConfigMap, configMaps, namespaces } from "../../model/api/core.ts";
+import { CONTROL_CONFIG_MAP } from "../../model/api/names.ts";
+import { INSTALLED_BY_BERTH } from "./manifest.ts";
+import { NAMESPACE_ANNOTATION, WEBHOOK_CONFIGURATION } from "./registry.ts";
+
+/** The manager, as one stack sees it. */
+export interface Installer extends ManagerAccess {
+  readonly stack: string;
+}
+
+/** Stands in `stack` after a removal. Functions that outlive the removal see that the manager is not theirs. */
+export const NO_STACK = "none";
+
+/** Read afresh, since one invocation may work on two managers. */
+export async function clusterUid(client: KubeClient): Promise<string> {
+  const uid = (await client.getMetadata(namespaces, { name: "kube-system" }))?.uid;
+  if (!uid) throw new Error(`${client.connection.name} has no kube-system namespace.`);
+  return uid;
+}
+
+/** The stack has claimed the manager, and no deploy of it has come to its end there. */
+export const isInstalling = ({ stack }: Installer, control: ConfigMap | undefined): boolean =>
+  ownerIn(control) === stack && control?.data?.installing === stack;
+
+/** A stack that has begun to leave owns the manager until it has finished. */
+export function ownerIn(control: ConfigMap | undefined): string | undefined {
+  const { stack, removing } = control?.data ?? {};
+  return stack && stack !== NO_STACK ? stack : removing;
+}
+
+/** The control ConfigMap in this stack's namespace, and that of an earlier install into another namespace. */
+export async function readControls({ manager, parameters }: ManagerAccess) {
+  const installed = await manager.getMetadata(validatingWebhooks, { name: WEBHOOK_CONFIGURATION });
+  const earlier = installed?.annotations?.[NAMESPACE_ANNOTATION] ?? parameters.namespace;
+  const readIn = (namespace: string) => readControl({ manager, parameters: { ...parameters, namespace } });
+  return {
+    here: await readIn(parameters.namespace),
+    elsewhere: earlier === parameters.namespace ? undefined : await readIn(earlier),
+  };
+}
+export type Controls = Awaited<ReturnType<typeof readControls>>;
+
+export function refuseForeignManager({ stack }: Installer, controls: Controls): void {
+  for (const control of [controls.here, controls.elsewhere]) {
+    const owner = ownerIn(control);
+    if (!owner || owner === stack) continue;
+    const patch = JSON.stringify({ data: { stack: NO_STACK, removing: null } });
+    const release = `kubectl -n ${control?.metadata.namespace} patch configmap ${CONTROL_CONFIG_MAP} -p '${patch}'`;
+    throw new Error(
+      `This manager belongs to the stack ${owner}, so nothing was changed. Remove that stack, or take the manager from it with ${release} and deploy again.`,
+    );
+  }
+}
+
+/** The write is conditional on what was read, so of two stacks that deploy at once, one fails. */
+export async function claim({ manager, parameters, stack }: Installer, { here, elsewhere }: Controls): Promise<void> {
+  const data = { stack, ...(ownerIn(elsewhere) !== stack && { installing: stack }) };
+  if (!here) {
+    const metadata = { namespace: parameters.namespace, name: CONTROL_CONFIG_MAP, labels: INSTALLED_BY_BERTH };
+    await manager.create(configMaps, { metadata, data });
+  } else if (here.data?.stack !== stack) {
+    await manager.patch(configMaps, here.metadata, { data: { ...data, removing: null } });
+  }
+  if (elsewhere && ownerIn(elsewhere)) {
+    await manager.patch(configMaps, elsewhere.metadata, { data: { stack: NO_STACK, removing: null } });
+  }
+}

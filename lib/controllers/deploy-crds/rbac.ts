@@ -1,0 +1,205 @@
+import { ROUTE_PROBE } from "../../clients/kube/probe.ts";
+import { INFO_CONFIG_MAP } from "../../clients/manager/info.ts";
+import { KEYS_SECRET } from "../../clients/manager/path-keys.ts";
+import { serviceAccounts } from "../../model/api/core.ts";
+import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
+import { volcanoQueues } from "../../model/api/volcano/queue.ts";
+import { JOB_KINDS } from "../../model/jobs/kinds.ts";
+import { LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
+import { BUNDLE_NAMES, crdsOf } from "./bundles.ts";
+import { type Manifest, toManifest } from "./manifest.ts";
+import { WEBHOOK_CONFIGURATION } from "./registry.ts";
+import { grant, group, may, type PolicyRule, RBAC_GROUP, type Subject } from "./roles.ts";
+import { workerPolicy } from "./worker-policy.ts";
+
+const RUNTIME = group("berth:runtime");
+const INSTALLER = group("berth:installer");
+const WEBHOOKS = group("berth:webhooks");
+
+const BERTH = "berth.dev";
+const ADMISSION = "admissionregistration.k8s.io";
+const READ = ["get", "list", "watch"];
+const MANAGE = ["get", "list", "create", "patch", "delete"];
+const onCrds = (verbs: readonly string[]) => may(verbs, "apiextensions.k8s.io", ["customresourcedefinitions"]);
+
+const onJobs = (verbs: readonly string[], suffix = ""): PolicyRule[] =>
+  JOB_KINDS.map((kind) => may(verbs, kind.group, [kind.plural + suffix]));
+
+const statusOf = (plurals: readonly string[]) => plurals.map((plural) => `${plural}/status`);
+
+/** Workloads, and the kinds into which Volcano Queues are projected. */
+const WRITTEN = ["workloads", "clusterqueues", "cohorts", "resourceflavors", "admissionchecks", "multikueueconfigs"];
+
+const runtimeOnManager = (): PolicyRule[] => [
+  may([...READ, "create", "patch", "delete"], KUEUE.group, WRITTEN),
+  may(READ, KUEUE.group, ["localqueues", "workloadpriorityclasses", "multikueueclusters"]),
+  may(
+    ["patch"],
+    KUEUE.group,
+    statusOf(["workloads", "clusterqueues", "localqueues", "cohorts", "admissionchecks", "multikueueclusters"]),
+  ),
+  may([...READ, "create", "patch", "delete"], BERTH, ["workerclusters"]),
+  may(READ, BERTH, ["placementpolicies", "schedulingprofiles"]),
+  may(["patch"], BERTH, statusOf(["workerclusters", "placementpolicies", "schedulingprofiles"])),
+  may([...READ, "create", "patch"], volcanoQueues.group, ["queues"]),
+  may(["patch"], volcanoQueues.group, ["queues/status"]),
+  ...onJobs(["get", "list", "patch"]),
+  ...onJobs(["patch"], "/status"),
+  // An owner reference that blocks deletion takes this right on the owner.
+  ...onJobs(["update"], "/finalizers"),
+  may(READ, "", ["namespaces", "limitranges"]),
+  may(READ, "node.k8s.io", ["runtimeclasses"]),
+  may(READ, "scheduling.k8s.io", ["priorityclasses"]),
+  may(["list"], "", ["pods", "nodes"]),
+  may(["create"], "", ["events"]),
+  may(["get", "list", "delete"], BERTH, ["logrequests"]),
+  may(["get"], ADMISSION, ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], [LOG_POLICY_NAME]),
+  onCrds(["get"]),
+];
+
+/** A Role reaches no Namespace but its own, where the guards' parameter is kept. */
+const ANNOTATES_NAMESPACE = may(["patch"], "", ["namespaces"]);
+
+/** The functions that anyone on the internet can call only read, and of the Secrets only the path keys. */
+const webhooksOnManager = (): PolicyRule[] => [
+  may(["get"], KUEUE.group, ["localqueues", "clusterqueues"]),
+  may(["list"], KUEUE.group, ["admissionchecks", "multikueueclusters"]),
+  may(["get", "list"], volcanoQueues.group, ["queues"]),
+  ...onJobs(["get"]),
+  may(["get"], "", ["namespaces"]),
+  onCrds(["get"]),
+];
+
+const WEBHOOKS_IN_NAMESPACE = [may(["get"], "", ["configmaps"]), may(["get"], "", ["secrets"], [KEYS_SECRET])];
+
+const RUNTIME_IN_NAMESPACE = [
+  ANNOTATES_NAMESPACE,
+  may([...READ, "create", "patch"], "coordination.k8s.io", ["leases"]),
+  may(READ, "", ["configmaps"]),
+  may(["patch"], "", ["configmaps"], [CONTROL_CONFIG_MAP]),
+  may(["get"], "", ["secrets"]),
+];
+
+const INSTALLS_WEBHOOKS = [
+  may(
+    ["get", "create", "patch", "delete"],
+    ADMISSION,
+    ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"],
+    [WEBHOOK_CONFIGURATION, ROUTE_PROBE],
+  ),
+  may(MANAGE, ADMISSION, ["validatingadmissionpolicies", "validatingadmissionpolicybindings"]),
+  may(["get"], "", ["namespaces"]),
+  onCrds(["get"]),
+  // The API server lets only someone who can read a policy's parameters bind it.
+  may(["get"], KUEUE.group, ["localqueues"]),
+  // An earlier install may have its control ConfigMap in another namespace.
+  may(["get"], "", ["configmaps"]),
+  // For a removal.
+  may(["list", "patch"], KUEUE.group, ["workloads", "clusterqueues", "resourceflavors", "admissionchecks"]),
+  may(["get", "list"], KUEUE.group, ["multikueueclusters"]),
+  may(["get"], BERTH, ["workerclusters"]),
+];
+
+const INSTALLER_IN_NAMESPACE = [
+  ANNOTATES_NAMESPACE,
+  may(["get", "create"], "", ["secrets", "configmaps"]),
+  may(["patch", "delete"], "", ["secrets"], [KEYS_SECRET]),
+  may(["patch"], "", ["configmaps"], [CONTROL_CONFIG_MAP]),
+  may(["get"], "coordination.k8s.io", ["leases"]),
+];
+
+/** Destroy lists a CRD's objects before it deletes the CRD. */
+const DEPLOYS_BUNDLES = [
+  onCrds(["create", "patch", "delete"]),
+  ...[...Map.groupBy(crdsOf(BUNDLE_NAMES), ({ resource }) => resource.group)].map(([apiGroup, all]) =>
+    may(
+      ["list"],
+      apiGroup,
+      all.map(({ resource }) => resource.plural),
+    ),
+  ),
+];
+
+const INSTALLS_THE_REST = [
+  ...DEPLOYS_BUNDLES,
+  may(["create"], "", ["namespaces"]),
+  may(
+    ["get", "create", "patch", "bind", "escalate"],
+    RBAC_GROUP,
+    ["clusterroles", "clusterrolebindings", "roles", "rolebindings"],
+    ["berth-runtime", "berth-installer", "berth-webhooks", "berth-info", "berth-logs"],
+  ),
+];
+
+const onInfo = (verbs: readonly string[]) => [may(verbs, "", ["configmaps"], [INFO_CONFIG_MAP.name])];
+
+/** What `berth logs` takes besides the right to get pods/log. It is part of `edit`, since `view` writes nothing. */
+const READS_LOGS = toManifest(
+  { group: RBAC_GROUP, version: "v1", kind: "ClusterRole" },
+  {
+    metadata: { name: "berth-logs", labels: { [`${RBAC_GROUP}/aggregate-to-edit`]: "true" } },
+    rules: [may(["create", "delete"], BERTH, ["logrequests"]), may(READ, KUEUE.group, ["workloads"])],
+  },
+);
+
+export interface ManagerRbacOptions {
+  /** Git applies the CRDs and RBAC, so the installer may not. */
+  readonly gitops?: boolean | undefined;
+  /** Lets Berth read every namespace's Secrets and ConfigMaps, for a WorkerCluster's `carry`. */
+  readonly carry?: boolean | undefined;
+}
+
+export function managerRbac(namespace: string, { gitops, carry }: ManagerRbacOptions = {}): Manifest[] {
+  return [
+    ...grant({ name: "berth-runtime" }, [RUNTIME], runtimeOnManager()),
+    ...grant({ name: "berth-runtime", namespace }, [RUNTIME], RUNTIME_IN_NAMESPACE),
+    ...grant({ name: "berth-installer" }, [INSTALLER], [...INSTALLS_WEBHOOKS, ...(gitops ? [] : INSTALLS_THE_REST)]),
+    ...grant({ name: "berth-installer", namespace }, [INSTALLER], INSTALLER_IN_NAMESPACE),
+    ...grant({ ...INFO_CONFIG_MAP, name: "berth-installer" }, [INSTALLER], onInfo(["create", "patch", "delete"])),
+    ...grant(INFO_CONFIG_MAP, [group("system:authenticated")], onInfo(["get"])),
+    READS_LOGS,
+    // After the installer's own role, which names those that it may write.
+    ...grant({ name: "berth-webhooks" }, [WEBHOOKS], webhooksOnManager()),
+    ...grant({ name: "berth-webhooks", namespace }, [WEBHOOKS], WEBHOOKS_IN_NAMESPACE),
+    ...(carry ? grant({ name: "berth-carry" }, [RUNTIME], [may(["get"], "", ["secrets", "configmaps"])]) : []),
+  ];
+}
+
+const runtimeOnWorker = (): PolicyRule[] => [
+  ...onJobs(MANAGE),
+  may(MANAGE, KUEUE.group, ["workloads"]),
+  may(["get", "list"], "", ["pods", "nodes", "resourcequotas", "events"]),
+  may(["get"], "", ["pods/log", "namespaces", "serviceaccounts", "persistentvolumeclaims", "configmaps"]),
+  // To see that a job's Secrets exist. Whoever may create Jobs in every namespace can mount any of them already.
+  may(["get"], "", ["secrets"]),
+  may(["get"], "scheduling.k8s.io", ["priorityclasses"]),
+  may(["get"], "node.k8s.io", ["runtimeclasses"]),
+  may(MANAGE, ADMISSION, ["validatingwebhookconfigurations"]),
+  onCrds(["get"]),
+];
+
+/** Rights on a worker that are granted only on request, each as a role of its own. */
+export const WORKER_EXTRAS = {
+  createNamespaces: { name: "berth-worker-create-namespaces", rules: [may(["create"], "", ["namespaces"])] },
+  carry: {
+    name: "berth-worker-carry",
+    rules: [may(["list", "create", "patch", "delete"], "", ["secrets", "configmaps"])],
+  },
+  /** For `deploy-crds` with `cluster`. */
+  crds: { name: "berth-worker-crds", rules: DEPLOYS_BUNDLES },
+};
+export type WorkerRbacOptions = { readonly [Extra in keyof typeof WORKER_EXTRAS]?: boolean | undefined };
+
+/** The namespace must exist before these are applied. The policy that narrows the roles comes before them. */
+export function workerRbac(namespace: string, options: WorkerRbacOptions = {}): Manifest[] {
+  const account = { namespace, name: "berth" };
+  const subjects: Subject[] = [{ kind: "ServiceAccount", ...account }, RUNTIME];
+  const wanted = new Map(Object.entries(options));
+  const extras = Object.entries(WORKER_EXTRAS).filter(([extra]) => wanted.get(extra));
+  return [
+    toManifest(serviceAccounts, { metadata: account }),
+    ...workerPolicy(subjects),
+    ...grant({ name: "berth-worker" }, subjects, runtimeOnWorker()),
+    ...extras.flatMap(([, { name, rules }]) => grant({ name }, subjects, rules)),
+  ];
+}

@@ -1,0 +1,146 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Target } from "../../clients/kube/client.ts";
+import { ignoring } from "../../clients/kube/errors.ts";
+import { ROUTE_PROBE } from "../../clients/kube/probe.ts";
+import { isLeaseHeld, KUEUE_LEADER_LEASE, readControl } from "../../clients/manager/control.ts";
+import { INFO_CONFIG_MAP } from "../../clients/manager/info.ts";
+import { KEYS_SECRET } from "../../clients/manager/path-keys.ts";
+import type { ManagerAccess } from "../../clients/services.ts";
+import { mutatingWebhooks, validatingWebhooks } from "../../model/api/admission-registration.ts";
+import { type ConfigMap, configMaps, leases, secrets } from "../../model/api/core.ts";
+import { workloads } from "../../model/api/kueue/workload.ts";
+import { displayName } from "../../model/api/meta.ts";
+import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../../model/api/names.ts";
+import { isFinished, targetCluster } from "../../model/workload/phase.ts";
+import { clearWorkers, releaseWorkers, unreachableWorkers } from "./clear-workers.ts";
+import { FINALIZED_KINDS, stripFinalizers } from "./finalizers.ts";
+import { type Installer, isInstalling, NO_STACK, ownerIn } from "./ownership.ts";
+import { WEBHOOK_CONFIGURATION } from "./registry.ts";
+import { NOT_DEPLOYED_POLICY, prunePolicies } from "./webhooks.ts";
+
+export interface RemovalVerdict {
+  readonly allowed: boolean;
+  readonly message: string;
+  /** What is left to do by hand, on workers that cannot be reached. */
+  readonly warnings?: string[];
+}
+
+export const REMOVE_BY_HAND = `kubectl delete mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicybindings,validatingadmissionpolicies -l ${MARK.installedBy}=berth`;
+
+const warningsIf = (warnings: string[]) => (warnings.length ? { warnings } : {});
+
+const MOST_NAMES_SHOWN = 5;
+/** Longer than a function remembers who owns the manager. */
+const STAND_BY_MS = 6000;
+
+/** A removal that has begun is always let finish. */
+const isForced = ({ data, metadata }: ConfigMap): boolean =>
+  data?.removing !== undefined || [data?.forceRemove, metadata.annotations?.forceRemove].includes("true");
+
+/** Then the dispatched jobs and the finalizers are Kueue's, as after a failed first deploy or a move back. */
+async function runsKueue({ manager, parameters }: Installer): Promise<boolean> {
+  return isLeaseHeld(
+    await manager.get(leases, { namespace: parameters.namespace, name: KUEUE_LEADER_LEASE }),
+    Date.now(),
+  );
+}
+
+async function judge(installer: Installer, force: boolean): Promise<RemovalVerdict> {
+  if (await runsKueue(installer)) return { allowed: true, message: "Kueue runs on this manager, and keeps the jobs." };
+  const listing = await ignoring([404], installer.manager.list(workloads, { labelSelector: `!${MARK.finished}` }));
+  const open = listing?.items.filter((workload) => !isFinished(workload)) ?? [];
+  // One that cannot be read may be running.
+  const dispatched = [...open.filter(targetCluster), ...(listing?.unreadable ?? [])];
+  if (!dispatched.length) {
+    const waiting = open.filter(({ metadata }) => metadata.annotations?.[MARK.managedBy] === KUEUE.multiKueue).length;
+    const note = waiting ? ` Waiting for a worker: ${waiting}. Without Berth or Kueue, submit those anew.` : "";
+    return { allowed: true, message: `No job is dispatched.${note}` };
+  }
+  const names = dispatched.slice(0, MOST_NAMES_SHOWN).map(({ metadata }) => displayName(metadata));
+  const stranded = `Workloads on workers: ${dispatched.length} (${names.join(", ")}${dispatched.length > names.length ? ", ..." : ""}). Without Berth their jobs never report back, since managedBy is immutable.`;
+  if (force) return { allowed: true, message: stranded };
+  const patch = `kubectl -n ${installer.parameters.namespace} annotate configmap ${CONTROL_CONFIG_MAP} forceRemove=true`;
+  return { allowed: false, message: `${stranded} Let them finish, delete them, or force the removal with ${patch}` };
+}
+
+function notOurs(owner: string | undefined): RemovalVerdict {
+  return {
+    allowed: true,
+    message: `${owner ? `The stack ${owner}` : "No stack"} owns this manager, so it is left as it is.`,
+  };
+}
+
+/**
+ * Whether `removeFromManager` would go ahead. `force` is recorded for the Delete that CloudFormation sends next,
+ * and without it, what an abandoned removal has recorded is taken back.
+ */
+export async function checkRemoval(installer: Installer, force = false): Promise<RemovalVerdict> {
+  const read = await readControl(installer);
+  if (!read || ownerIn(read) !== installer.stack) return notOurs(ownerIn(read));
+  const data = { forceRemove: force ? "true" : null };
+  const verdict = await judge(installer, isForced(await installer.manager.patch(configMaps, read.metadata, { data })));
+  return verdict.allowed ? { ...verdict, ...warningsIf(await unreachableWorkers(installer)) } : verdict;
+}
+
+/** The functions stand by first, or they would put back what is taken off. */
+async function standBy({ manager, stack }: Installer, control: Target): Promise<void> {
+  await manager.patch(configMaps, control, { data: { stack: NO_STACK, removing: stack } });
+  await sleep(STAND_BY_MS);
+}
+
+export async function deleteWebhooks({ manager }: ManagerAccess): Promise<void> {
+  await manager.delete(mutatingWebhooks, { name: WEBHOOK_CONFIGURATION });
+  await manager.delete(validatingWebhooks, { name: WEBHOOK_CONFIGURATION });
+  // A deploy that was cut short may have left it.
+  await manager.delete(validatingWebhooks, { name: ROUTE_PROBE });
+}
+
+async function disown({ manager, parameters: { namespace } }: Installer): Promise<void> {
+  await manager.delete(configMaps, INFO_CONFIG_MAP);
+  await manager.delete(secrets, { namespace, name: KEYS_SECRET });
+  const spent = { forceRemove: null };
+  const released = { metadata: { annotations: spent }, data: { ...spent, installing: null, removing: null } };
+  await manager.patch(configMaps, { namespace, name: CONTROL_CONFIG_MAP }, released);
+}
+
+/**
+ * Takes back a first deploy that has not come to its end, and does nothing otherwise. The jobs that it finds are not
+ * this stack's work, so they neither hold it up nor are touched: the manager may be on its way from Kueue.
+ */
+export async function undoFirstDeploy(installer: Installer): Promise<string[]> {
+  const control = await readControl(installer);
+  if (!control || !isInstalling(installer, control)) return [];
+  await deleteWebhooks(installer);
+  await prunePolicies(installer.manager, [NOT_DEPLOYED_POLICY]);
+  await standBy(installer, { ...control.metadata, resourceVersion: "" });
+  const notes = await releaseWorkers(installer);
+  await disown(installer);
+  return notes;
+}
+
+/** Takes Berth off a manager that this stack owns. CRDs, RBAC and users' objects stay. It can be repeated after a fault. */
+export async function removeFromManager(installer: Installer, force = false): Promise<Omit<RemovalVerdict, "allowed">> {
+  const { manager, stack } = installer;
+  const { namespace } = installer.parameters;
+  const key = { namespace, name: CONTROL_CONFIG_MAP };
+  const control = await readControl(installer);
+  if (!control || ownerIn(control) !== stack) return { message: notOurs(ownerIn(control)).message };
+  const mayStrand = force || isForced(control);
+  const first = await judge(installer, mayStrand);
+  if (!first.allowed) throw new Error(first.message);
+
+  // Until the functions stand by, they may dispatch a job.
+  await standBy(installer, control.metadata);
+  const verdict = await judge(installer, mayStrand);
+  if (!verdict.allowed) {
+    await manager.patch(configMaps, key, { data: { stack, removing: null } });
+    throw new Error(verdict.message);
+  }
+
+  await deleteWebhooks(installer);
+  await prunePolicies(manager);
+  const notes = await clearWorkers(installer);
+  if (!(await runsKueue(installer))) for (const type of FINALIZED_KINDS) await stripFinalizers(manager, type);
+  await disown(installer);
+  return { message: ["Berth is off the manager.", verdict.message, ...notes].join("\n"), ...warningsIf(notes) };
+}

@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { awaitCommit, readAfter } from "../../clients/kube/pending-write.ts";
+import { retrying } from "../../clients/kube/retry.ts";
+import { type After, closeWorkload, runSteps } from "../../clients/manager/commit.ts";
+import { ownerOf } from "../../clients/manager/control.ts";
+import { readJob } from "../../clients/manager/jobs.ts";
+import type { Services } from "../../clients/services.ts";
+import { cleanUp, type JobOnWorker, readCopy, setFinalizer } from "../../clients/worker/copies.ts";
+import type { Detail, JobName, PendingWrite } from "../../model/api/events.ts";
+import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
+import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
+import { isBeingDeleted } from "../../model/api/meta.ts";
+import { isCurrent } from "../../model/copies/copy.ts";
+import { jobNameOf, owns } from "../../model/jobs/job.ts";
+import { JOB_KINDS, kindNamed } from "../../model/jobs/kinds.ts";
+import { isDispatchCheck } from "../../model/jobs/route.ts";
+import { isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
+import { inPlace } from "./executor.ts";
+import { adoptIfInherited } from "./kueue-worker.ts";
+import { nextStep, type Observation } from "./next-step.ts";
+import { CONTACT_FAILED, executorOn, type Subject, takeStep, tryWorker } from "./steps.ts";
+
+// Observes one Workload. `next-step.ts` decides, and `steps.ts` writes through the executor of the place where it runs.
+
+const MAX_BLIPS = 2;
+const AFTER_BLIP_MS = 1000;
+/** If a deletion interrupted a copy, the event that says so has this long to come. */
+const HOOK_EVENT_MS = 5000;
+
+/** What one invocation carries from step to step. */
+interface Progress {
+  /** The worker to look at first. */
+  cluster: string | undefined;
+  /** The write on that worker which the event announced, until it has been seen. */
+  awaited: PendingWrite | undefined;
+  hasAwaitedHook: boolean;
+  blips: number;
+}
+
+/** The name of the check that Berth answers. Undefined while another controller's check is not Ready. */
+async function dueCheckOf({ manager }: Services, workload: Workload): Promise<string | undefined> {
+  const checks = isIn(workload, "Reserved") && targetCluster(workload) ? (workload.status?.admissionChecks ?? []) : [];
+  const open = checks.filter(({ state }) => state !== "Ready");
+  const [check] = open;
+  if (open.length !== 1 || check?.state !== "Pending") return undefined;
+  if (checks.length === 1) return check.name;
+  const definition = await manager.get(admissionChecks, { name: check.name });
+  return definition && isDispatchCheck(definition) ? check.name : undefined;
+}
+
+/** A later job of the same name is not this Workload's. */
+const jobOf = ({ job }: Subject, workload: Workload) => (job && owns(job, workload) ? job : undefined);
+
+/** The copy is read first and the Workload second, as every start and every deletion requires. */
+async function stepOnWorker(subject: Subject, at: JobOnWorker, detail: Detail<"DispatchDue">, progress: Progress) {
+  const { services, owner, kind } = subject;
+  const { client, name: cluster } = at.worker;
+  const { awaited } = progress;
+  const isAboutCopy = awaited?.plural === kind.plural;
+  if (!isAboutCopy) await awaitCommit(client, awaited);
+  const object = await readAfter(isAboutCopy ? awaited : undefined, async () => (await readCopy(at))?.object);
+  const found = object && { kind, object };
+  const workload = await services.manager.get(workloads, { namespace: detail.namespace, name: detail.workload });
+  const copy = workload && found && isCurrent(owner, found.object, workload, cluster) ? found : undefined;
+
+  const claim = workload && phaseOf(workload).reservation?.cluster;
+  if (!workload || claim !== cluster) {
+    if (!copy || claim) await cleanUp(at, detail.workload);
+    else if (isBeingDeleted(copy.object)) await setFinalizer(client, copy, false);
+    return "elsewhere";
+  }
+  if (found && (await adoptIfInherited(at, found, workload))) return "again";
+
+  const executor = await executorOn(at, copy);
+  const isInterrupted = detail.after?.interrupts && detail.after.uid === object?.metadata.uid;
+  const seen: Observation = {
+    ...(await executor.observe(workload, found)),
+    job: jobOf(subject, workload),
+    workload,
+    dueCheck: await dueCheckOf(services, workload),
+    deletion: isInterrupted ? "interrupted" : progress.hasAwaitedHook ? "unreported" : undefined,
+  };
+  const step = nextStep(seen);
+  if (step.kind !== "awaitHook") return takeStep(subject, executor, seen, step);
+  progress.hasAwaitedHook = true;
+  return sleep(HOOK_EVENT_MS, "again" as const);
+}
+
+/** A Workload that claims no worker: it runs in place, or is still to be offered. */
+async function stepOnManager(subject: Subject, workload: Workload): Promise<After> {
+  const { services } = subject;
+  const job = jobOf(subject, workload);
+  const executor = targetCluster(workload) ? undefined : inPlace(services);
+  const observed = (await executor?.observe(workload, job)) ?? { execution: undefined };
+  const seen = { ...observed, job, workload, dueCheck: await dueCheckOf(services, workload) };
+  return takeStep(subject, executor, seen, nextStep(seen));
+}
+
+async function step(
+  services: Services,
+  detail: Detail<"DispatchDue">,
+  name: JobName,
+  progress: Progress,
+): Promise<After> {
+  const { manager } = services;
+  const { namespace } = detail;
+  const kind = kindNamed(name.kind);
+  if (!kind)
+    throw new Error(`Malformed event: ${name.kind} is not one of ${JOB_KINDS.map((each) => each.kind).join(", ")}.`);
+  const key = { namespace, name: name.name };
+  const subject = { services, owner: await ownerOf(services), kind, key, job: await readJob(manager, kind, key) };
+
+  const { cluster } = progress;
+  const result = cluster && (await tryWorker(subject, cluster, (at) => stepOnWorker(subject, at, detail, progress)));
+  progress.awaited = undefined;
+  if (result === "done" || result === "again") return result;
+
+  const workload = await manager.get(workloads, { namespace, name: detail.workload });
+  if (!workload) {
+    // A later job of this name may have been waiting for the copy to go.
+    if (subject.job) await services.publish([{ type: "JobChanged", namespace, job: name }]);
+    return "done";
+  }
+  const phase = phaseOf(workload);
+  const claim = workload.status?.clusterName;
+  if (claim && claim !== cluster) {
+    progress.cluster = claim;
+    return "again";
+  }
+  if (phase.name === "Finished") await closeWorkload(manager, workload);
+  else if (phase.reservation && !claim) return stepOnManager(subject, workload);
+  // If the worker is back before `reconcile-cluster` looks, its copy is in step with the job and brings no event.
+  const hasFailed = typeof result === "object" && result.reason === CONTACT_FAILED;
+  return hasFailed && phase.name === "Stopping" && progress.blips++ < MAX_BLIPS
+    ? sleep(AFTER_BLIP_MS, "again")
+    : "done";
+}
+
+/** Starts, follows and stops the pods of one Workload, on the manager or on a worker. */
+export async function dispatchWorkload(services: Services, detail: Detail<"DispatchDue">): Promise<void> {
+  const { manager, remainingMs } = services;
+  const { after, cluster } = detail;
+  const name = await retrying(remainingMs, async () => {
+    if (!after?.cluster) await awaitCommit(manager, after);
+    if (detail.job) return detail.job;
+    const workload = await manager.get(workloads, { namespace: detail.namespace, name: detail.workload });
+    return workload && jobNameOf(workload);
+  });
+  const progress = {
+    cluster,
+    awaited: after?.cluster === cluster ? after : undefined,
+    hasAwaitedHook: false,
+    blips: 0,
+  };
+  if (name) await runSteps(services, () => step(services, detail, name, progress));
+}

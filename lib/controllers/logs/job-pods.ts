@@ -1,0 +1,94 @@
+import * as z from "zod";
+import { all } from "../../clients/async.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { ignoring } from "../../clients/kube/errors.ts";
+import { kubeEvents } from "../../model/api/core.ts";
+import { controllerOf, type KubeObject, objectMeta } from "../../model/api/meta.ts";
+import { MARK } from "../../model/api/names.ts";
+import { type Job, makesJobs } from "../../model/jobs/job.ts";
+import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
+import { resourceOf } from "../../model/jobs/kinds.ts";
+import { templatesOf } from "../../model/jobs/pod-sets.ts";
+import { isInTrouble, type ObservedPod, observedPods, shortMessage, stateOf } from "./pod-state.ts";
+import { NotOfTheJob, type PodEvent, type PodState, type PodsAnswer } from "./protocol.ts";
+
+const MOST_PODS = 500;
+const MOST_PODS_WITH_EVENTS = 10;
+const MOST_EVENTS = 100;
+
+/** Where one Workload's pods are. */
+export interface Site {
+  readonly client: KubeClient;
+  readonly namespace: string;
+  readonly workloadUid: string;
+  /** The job as that cluster has it, known to be this Workload's. */
+  readonly job: Job | undefined;
+}
+
+/** Kueue started it, so its pods lack Berth's label. They are known by these owners instead. */
+async function inheritedOwners({ client, namespace, job }: Site): Promise<Set<string>> {
+  if (!job || templatesOf(job).some(({ metadata }) => metadata?.labels?.[MARK.workloadUid])) return new Set();
+  const { uid } = job.object.metadata;
+  const others = makesJobs(job.kind) ? await client.listMetadata(resourceOf(batchJob), { namespace }) : [];
+  const children = others.filter((metadata) => controllerOf({ metadata })?.uid === uid);
+  return new Set([uid, ...children.map((child) => child.uid)]);
+}
+
+const belongs = (site: Site, owners: ReadonlySet<string>, pod: KubeObject): boolean =>
+  pod.metadata.labels?.[MARK.workloadUid] === site.workloadUid || owners.has(controllerOf(pod)?.uid ?? "");
+
+/** Another job's pod gets the same answer as one that does not exist. */
+export async function readPod(site: Site, name: string): Promise<ObservedPod> {
+  const { client, namespace } = site;
+  const [pod, owners] = await all([client.get(observedPods, { namespace, name }), inheritedOwners(site)]);
+  if (!pod || !belongs(site, owners, pod)) throw new NotOfTheJob(`The job has no pod ${name}.`);
+  return pod;
+}
+
+const event = z.object({
+  metadata: objectMeta,
+  involvedObject: z.object({ kind: z.string().default(""), name: z.string().default("") }),
+  type: z.string().default("Normal"),
+  reason: z.string().default(""),
+  message: shortMessage,
+  count: z.int().nullish(),
+  series: z.object({ count: z.int(), lastObservedTime: z.string() }).nullish(),
+  lastTimestamp: z.string().nullish(),
+});
+
+async function eventsAbout({ client, namespace }: Site, uid: string): Promise<PodEvent[]> {
+  const selection = { namespace, fieldSelector: `involvedObject.uid=${uid}` };
+  const listed = await ignoring([403], client.list({ ...kubeEvents, schema: event }, selection));
+  return (listed?.items ?? []).map(({ involvedObject, type, reason, message = "", series, ...rest }) => ({
+    object: `${involvedObject.kind}/${involvedObject.name}`,
+    type,
+    reason,
+    message,
+    count: series?.count ?? rest.count ?? 1,
+    at: series?.lastObservedTime ?? rest.lastTimestamp ?? rest.metadata.creationTimestamp ?? "",
+  }));
+}
+
+const oldestFirst = (a: PodState, b: PodState) =>
+  a.createdAt.localeCompare(b.createdAt) || a.name.localeCompare(b.name, "en", { numeric: true });
+
+export async function readPods(site: Site): Promise<PodsAnswer> {
+  const { client, namespace, workloadUid, job } = site;
+  const owners = await inheritedOwners(site);
+  const labelSelector = owners.size ? undefined : `${MARK.workloadUid}=${workloadUid}`;
+  const { items } = await client.list(observedPods, { namespace, labelSelector });
+  const ranked = items
+    .filter((pod) => belongs(site, owners, pod))
+    .map((pod) => ({ uid: pod.metadata.uid, state: stateOf(pod) }))
+    .sort((a, b) => Number(isInTrouble(b.state)) - Number(isInTrouble(a.state)) || oldestFirst(a.state, b.state));
+  const subjects = [...(job ? [job.object.metadata] : []), ...ranked.slice(0, MOST_PODS_WITH_EVENTS)];
+  const events = (await all(subjects.map(({ uid }) => eventsAbout(site, uid)))).flat();
+  return {
+    pods: ranked
+      .slice(0, MOST_PODS)
+      .map(({ state }) => state)
+      .sort(oldestFirst),
+    podCount: ranked.length,
+    events: events.sort((a, b) => Date.parse(a.at) - Date.parse(b.at)).slice(-MOST_EVENTS),
+  };
+}

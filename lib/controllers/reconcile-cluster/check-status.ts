@@ -1,0 +1,58 @@
+import { all, inParallel } from "../../clients/async.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { ignoring } from "../../clients/kube/errors.ts";
+import { saveStatus } from "../../clients/kube/save.ts";
+import { holds, type Verdict, withVerdicts } from "../../model/api/conditions.ts";
+import { type AdmissionCheck, admissionChecks } from "../../model/api/kueue/admission-check.ts";
+import {
+  type MultiKueueCluster,
+  type MultiKueueConfig,
+  multiKueueClusters,
+  multiKueueConfigs,
+} from "../../model/api/kueue/multikueue.ts";
+import { isDispatchCheck } from "../../model/jobs/route.ts";
+
+const WRITES_AT_ONCE = 8;
+const MOST_ROUNDS = 5;
+
+export function checkVerdict(
+  { spec }: AdmissionCheck,
+  configs: readonly MultiKueueConfig[],
+  clusters: readonly MultiKueueCluster[],
+): Verdict {
+  const verdict = (holds: boolean, reason: string, message: string) => ({ type: "Active", holds, reason, message });
+  if (spec.parameters?.kind !== "MultiKueueConfig")
+    return verdict(false, "BadConfig", "Its parameters must name a MultiKueueConfig.");
+  const config = configs.find(({ metadata }) => metadata.name === spec.parameters?.name);
+  if (!config) return verdict(false, "BadConfig", `MultiKueueConfig ${spec.parameters.name} does not exist.`);
+  const faults = config.spec.clusters.flatMap((name) => {
+    const cluster = clusters.find(({ metadata }) => metadata.name === name);
+    return cluster && holds(cluster, "Active")
+      ? []
+      : [`MultiKueueCluster ${name} ${cluster ? "is not active" : "does not exist"}.`];
+  });
+  if (faults.length === config.spec.clusters.length) return verdict(false, "NoUsableClusters", faults.join(" "));
+  return faults.length
+    ? verdict(true, "SomeActiveClusters", faults.join(" "))
+    : verdict(true, "Active", "All its clusters are active.");
+}
+
+/** Says whether it wrote. It reads again after each write, since another invocation may have seen newer clusters and written nothing. */
+export async function updateChecks(manager: KubeClient): Promise<boolean> {
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const [checks, configs, clusters] = await all([
+      manager.list(admissionChecks),
+      manager.list(multiKueueConfigs),
+      manager.list(multiKueueClusters),
+    ]);
+    let wrote = false;
+    await inParallel(checks.items.filter(isDispatchCheck), WRITES_AT_ONCE, async (check) => {
+      const verdict = checkVerdict(check, configs.items, clusters.items);
+      const conditions = withVerdicts(check.status?.conditions, [verdict], Date.now(), check.metadata.generation);
+      if ((await ignoring([404, 409], saveStatus(manager, admissionChecks, check, { conditions }))) !== check)
+        wrote = true;
+    });
+    if (!wrote) return round > 0;
+  }
+  return true;
+}

@@ -1,0 +1,57 @@
+import { all } from "../../clients/async.ts";
+import { ignoring } from "../../clients/kube/errors.ts";
+import { type Liveness, readProtocol, readVersion, type Worker } from "../../clients/worker/connect.ts";
+import { listCopies } from "../../clients/worker/copies.ts";
+import type { NodeShape } from "../../model/api/berth/worker-cluster.ts";
+import { nodes, type Pod, pods } from "../../model/api/core.ts";
+import { isHeld, isOursFor, type Owner, type Protocol } from "../../model/copies/copy.ts";
+import type { Job } from "../../model/jobs/job.ts";
+import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
+import { nodeShapes } from "../../scheduling/nodes/capacity.ts";
+
+/** What a worker runs for Berth. */
+export interface Inventory {
+  readonly protocol: Protocol;
+  readonly jobKinds: readonly string[];
+  /** Those that this manager made for this worker. */
+  readonly copies: readonly Job[];
+  readonly activeJobs: number;
+}
+
+/** A worker's room. Both parts are undefined if Berth may not read them. */
+export interface Survey {
+  readonly nodeShapes: NodeShape[] | undefined;
+  /** Those that have not ended. */
+  readonly pods: readonly Pod[] | undefined;
+}
+
+const LIVENESS_DEADLINE_MS = 10_000;
+const SURVEY_DEADLINE_MS = 30_000;
+const LIVE_PODS = "status.phase!=Succeeded,status.phase!=Failed";
+/** That this Job does not exist is an answer which takes Berth's credentials, its rights and the worker's storage. */
+const ABSENT_JOB = { namespace: "default", name: "berth-liveness" };
+/** Costs the same however much the worker holds. Throws unless it answers and lets Berth read jobs. */
+export async function checkLiveness(worker: Worker): Promise<Liveness> {
+  const client = worker.client.with({ deadlineMs: LIVENESS_DEADLINE_MS });
+  const [liveness] = await all([readVersion(client), client.getMetadata(batchJob, ABSENT_JOB)]);
+  return liveness;
+}
+
+/** One that returns after an outage must show all its copies, since some may have been replaced. */
+export async function takeInventory(worker: Worker, owner: Owner, isReturning: boolean): Promise<Inventory> {
+  const [protocol, jobs] = await all([readProtocol(worker), listCopies(worker, owner, !isReturning)]);
+  if (!jobs.jobKinds.length) throw new Error("Its credentials may not list jobs. Grant them Berth's worker role.");
+  const copies = jobs.copies.filter(({ object }) => isOursFor(owner, object, worker.name));
+  const activeJobs = copies.filter((copy) => !isHeld(copy) && !copy.kind.outcome(copy.object)).length;
+  return { protocol, jobKinds: jobs.jobKinds, copies, activeJobs };
+}
+
+export async function surveyRoom({ client }: Worker, owner: Owner): Promise<Survey> {
+  const withinMs = SURVEY_DEADLINE_MS;
+  const [nodeList, podList] = await all([
+    ignoring([403], client.list(nodes, { withinMs })),
+    ignoring([403], client.list(pods, { fieldSelector: LIVE_PODS, withinMs })),
+  ]);
+  const shapes = nodeList && podList && nodeShapes(nodeList.items, podList.items, owner.managerUid);
+  return { nodeShapes: shapes, pods: podList?.items };
+}

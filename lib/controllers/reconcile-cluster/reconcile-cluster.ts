@@ -1,0 +1,207 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { all } from "../../clients/async.ts";
+import { cameFrom, ignoring, isRefusal, RequestFailed, retryAfterMs } from "../../clients/kube/errors.ts";
+import { awaitCommit } from "../../clients/kube/pending-write.ts";
+import { retrying } from "../../clients/kube/retry.ts";
+import { dispatchDue } from "../../clients/manager/commit.ts";
+import { isPaused, ownerOf } from "../../clients/manager/control.ts";
+import { log, type Services } from "../../clients/services.ts";
+import {
+  clientFor,
+  formerWorker,
+  type Liveness,
+  readWorkerObjects,
+  type Worker,
+} from "../../clients/worker/connect.ts";
+import { releaseCopies, renewRunLeases } from "../../clients/worker/copies.ts";
+import { type WorkerCluster, workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import type { Detail } from "../../model/api/events.ts";
+import type { MultiKueueCluster } from "../../model/api/kueue/multikueue.ts";
+import { MARK } from "../../model/api/names.ts";
+import { messageOf } from "../../model/api/problems.ts";
+import type { Owner } from "../../model/copies/copy.ts";
+import { lacksLeaseLabel } from "../../model/copies/run-lease.ts";
+import type { Job } from "../../model/jobs/job.ts";
+import { updateChecks } from "./check-status.ts";
+import { type Contact, isMissed, isReturning, type Missed, recordContact } from "./health.ts";
+import { checkLiveness, type Inventory, surveyRoom, takeInventory } from "./inspect.ts";
+import { claimedOn, requeueFromLost, settleSurvivors, sortSurvivors } from "./lost-worker.ts";
+import { disowned, jobsOn, missedChanges } from "./missed-changes.ts";
+import { drain, moveStalled } from "./supervise.ts";
+import { ensureHook } from "./worker-hook.ts";
+
+/** A worker that has just stopped answering is tried again after this, so that a blip does not cost a whole minute. */
+const SECOND_LOOK_MS = 5000;
+const SECOND_LOOKS_FOR_MS = 30_000;
+const LONGEST_WAIT_MS = 20_000;
+const HOOK_LAG_MS = 30_000;
+const PROMPT_SURVEY_MS = 3000;
+const NEVER = Number.POSITIVE_INFINITY;
+
+/** Gives what went wrong on the worker in place of throwing it. A fault of the manager's is still thrown. */
+async function orMissed<T>({ name }: Worker, request: Promise<T>): Promise<T | Missed> {
+  try {
+    return await request;
+  } catch (error) {
+    if (error instanceof RequestFailed && !cameFrom(error, name)) throw error;
+    return { problem: messageOf(error), retryAfterMs: retryAfterMs(error) };
+  }
+}
+
+/** Only this decides whether a worker is out of reach. One that says "not now" is in reach, and is asked no more. */
+async function ping(worker: Worker): Promise<Liveness | Contact> {
+  try {
+    return await checkLiveness(worker);
+  } catch (error) {
+    const message = messageOf(error);
+    if (!isRefusal(error, 429)) return { kind: "unusable", reason: "ClientConnectionFailed", message };
+    const missed = { problem: message, retryAfterMs: error.retryAfterMs };
+    return { kind: "answered", inventory: missed, survey: missed };
+  }
+}
+
+/** `returned` holds the survivors of a worker that has just come back. Otherwise any that a crash left are looked for. */
+async function superviseCopies(
+  services: Services,
+  owner: Owner,
+  worker: Worker,
+  { copies, jobKinds, clockMs }: Inventory & Liveness,
+  returned?: readonly Job[],
+) {
+  const [jobs, paused] = await all([jobsOn(services.manager, worker.name, jobKinds), isPaused(services)]);
+  const waitedFor = returned ? await claimedOn(services, worker.name) : [];
+  const trustsHook = !returned && worker.record?.status?.mode === "Hook";
+  const settle = async () =>
+    settleSurvivors(
+      services,
+      owner,
+      worker,
+      returned ?? (await sortSurvivors(services, worker, disowned(copies, jobs))),
+    );
+  await all([
+    services.publish([
+      ...missedChanges(worker.name, copies, jobs, trustsHook ? clockMs - HOOK_LAG_MS : Number.POSITIVE_INFINITY),
+      ...waitedFor.map((each) => dispatchDue(each)),
+    ]),
+    // `renew-leases` has passed over a worker that was out of reach, and goes by a label that older copies lack.
+    renewRunLeases(worker, returned ? copies : copies.filter(lacksLeaseLabel), clockMs),
+    settle(),
+    !paused && worker.record?.spec.drain ? drain(services, worker) : undefined,
+  ]);
+}
+
+/**
+ * A record that Berth made and nobody edited goes with its MultiKueueCluster, once no job waits for that worker.
+ * Until then there has to be one, since the wait for a lost worker is counted in it.
+ */
+async function forgetIfUnused(services: Services, name: string, record: WorkerCluster | undefined): Promise<boolean> {
+  const { labels, generation } = record?.metadata ?? {};
+  const isOperators = record && (labels?.[MARK.installedBy] !== "berth" || generation !== 1);
+  if (isOperators || (await claimedOn(services, name)).length) return false;
+  if (record) await services.manager.delete(workerClusters, record.metadata);
+  return true;
+}
+
+interface Objects {
+  readonly cluster: MultiKueueCluster | undefined;
+  readonly record: WorkerCluster;
+}
+
+async function record(services: Services, read: Objects, contact: Contact): Promise<Objects> {
+  const { manager, publish } = services;
+  const { changed, ...saved } = await recordContact(services, read.cluster, read.record, contact);
+  if (changed) await updateChecks(manager).finally(() => publish([{ type: "AdmissionDue" }, { type: "QueueChanged" }]));
+  return saved;
+}
+
+/** Only what needs the survey waits for a slow one. Gives when to look again. */
+async function inspect(services: Services, read: Objects, worker: Worker, liveness: Liveness): Promise<number> {
+  const owner = await ownerOf(services);
+  const isBack = isReturning(read.record);
+  const surveying = orMissed(worker, surveyRoom(worker, owner));
+  try {
+    const [inventory, hook, promptSurvey] = await all([
+      orMissed(worker, takeInventory(worker, owner, isBack)),
+      orMissed(worker, ensureHook(services, owner, worker)),
+      Promise.race([surveying, sleep(PROMPT_SURVEY_MS, undefined, { ref: false })]),
+    ]);
+    // Before it takes new jobs, so that no job runs on two workers that are not lost.
+    const survivors =
+      isBack && !isMissed(inventory) ? await sortSurvivors(services, worker, inventory.copies) : undefined;
+    const contact = { kind: "answered", liveness, inventory, hook: isMissed(hook) ? undefined : hook } as const;
+    const saved = await record(services, read, { ...contact, survey: promptSurvey });
+    if (!isMissed(inventory))
+      await superviseCopies(
+        services,
+        owner,
+        { ...worker, record: saved.record },
+        { ...inventory, ...liveness },
+        survivors,
+      );
+
+    const survey = await surveying;
+    // If another look has written meanwhile, the survey is not worth a second wait.
+    if (!promptSurvey) await ignoring([409], record(services, saved, { ...contact, survey }));
+    if (isMissed(inventory)) return afterBackoff(services, inventory);
+    if (!isMissed(survey) && !(await isPaused(services)))
+      await moveStalled(services, owner, worker, inventory.copies, survey.pods);
+    return NEVER;
+  } finally {
+    await surveying;
+  }
+}
+
+/** The changes that it could not tell are asked for again as soon as it allows. */
+const afterBackoff = (services: Services, { retryAfterMs }: Missed): number =>
+  retryAfterMs ? services.now() + Math.max(retryAfterMs, SECOND_LOOK_MS) : NEVER;
+
+/** Berth will not see this worker's copies again, so its finalizer must not stay on them. */
+async function releaseUnregistered(services: Services, name: string, record: WorkerCluster | undefined): Promise<void> {
+  const worker = await formerWorker(services, name, record);
+  const result =
+    worker &&
+    (await orMissed(
+      worker,
+      releaseCopies(worker, await ownerOf(services)).then(() => ({})),
+    ));
+  if (isMissed(result)) log.warn("A removed worker's copies keep their finalizer", { cluster: name, ...result });
+}
+
+/** Gives when to look again. */
+async function lookAt(services: Services, name: string): Promise<number> {
+  const { manager } = services;
+  const [cluster, stored] = await readWorkerObjects(services, name);
+  if (!cluster) await releaseUnregistered(services, name, stored);
+  if (!cluster && (await forgetIfUnused(services, name, stored))) return NEVER;
+  const draft = { metadata: { name, labels: { [MARK.installedBy]: "berth" } }, spec: {} };
+  const read = { cluster, record: stored ?? (await manager.create(workerClusters, draft)) };
+  const worker = await clientFor(services, name, cluster, read.record);
+  const triedAtMs = services.now();
+  const contact = worker.kind === "connected" ? await ping(worker) : worker;
+  if (!("kind" in contact)) return worker.kind === "connected" ? inspect(services, read, worker, contact) : NEVER;
+
+  const saved = await record(services, read, contact);
+  if (contact.kind === "answered")
+    return isMissed(contact.inventory) ? afterBackoff(services, contact.inventory) : NEVER;
+  const nextDueMs = await requeueFromLost(services, saved.record, triedAtMs);
+  const isFresh =
+    worker.kind === "connected" &&
+    services.now() - Date.parse(saved.record.status?.lostSince ?? "") < SECOND_LOOKS_FOR_MS;
+  return Math.min(nextDueMs, isFresh ? services.now() + SECOND_LOOK_MS : NEVER);
+}
+
+/** One worker's health, capacity, hook and missed changes, and the status of the AdmissionChecks. */
+export async function reconcileCluster(services: Services, { name, after }: Detail<"ClusterChanged">): Promise<void> {
+  const { manager, remainingMs } = services;
+  await retrying(remainingMs, () => awaitCommit(manager, after));
+  const lookAgainAtMs = name === undefined ? NEVER : await retrying(remainingMs, () => lookAt(services, name));
+  if (name === undefined || after) {
+    if (await retrying(remainingMs, () => updateChecks(manager))) await services.publish([{ type: "AdmissionDue" }]);
+  }
+  if (after?.plural === "multikueueclusters") await services.publish([{ type: "QueueChanged" }]);
+
+  const waitMs = lookAgainAtMs - services.now();
+  if (waitMs > Math.min(LONGEST_WAIT_MS, remainingMs() - SECOND_LOOK_MS)) return;
+  await sleep(Math.max(0, waitMs));
+  await services.publish([{ type: "ClusterChanged", name }]);
+}

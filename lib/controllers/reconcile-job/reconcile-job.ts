@@ -1,0 +1,177 @@
+import { all } from "../../clients/async.ts";
+import { isRefusal } from "../../clients/kube/errors.ts";
+import { awaitCommit, readAfter } from "../../clients/kube/pending-write.ts";
+import { retrying } from "../../clients/kube/retry.ts";
+import { type After, closeWorkload, commit, dispatchDue, runSteps } from "../../clients/manager/commit.ts";
+import { isPartOfQueuedJob, podsAreGone, recordOnJob, saveJob, showOutcome } from "../../clients/manager/jobs.ts";
+import { readPriority } from "../../clients/manager/queues.ts";
+import type { Services } from "../../clients/services.ts";
+import type { Detail } from "../../model/api/events.ts";
+import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
+import { controllerOf, isBeingDeleted } from "../../model/api/meta.ts";
+import { MARK } from "../../model/api/names.ts";
+import { isOrphaned, type Job, jobNameOf, withSuspend, workloadNameFor, workloadNameOf } from "../../model/jobs/job.ts";
+import { kindNamed, kindOfOwner, resourceOf } from "../../model/jobs/kinds.ts";
+import { systemNamespaces } from "../../model/jobs/managed-namespaces.ts";
+import { type JobStep, nextJobStep } from "../../model/jobs/next-job-step.ts";
+import { hasOutdatedPriority, inStepWith, newWorkloadFor, ownedBy } from "../../model/jobs/workload-for.ts";
+import { awaitsObjects, phaseOf, targetCluster } from "../../model/workload/phase.ts";
+import { withStatus } from "../../model/workload/stored-state.ts";
+import { finished, released, withProgress } from "../../model/workload/transitions.ts";
+import { withMissingObjects } from "./missing-objects.ts";
+
+// Keeps a job and its Workload in step. Starting and stopping its pods is `dispatch`'s concern.
+
+async function createWorkload(services: Services, job: Job): Promise<void> {
+  const { manager } = services;
+  const draft = newWorkloadFor(job, services.now());
+  const [priority, surveyed] = await all([readPriority(manager, job), withMissingObjects(services, job, draft)]);
+  try {
+    await manager.create(workloads, { ...surveyed, spec: { ...surveyed.spec, ...priority } });
+  } catch (error) {
+    if (!isRefusal(error, 400, 403, 413, 422)) throw error;
+    const message = `Its Workload was refused: ${error.explanation}`;
+    return recordOnJob(services, job, { reason: "NotQueued", message, warning: true });
+  }
+  const notice = { reason: "CreatedWorkload", message: `Created Workload ${draft.metadata.name}.` };
+  await all([
+    services.publish([{ type: "AdmissionDue" }]),
+    // In a burst, the Event that says least is left out.
+    manager.cache.allows(notice.reason, 0.5, 20) && recordOnJob(services, job, notice),
+  ]);
+}
+
+async function update(services: Services, job: Job, workload: Workload): Promise<After> {
+  const next = inStepWith(job, workload);
+  if (workload.status?.reclaimablePods?.length && next.spec.podSets !== workload.spec.podSets) {
+    // They were counted for the old size, and admission would take them off the new one.
+    await commit(services, workload, withStatus(workload, { reclaimablePods: undefined }));
+    return "again";
+  }
+  const priority = hasOutdatedPriority(job, workload) ? await readPriority(services.manager, job) : {};
+  if ((await commit(services, workload, { ...next, spec: { ...next.spec, ...priority } })) === workload) return "done";
+  await recordOnJob(services, job, {
+    reason: "UpdatedWorkload",
+    message: `Updated Workload ${workload.metadata.name}.`,
+  });
+  return "again";
+}
+
+async function write(services: Services, job: Job, step: JobStep): Promise<After> {
+  const { manager } = services;
+  switch (step.kind) {
+    case "update":
+      return update(services, job, step.workload);
+    case "suspend":
+      await saveJob(manager, job, withSuspend(job, true));
+      await recordOnJob(services, job, { reason: "Suspended", message: step.why });
+      return "again";
+    case "adopt":
+      await commit(services, step.workload, ownedBy(job, step.workload));
+      return "again";
+    case "discard": {
+      await manager.delete(workloads, step.workload.metadata);
+      const message = `Deleted Workload ${step.workload.metadata.name}. ${step.why}`;
+      await recordOnJob(services, job, { reason: "DeletedWorkload", message });
+      return "again";
+    }
+    case "close":
+      await closeWorkload(manager, step.workload);
+      return isBeingDeleted(step.workload) ? "again" : "done";
+    case "createWorkload":
+      await createWorkload(services, job);
+      break;
+    case "finish":
+      await commit(services, step.workload, finished(step.workload, step.ending, services.now()));
+      break;
+    case "progress":
+      await commit(services, step.workload, withProgress(step.workload, job, services.now()));
+      break;
+    case "report":
+      await recordOnJob(services, job, {
+        reason: "NotQueued",
+        message: `It cannot be queued: ${step.problem}.`,
+        warning: true,
+      });
+      break;
+    case "showOutcome":
+      await showOutcome(services, job, step.outcome);
+      break;
+    case "handToDispatch":
+      await services.publish([dispatchDue(step.workload)]);
+      break;
+    case "none":
+      break;
+  }
+  return "done";
+}
+
+async function stepFor(services: Services, job: Job): Promise<After> {
+  const { namespace = "" } = job.object.metadata;
+  const workload = await services.manager.get(workloads, { namespace, name: workloadNameOf(job) });
+  if (!workload && (await isPartOfQueuedJob(services.manager, namespace, job.object))) return "done";
+  const step = nextJobStep(job, workload);
+  if (step.kind === "none" && workload && awaitsObjects(workload))
+    await commit(services, workload, await withMissingObjects(services, job, workload));
+  return write(services, job, step);
+}
+
+async function hasLostItsJob({ manager }: Services, workload: Workload): Promise<boolean> {
+  const owner = controllerOf(workload);
+  const kind = kindOfOwner(owner);
+  if (!owner || !kind) return isOrphaned(workload);
+  const job = await manager.getMetadata(kind, { namespace: workload.metadata.namespace, name: owner.name });
+  return job?.uid !== owner.uid;
+}
+
+/** Deletes a Workload whose job is gone, without waiting for Kubernetes' collector. Its quota goes with its pods. */
+async function retire(services: Services, read: Workload): Promise<void> {
+  const { manager } = services;
+  if (!isBeingDeleted(read)) await manager.delete(workloads, { ...read.metadata, resourceVersion: "" });
+  // Admission may have reserved for it since it was read. It reserves for none that is being deleted.
+  const workload = isBeingDeleted(read) ? read : await manager.get(workloads, read.metadata);
+  // A deletion carries no field manager, so the change hook has told `dispatch` of a finished Workload's.
+  if (!workload && read.metadata.labels?.[MARK.finished] !== undefined) return;
+  if (targetCluster(workload ?? read)) return services.publish([dispatchDue(workload ?? read)]);
+  if (!workload) return;
+  const phase = phaseOf(workload);
+  if (phase.name !== "Stopping") await closeWorkload(manager, workload);
+  else if (await podsAreGone(services, manager, workload, phase.cause.sinceMs))
+    await commit(services, workload, released(workload, services.now()));
+}
+
+export async function reconcileJob(services: Services, detail: Detail<"JobChanged">): Promise<void> {
+  const { manager, remainingMs } = services;
+  const { namespace, after } = detail;
+  if (systemNamespaces(services.parameters.namespace).includes(namespace)) return;
+  const named = detail.job && kindNamed(detail.job.kind);
+  if (detail.job && !named) throw new Error(`Malformed event: Berth has no adapter for ${detail.job.kind}.`);
+  const jobWrite = after?.plural === named?.plural ? after : undefined;
+  const readWorkload = (name: string | undefined) => (name ? manager.get(workloads, { namespace, name }) : undefined);
+
+  const name = await retrying(remainingMs, async () => {
+    if (!jobWrite) await awaitCommit(manager, after);
+    const workload = detail.job ? undefined : await readWorkload(detail.workload);
+    return detail.job ?? (workload && jobNameOf(workload));
+  });
+  const kind = name && kindNamed(name.kind);
+
+  let job: Job | undefined;
+  let awaited = jobWrite;
+  await runSteps(services, async () => {
+    const object =
+      kind && (await readAfter(awaited, () => manager.get(resourceOf(kind), { namespace, name: name.name })));
+    awaited = undefined;
+    job = kind && object && { kind, object };
+    return job ? stepFor(services, job) : "done";
+  });
+
+  // The event may be about a job that is gone, or about an earlier job of the same name.
+  const earlier = detail.workload ?? (named && jobWrite && workloadNameFor(named, jobWrite.name, jobWrite.uid));
+  if (job && earlier === workloadNameOf(job)) return;
+  await runSteps(services, async () => {
+    const workload = await readWorkload(earlier);
+    if (workload && (await hasLostItsJob(services, workload))) await retire(services, workload);
+    return "done";
+  });
+}

@@ -1,0 +1,99 @@
+import { all } from "../../clients/async.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { listServedQueues } from "../../clients/manager/volcano.ts";
+import type { ManagerAccess } from "../../clients/services.ts";
+import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
+import { type ClusterQueue, clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
+import { cohorts } from "../../model/api/kueue/cohort.ts";
+import { multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
+import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
+import { workloads } from "../../model/api/kueue/workload.ts";
+import type { KubeObject } from "../../model/api/meta.ts";
+import type { Resource } from "../../model/api/resource.ts";
+import type { Queue } from "../../model/api/volcano/queue.ts";
+import { type Census, reportedJobs, takeCensus } from "../../scheduling/volcano/census.ts";
+import type { Capacity } from "../../scheduling/volcano/pool.ts";
+import { projectedName, SHARED_NAME, sourceOf } from "../../scheduling/volcano/projected.ts";
+import { nameOf, QueueTree } from "../../scheduling/volcano/tree.ts";
+import { readFleet } from "./fleet.ts";
+
+const CHEAP_CENSUS_WORKLOADS = 300;
+const REST_PER_WORKLOAD_MS = 10;
+const LONGEST_REST_MS = 45_000;
+
+export interface Stored {
+  readonly resource: Resource;
+  readonly object: KubeObject & { readonly spec?: Readonly<Record<string, unknown>> };
+}
+
+export interface Observed {
+  /** Empty where Berth keeps its hands off. */
+  readonly queues: readonly Queue[];
+  readonly unreadableQueues: readonly string[];
+  readonly clusterQueues: readonly ClusterQueue[];
+  /** Every Kueue object that is, or has the name of, a projected one. */
+  readonly stored: readonly Stored[];
+  /** Those that take Volcano jobs. */
+  readonly workers: readonly string[];
+  readonly capacity: Capacity;
+  /** Undefined while a large one is recent. */
+  readonly census: Census | undefined;
+  /** The resources that have quota now. */
+  readonly covered: readonly string[];
+}
+
+/** Whether a queue may just have lost its last job, so that it would turn Closed or its ClusterQueue would go. */
+function mayHaveDrained(tree: QueueTree, owned: readonly ClusterQueue[]): boolean {
+  const projected = new Map(owned.map((each) => [sourceOf(each) ?? "", each]));
+  return [...new Set([...projected.keys(), ...tree.queues.map(nameOf)])].some((name) => {
+    const queue = tree.get(name);
+    if (reportedJobs(projected.get(name))) return false;
+    if (!queue || !tree.isLeaf(queue)) return projected.has(name);
+    return tree.closerOf(queue) !== undefined && queue.status?.state !== "Closed";
+  });
+}
+
+let nextCensusAtMs = 0;
+
+/** Every change of a counter comes here, so the dearer the last list was, the longer the next one can wait. */
+async function readCensus(manager: KubeClient, tree: QueueTree, owned: readonly ClusterQueue[]) {
+  if (Date.now() < nextCensusAtMs && !mayHaveDrained(tree, owned)) return undefined;
+  const { items } = await manager.list(workloads);
+  const restMs = Math.min((items.length - CHEAP_CENSUS_WORKLOADS) * REST_PER_WORKLOAD_MS, LONGEST_REST_MS);
+  nextCensusAtMs = Date.now() + restMs;
+  const names = [...tree.queues.map(nameOf).map(projectedName), ...owned.map(({ metadata }) => metadata.name)];
+  return takeCensus(items, new Set(names));
+}
+
+/** Undefined if there is neither a Queue nor anything left of one. */
+export async function observe(access: ManagerAccess): Promise<Observed | undefined> {
+  const { manager } = access;
+  const readShared = async (resource: Resource): Promise<Stored[]> => {
+    const object = await manager.get(resource, { name: SHARED_NAME });
+    return object ? [{ resource, object }] : [];
+  };
+  // The flavor is made first and removed last.
+  const [listed, flavor] = await all([listServedQueues(manager), readShared(resourceFlavors)]);
+  const queues = listed?.items ?? [];
+  if (!queues.length && !flavor.some(({ object }) => sourceOf(object))) return undefined;
+
+  const [leaves, branches, check, config] = await all([
+    manager.list(clusterQueues),
+    manager.list(cohorts),
+    readShared(admissionChecks),
+    readShared(multiKueueConfigs),
+  ]);
+  const owned = leaves.items.filter(sourceOf);
+  const groups = branches.items.filter(sourceOf).flatMap(({ spec }) => spec.resourceGroups ?? []);
+  const covered = groups.flatMap(({ coveredResources }) => coveredResources);
+  const [fleet, census] = await all([readFleet(access), readCensus(manager, new QueueTree(queues), owned)]);
+  const stored = [
+    ...[...leaves.items, ...leaves.unreadable].map((object) => ({ resource: clusterQueues, object })),
+    ...[...branches.items, ...branches.unreadable].map((object) => ({ resource: cohorts, object })),
+    ...check,
+    ...config,
+    ...flavor,
+  ];
+  const unreadableQueues = listed?.unreadable.map(({ metadata }) => metadata.name) ?? [];
+  return { queues, unreadableQueues, clusterQueues: owned, stored, ...fleet, census, covered };
+}

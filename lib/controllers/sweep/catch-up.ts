@@ -1,0 +1,56 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ignoring } from "../../clients/kube/errors.ts";
+import { retrying } from "../../clients/kube/retry.ts";
+import { heldBy } from "../../clients/manager/admission-lease.ts";
+import { isLeaseHeld } from "../../clients/manager/control.ts";
+import type { ManagerAccess, Services } from "../../clients/services.ts";
+import { type Lease, leases } from "../../model/api/core.ts";
+import { Line } from "./backlog.ts";
+import { readInventory } from "./inventory.ts";
+import { laggardsIn } from "./out-of-step.ts";
+
+const LEASE = "berth-catch-up";
+const MIN_PAUSE_MS = 1000;
+/** Keeps the lists to a quarter of the time. */
+const PAUSE_PER_LIST = 3;
+const SPARE_SECONDS = 3;
+const TIME_TO_LEAVE_MS = 15_000;
+
+const leaseKey = ({ parameters }: ManagerAccess) => ({ namespace: parameters.namespace, name: LEASE });
+
+export const isCatchingUp = async (access: ManagerAccess): Promise<boolean> =>
+  isLeaseHeld(await access.manager.get(leases, leaseKey(access)), Date.now());
+
+/** Undefined if another invocation wrote first. The Lease only saves work: two catch-ups at once do no harm. */
+function hold(access: ManagerAccess, seen: Lease | undefined, forMs: number): Promise<Lease | undefined> {
+  const { manager } = access;
+  const spec = heldBy("sweep", Math.ceil(forMs / 1000) + SPARE_SECONDS);
+  return ignoring(
+    [409],
+    seen
+      ? manager.patch(leases, seen.metadata, { spec })
+      : manager.create(leases, { metadata: leaseKey(access), spec }),
+  );
+}
+
+/**
+ * Runs while events come late. It announces the waiting jobs again, oldest first, so that none waits for the end of its
+ * own event's backoff. The Lease is left to expire, which puts a pause between one catch-up and the next.
+ */
+export async function catchUp(services: Services): Promise<void> {
+  const seen = await retrying(services.remainingMs, () => services.manager.get(leases, leaseKey(services)));
+  if (isLeaseHeld(seen, Date.now())) return;
+  const line = new Line();
+  for (let lease = await hold(services, seen, MIN_PAUSE_MS); lease; ) {
+    const fromMs = performance.now();
+    const inventory = await retrying(services.remainingMs, () => readInventory(services));
+    const listMs = performance.now() - fromMs;
+    const due = line.next(laggardsIn(inventory), Date.now());
+    const pauseMs = Math.max(MIN_PAUSE_MS, PAUSE_PER_LIST * listMs);
+    const staysOn = due && services.remainingMs() > pauseMs + listMs + TIME_TO_LEAVE_MS;
+    await services.publish(due?.map(({ event }) => event) ?? []);
+    lease = await hold(services, lease, pauseMs + listMs);
+    if (!staysOn) return;
+    await sleep(pauseMs);
+  }
+}

@@ -1,0 +1,45 @@
+import type { Target } from "../../clients/kube/client.ts";
+import type { Location } from "../../clients/kube/paths.ts";
+import { conditionOf } from "../../model/api/conditions.ts";
+import type { Configuration } from "../../model/api/configuration.ts";
+import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
+import { controllerOf, isBeingDeleted, type ObjectMeta } from "../../model/api/meta.ts";
+import { MARK } from "../../model/api/names.ts";
+import { kindOfOwner } from "../../model/jobs/kinds.ts";
+import { holdsQuota, isFinished } from "../../model/workload/phase.ts";
+import type { Inventory } from "./inventory.ts";
+
+export interface Expired {
+  readonly location: Location;
+  readonly target: Target;
+}
+
+const ageMs = (workload: Workload, type: string, nowMs: number) =>
+  nowMs - Date.parse(conditionOf(workload, type)?.lastTransitionTime ?? "");
+
+/** Its job goes too, or the job would get a new Workload and run again. */
+function withItsJob(workload: Workload): Expired {
+  const owner = controllerOf(workload);
+  const kind = kindOfOwner(owner);
+  if (!owner || !kind) return { location: workloads, target: workload.metadata };
+  return { location: kind, target: { namespace: workload.metadata.namespace, name: owner.name, uid: owner.uid } };
+}
+
+/** What `objectRetentionPolicies` says to delete by now. A Workload that a user deactivated is never among it. */
+export function expired(
+  { unfinished, finished }: Inventory,
+  { objectRetentionPolicies }: Configuration,
+  nowMs: number,
+): Expired[] {
+  const { afterFinished = Number.POSITIVE_INFINITY, afterDeactivatedByKueue = Number.POSITIVE_INFINITY } =
+    objectRetentionPolicies.workloads;
+  const live = unfinished.filter((each) => !isBeingDeleted(each) && !holdsQuota(each));
+  const labelledLongAgo = ({ labels }: ObjectMeta) => nowMs - Number(labels?.[MARK.finished]) * 1000 >= afterFinished;
+  const old = live.filter((each) => isFinished(each) && ageMs(each, "Finished", nowMs) >= afterFinished);
+  const abandoned = live.filter((each) => {
+    const wasDeactivated = !each.spec.active && conditionOf(each, "Evicted")?.reason.startsWith("DeactivatedDueTo");
+    return wasDeactivated && ageMs(each, "Evicted", nowMs) >= afterDeactivatedByKueue;
+  });
+  const targets = [...finished.filter(labelledLongAgo), ...old.map(({ metadata }) => metadata)];
+  return [...targets.map((target) => ({ location: workloads, target })), ...abandoned.map(withItsJob)];
+}

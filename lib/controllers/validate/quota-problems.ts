@@ -1,0 +1,123 @@
+import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
+import type { Cohort } from "../../model/api/kueue/cohort.ts";
+import type { ResourceGroup } from "../../model/api/kueue/quota.ts";
+import { type Quantity, toNanos } from "../../model/api/quantity.ts";
+import { labelKeyProblems, selectorProblems } from "./label-problems.ts";
+
+const MOST_IN_ALL_GROUPS = 256;
+const MOST_QUOTAS_IN_A_GROUP = 512;
+
+type Quota = ResourceGroup["flavors"][number]["resources"][number];
+
+function* amountProblems(path: string, amount: Quantity | undefined): Generator<string> {
+  if (amount === undefined) return;
+  const nanos = toNanos(amount);
+  if (nanos === undefined) yield `${path}: is not a quantity, such as 2, 500m or 1.5Gi`;
+  else if (nanos < 0n) yield `${path}: must not be negative, but is ${amount}`;
+}
+
+function* weightProblems(weight: Quantity | undefined): Generator<string> {
+  yield* amountProblems("spec.fairSharing.weight", weight);
+  if (weight !== undefined && toNanos(weight) === 1n) yield "spec.fairSharing.weight: must be 0, or more than 1n";
+}
+
+interface Place {
+  /** The field that would give it others to borrow from and lend to, if that is unset. */
+  readonly missingParent: string | undefined;
+  /** A Cohort may lend what its children own; a ClusterQueue has only its nominal quota. */
+  readonly lendsOnlyItsOwn: boolean;
+}
+
+function* quotaProblems(path: string, quota: Quota, { missingParent, lendsOnlyItsOwn }: Place): Generator<string> {
+  yield* amountProblems(`${path}.nominalQuota`, quota.nominalQuota);
+  for (const limit of ["borrowingLimit", "lendingLimit"] as const) {
+    yield* amountProblems(`${path}.${limit}`, quota[limit]);
+    if (missingParent && quota[limit] !== undefined) yield `${path}.${limit}: needs ${missingParent} to be set`;
+  }
+  const { lendingLimit, nominalQuota } = quota;
+  if (lendsOnlyItsOwn && lendingLimit !== undefined && (toNanos(lendingLimit) ?? 0n) > (toNanos(nominalQuota) ?? 0n)) {
+    yield `${path}.lendingLimit: ${lendingLimit} is more than the nominalQuota of ${nominalQuota}`;
+  }
+}
+
+function* groupProblems(groups: readonly ResourceGroup[], place: Place): Generator<string> {
+  const resources = new Set<string>();
+  const flavors = new Set<string>();
+  for (const [groupAt, { coveredResources, flavors: offered }] of groups.entries()) {
+    const group = `spec.resourceGroups[${groupAt}]`;
+    for (const [at, name] of coveredResources.entries()) {
+      yield* labelKeyProblems(`${group}.coveredResources[${at}]`, name);
+      if (resources.has(name)) yield `${group}.coveredResources[${at}]: ${name} is already covered`;
+      resources.add(name);
+    }
+    for (const [flavorAt, { name, resources: quotas }] of offered.entries()) {
+      const flavor = `${group}.flavors[${flavorAt}]`;
+      if (flavors.has(name)) yield `${flavor}.name: ${name} is already listed; a flavor belongs to one group`;
+      flavors.add(name);
+      if (quotas.length !== coveredResources.length)
+        yield `${flavor}.resources: must list exactly the coveredResources`;
+      for (const [at, quota] of quotas.entries()) {
+        const covered = coveredResources[at] ?? quota.name;
+        if (quota.name !== covered) yield `${flavor}.resources[${at}].name: must be ${covered}, as in coveredResources`;
+        yield* quotaProblems(`${flavor}.resources[${at}]`, quota, place);
+      }
+    }
+  }
+}
+
+function* sizeProblems(groups: readonly ResourceGroup[]): Generator<string> {
+  for (const field of ["flavors", "coveredResources"] as const) {
+    const total = groups.reduce((sum, group) => sum + group[field].length, 0);
+    if (total > MOST_IN_ALL_GROUPS)
+      yield `spec.resourceGroups: ${total} ${field} in all; the most is ${MOST_IN_ALL_GROUPS}`;
+  }
+  for (const [at, { flavors }] of groups.entries()) {
+    const total = flavors.reduce((sum, { resources }) => sum + resources.length, 0);
+    if (total > MOST_QUOTAS_IN_A_GROUP) {
+      yield `spec.resourceGroups[${at}]: ${total} pairs of flavor and resource; the most is ${MOST_QUOTAS_IN_A_GROUP}`;
+    }
+  }
+}
+
+const flavorsOf = ({ spec }: ClusterQueue) =>
+  new Set(spec.resourceGroups?.flatMap(({ flavors }) => flavors.map(({ name }) => name)));
+
+const checksOf = (queue: ClusterQueue | undefined) => queue?.spec.admissionChecksStrategy?.admissionChecks ?? [];
+
+/** A wrong name that is already stored is let through until the flavors change, so that the queue can still be edited. */
+function* checkProblems(queue: ClusterQueue, before: ClusterQueue | undefined): Generator<string> {
+  const flavors = flavorsOf(queue);
+  const stored = before && !flavorsOf(before).symmetricDifference(flavors).size ? checksOf(before) : [];
+  for (const [checkAt, { name, onFlavors = [] }] of checksOf(queue).entries()) {
+    const known = stored.find((each) => each.name === name)?.onFlavors ?? [];
+    for (const [at, flavor] of onFlavors.entries()) {
+      if (flavors.has(flavor) || known.includes(flavor)) continue;
+      yield `spec.admissionChecksStrategy.admissionChecks[${checkAt}].onFlavors[${at}]: ${flavor} is not a flavor of this queue`;
+    }
+  }
+}
+
+export function* clusterQueueProblems(queue: ClusterQueue, before?: ClusterQueue): Generator<string> {
+  const { resourceGroups = [], cohortName, namespaceSelector = {}, fairSharing, preemption } = queue.spec;
+  const { preference, whenCanBorrow, whenCanPreempt } = queue.spec.flavorFungibility;
+  yield* groupProblems(resourceGroups, {
+    missingParent: cohortName ? undefined : "spec.cohortName",
+    lendsOnlyItsOwn: true,
+  });
+  yield* sizeProblems(resourceGroups);
+  yield* selectorProblems("spec.namespaceSelector", namespaceSelector);
+  yield* weightProblems(fairSharing?.weight);
+  yield* checkProblems(queue, before);
+  if (preemption.reclaimWithinCohort === "Never" && preemption.borrowWithinCohort.policy !== "Never") {
+    yield "spec.preemption.borrowWithinCohort.policy: must be Never while reclaimWithinCohort is Never";
+  }
+  if (preference && (whenCanBorrow !== "TryNextFlavor" || whenCanPreempt !== "TryNextFlavor")) {
+    yield "spec.flavorFungibility.preference: needs both whenCanBorrow and whenCanPreempt to be TryNextFlavor";
+  }
+}
+
+export function* cohortProblems({ spec }: Cohort): Generator<string> {
+  const missingParent = spec.parentName ? undefined : "spec.parentName";
+  yield* groupProblems(spec.resourceGroups ?? [], { missingParent, lendsOnlyItsOwn: false });
+  yield* weightProblems(spec.fairSharing?.weight);
+}

@@ -1,3 +1,0 @@
-import { defineConfig } from "./config.ts";
-
-export default defineConfig({});

@@ -1,0 +1,25 @@
+import * as z from "zod";
+import config from "#config";
+import { type OwnerReference, objectMeta } from "../api/meta.ts";
+import { groupOf, type Resource } from "../api/resource.ts";
+import { type JobKind, type JobObject, kindName } from "./job-kind.ts";
+import { batchJob } from "./kinds/batch-job.ts";
+import { OPERATOR_KINDS } from "./kinds/index.ts";
+
+const { jobKinds = [] }: { readonly jobKinds?: readonly JobKind[] } = config;
+const byName = new Map([batchJob, ...OPERATOR_KINDS, ...jobKinds].map((kind) => [kindName(kind), kind]));
+
+/** Every kind that Berth can queue. A kind in the user's config file replaces a built-in one of the same name. */
+export const JOB_KINDS: readonly JobKind[] = [...byName.values()];
+
+export const kindNamed = (name: string): JobKind | undefined => byName.get(name);
+
+export const kindOfOwner = (owner: OwnerReference | undefined): JobKind | undefined =>
+  owner && kindNamed(kindName({ kind: owner.kind, group: groupOf(owner.apiVersion) }));
+
+const fields = z.record(z.string(), z.unknown());
+export const jobObject = z.object({ metadata: objectMeta, spec: fields, status: fields.optional() });
+
+export function resourceOf({ group, version, kind, plural }: JobKind): Resource<JobObject> {
+  return { group, version, kind, plural, namespaced: true, schema: jobObject };
+}

@@ -1,0 +1,104 @@
+import { isDeepStrictEqual } from "node:util";
+import type { ResourceFlavor } from "../api/kueue/resource-flavor.ts";
+import type { PodSetUpdate, Workload } from "../api/kueue/workload.ts";
+import { MARK } from "../api/names.ts";
+import { type PodTemplate, podTemplate, wasStarted } from "../api/pod.ts";
+import type { Labels } from "../api/selector.ts";
+import { valueAt, withValueAt } from "./field-path.ts";
+import type { Job } from "./job.ts";
+import type { JobObject, PodGroup } from "./job-kind.ts";
+import { templateOf } from "./pod-sets.ts";
+
+/** A flavor or an AdmissionCheck wants a value that the job, or another of them, has set otherwise. */
+export class Contradiction extends Error {}
+
+export type Flavors = ReadonlyMap<string, ResourceFlavor>;
+type Addition = Omit<PodSetUpdate, "name">;
+
+const ADDED_FIELDS = [
+  ["metadata", "labels"],
+  ["metadata", "annotations"],
+  ["spec", "nodeSelector"],
+  ["spec", "tolerations"],
+] as const;
+
+function merged(field: string, own: Labels | undefined, added: Labels = {}): Labels | undefined {
+  for (const [key, value] of Object.entries(added)) {
+    if (own?.[key] !== undefined && own[key] !== value) {
+      throw new Contradiction(`Its pods' ${field} sets ${key}=${own[key]}, but its admission needs ${key}=${value}.`);
+    }
+  }
+  return Object.keys(added).length ? { ...own, ...added } : own;
+}
+
+function withAddition({ metadata, spec, ...rest }: PodTemplate, addition: Addition): PodTemplate {
+  const isNew = (toleration: object) => !spec.tolerations?.some((own) => isDeepStrictEqual(own, toleration));
+  const tolerations = addition.tolerations?.filter(isNew) ?? [];
+  return {
+    ...rest,
+    metadata: {
+      ...metadata,
+      labels: merged("labels", metadata?.labels, addition.labels),
+      annotations: merged("annotations", metadata?.annotations, addition.annotations),
+    },
+    spec: {
+      ...spec,
+      nodeSelector: merged("nodeSelector", spec.nodeSelector, addition.nodeSelector),
+      tolerations: tolerations.length ? [...(spec.tolerations ?? []), ...tolerations] : spec.tolerations,
+    },
+  };
+}
+
+function additionsFor(workload: Workload, name: string, flavors: Flavors): Addition[] {
+  const { admission, admissionChecks = [] } = workload.status ?? {};
+  const assigned = admission?.podSetAssignments.find((each) => each.name === name)?.flavors ?? {};
+  const fromFlavors = [...new Set(Object.values(assigned))].map((flavor) => {
+    const spec = flavors.get(flavor)?.spec;
+    if (!spec) throw new Contradiction(`Its ResourceFlavor ${flavor} no longer exists.`);
+    return { nodeSelector: spec.nodeLabels, tolerations: spec.tolerations };
+  });
+  const fromChecks = admissionChecks.flatMap((check) => check.podSetUpdates ?? []).filter((each) => each.name === name);
+  return [...fromFlavors, ...fromChecks];
+}
+
+function withFieldsOf(object: JobObject, group: PodGroup, template: PodTemplate): JobObject {
+  if (valueAt(object, group.template) === undefined) return withValueAt(object, group.template, template);
+  return ADDED_FIELDS.reduce(
+    (next, field) => withValueAt(next, [...group.template, ...field], valueAt(template, field)),
+    object,
+  );
+}
+
+const withCount = (object: JobObject, group: PodGroup, count: number): JobObject =>
+  (group.countFields ?? []).reduce((next, field) => withValueAt(next, field, count), object);
+
+const grantedTo = ({ status }: Workload, group: PodGroup): number | undefined =>
+  status?.admission?.podSetAssignments.find(({ name }) => name === group.name)?.count;
+
+/** The job as it was before `asAdmitted`. */
+export function asSubmitted({ kind, object }: Job, workload: Workload): JobObject {
+  const restored = kind.podGroups(object).reduce((next, group) => {
+    const asked = workload.spec.podSets.find(({ name }) => name === group.name);
+    const template = podTemplate.safeParse(asked?.template).data;
+    if (!asked || !template || !wasStarted(templateOf(object, group))) return next;
+    const wasLowered =
+      asked.minCount !== undefined && group.count < asked.count && group.count === grantedTo(workload, group);
+    return withFieldsOf(wasLowered ? withCount(next, group, asked.count) : next, group, template);
+  }, object);
+  const local = kind.localFields?.(object) ?? [];
+  return local.reduce((next, path) => withValueAt(next, path, valueAt(object, path)), restored);
+}
+
+/** The job with its flavors' selectors, its checks' updates and its admitted size. Throws a Contradiction. */
+export function asAdmitted(job: Job, workload: Workload, flavors: Flavors, podLabels: Labels = {}): JobObject {
+  const submitted = asSubmitted(job, workload);
+  return job.kind.podGroups(submitted).reduce((next, group) => {
+    const template = additionsFor(workload, group.name, flavors).reduce(withAddition, templateOf(submitted, group));
+    const labels = { ...template.metadata?.labels, ...podLabels, [MARK.workloadUid]: workload.metadata.uid };
+    const granted = grantedTo(workload, group);
+    const isPartial =
+      group.minCount !== undefined && granted !== undefined && granted < group.count - (group.reclaimable ?? 0);
+    const sized = isPartial ? withCount(next, group, granted) : next;
+    return withFieldsOf(sized, group, withValueAt(template, ["metadata", "labels"], labels));
+  }, submitted);
+}

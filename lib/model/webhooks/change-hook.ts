@@ -1,0 +1,147 @@
+import { CONTROL_CONFIG_MAP, COPY_FINALIZER, FIELD_MANAGER, KUEUE, MARK } from "../api/names.ts";
+import { shortHash } from "../api/short-name.ts";
+import type { Owner } from "../copies/copy.ts";
+import { jobRules, withLabel } from "./job-registrations.ts";
+import type { Registration, Rule } from "./registration.ts";
+
+// A function cannot keep a watch open, so API servers report changes through a webhook that always allows.
+
+const EVERY_WRITE = ["CREATE", "UPDATE", "DELETE"] as const;
+
+const notBerths = {
+  name: "not-berths-own",
+  expression: `!has(request.options.fieldManager) || request.options.fieldManager != '${FIELD_MANAGER}'`,
+};
+
+function hook(name: string, rules: readonly Rule[], narrowing: Partial<Registration> = {}): Registration {
+  return {
+    stage: "Validating",
+    route: "notify",
+    name: `${name}.changes.berth.dev`,
+    rules,
+    failurePolicy: "Ignore",
+    sideEffects: "NoneOnDryRun",
+    timeoutSeconds: 3,
+    ...narrowing,
+    matchConditions: [notBerths, ...(narrowing.matchConditions ?? [])],
+  };
+}
+
+const rule = (group: string, version: string, ...resources: string[]): Rule => ({
+  apiGroups: [group],
+  apiVersions: [version],
+  resources,
+  operations: EVERY_WRITE,
+});
+
+const kueueRule = (...resources: string[]) => rule(KUEUE.group, "v1beta2", ...resources);
+const jobWrites = () => jobRules(EVERY_WRITE, ["status"]);
+
+export function managerHookRegistrations(namespace: string): Registration[] {
+  const ownConfigMaps = `request.namespace == '${namespace}' && request.name in ['${KUEUE.configMap}', '${CONTROL_CONFIG_MAP}']`;
+  const relabelled = "request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels";
+  return [
+    hook("queued-jobs", jobWrites(), { objectSelector: withLabel(KUEUE.queueName) }),
+    hook("managed-jobs", jobWrites(), { objectSelector: withLabel(MARK.managed) }),
+    hook("queues", [
+      kueueRule("workloads", "workloads/status", "clusterqueues", "localqueues", "cohorts", "resourceflavors"),
+      kueueRule(
+        "workloadpriorityclasses",
+        "admissionchecks",
+        "admissionchecks/status",
+        "multikueueconfigs",
+        "multikueueclusters",
+      ),
+      rule(
+        "berth.dev",
+        "v1alpha1",
+        "workerclusters",
+        "workerclusters/status",
+        "placementpolicies",
+        "schedulingprofiles",
+      ),
+      rule("scheduling.volcano.sh", "v1beta1", "queues"),
+      rule("", "v1", "limitranges"),
+      rule("node.k8s.io", "v1", "runtimeclasses"),
+    ]),
+    hook("namespaces", [{ ...rule("", "v1", "namespaces"), operations: ["UPDATE"] }], {
+      matchConditions: [{ name: "relabelled", expression: relabelled }],
+    }),
+    hook("configuration", [rule("", "v1", "configmaps")], {
+      matchConditions: [{ name: "berths", expression: ownConfigMaps }],
+    }),
+  ];
+}
+
+export interface HookOwner {
+  readonly origin: string;
+  readonly managerUid: string;
+  readonly cluster: string;
+}
+
+/** A worker reports only the copies that were made for it, by this manager, and only once they have something to say. */
+export function workerHookRegistrations({ origin, managerUid, cluster }: HookOwner): Registration[] {
+  const annotation = (key: string) =>
+    `(object == null ? oldObject : object).metadata.?annotations[?'${key}'].orValue('')`;
+  const ours = {
+    name: "ours",
+    expression: `${annotation(MARK.manager)} == '${managerUid}' && ${annotation(MARK.cluster)} == '${cluster}'`,
+  };
+  // Until its first pod exists, a Job's controller reports nothing but the suspension that Berth itself set and lifted.
+  const hasNews = {
+    name: "has-news",
+    expression: [
+      "request.?subResource.orValue('') != 'status'",
+      "request.kind.kind != 'Job'",
+      "has(oldObject.status.startTime)",
+      "object.status.?active.orValue(0) > 0",
+      "object.status.?conditions.orValue([]).exists(c, c.type != 'Suspended')",
+    ].join(" || "),
+  };
+  // Another write follows each of these: the Job controller counts the ended pods, or the collector drops its finalizer.
+  const uncounted = (field: string) => `size(object.status.?uncountedTerminatedPods.?${field}.orValue([])) > 0`;
+  const isSettled = {
+    name: "is-settled",
+    expression: `request.operation == 'DELETE'
+      ? !has(request.options.propagationPolicy) || request.options.propagationPolicy != 'Foreground'
+        || '${COPY_FINALIZER}' in oldObject.metadata.?finalizers.orValue([])
+      : request.kind.kind != 'Job' || request.?subResource.orValue('') != 'status' || !(${uncounted("succeeded")} || ${uncounted("failed")})`,
+  };
+  // A worker's Kueue may patch a waiting copy and change nothing. When it starts a Job, the Job's status follows.
+  const startsJob =
+    "request.kind.kind == 'Job' && oldObject.spec.?suspend.orValue(false) && !object.spec.?suspend.orValue(false)";
+  const isEdited = {
+    name: "is-edited",
+    expression: [
+      "request.operation != 'UPDATE'",
+      "request.?subResource.orValue('') == 'status'",
+      "has(object.metadata.deletionTimestamp)",
+      `(object.?spec != oldObject.?spec && !(${startsJob}))`,
+    ].join(" || "),
+  };
+  // Of an offered Workload, Berth reads the verdicts alone. It learns of the pods' readiness from the copy.
+  const verdicts = (root: string) => `${root}.?status.?conditions.orValue([]).filter(c, c.type != 'PodsReady')`;
+  const hasVerdict = {
+    name: "has-verdict",
+    expression: `request.kind.kind != 'Workload' || ${verdicts("object")} != ${verdicts("oldObject")}`,
+  };
+  const objectSelector = { matchLabels: { [KUEUE.origin]: origin } };
+  return [
+    hook("copies", [...jobWrites(), kueueRule("workloads/status")], {
+      objectSelector,
+      matchConditions: [ours, hasNews, isSettled, isEdited, hasVerdict],
+    }),
+    hook("offers", [{ ...kueueRule("workloads"), operations: ["DELETE"] }], {
+      objectSelector,
+      matchConditions: [ours],
+    }),
+  ];
+}
+
+/** Two MultiKueueClusters, or two managers, may reach one API server. */
+export const hookNameFor = ({ origin, managerUid }: Owner, cluster: string): string =>
+  `berth-${origin}-${cluster}`
+    .toLowerCase()
+    .replace(/[^a-z0-9-]/g, "-")
+    .slice(0, 200)
+    .concat("-", shortHash(`${managerUid}/${origin}/${cluster}`));

@@ -1,0 +1,111 @@
+import { conditionOf, holds } from "../api/conditions.ts";
+import type { Admission, Workload } from "../api/kueue/workload.ts";
+import { isBeingDeleted } from "../api/meta.ts";
+import { MARK } from "../api/names.ts";
+import { type ByCluster, type Ending, stored } from "./stored-state.ts";
+import { type WaitReason, waitReasonOf } from "./wait-reason.ts";
+
+/** Quota that a Workload holds, and where it is to be used. */
+export interface Reservation {
+  /** Tells one reservation of a Workload from the next. */
+  readonly id: string;
+  readonly admission: Admission;
+  /** The worker that is claimed. Undefined before the claim, and for a job that runs on the manager. */
+  readonly cluster: string | undefined;
+  /** Until the claim, the nominated workers in rank. */
+  readonly candidates: readonly string[];
+}
+
+export type StopCause = { readonly sinceMs: number } & (
+  | { readonly code: "Ended"; readonly ending: Ending }
+  | { readonly code: "Deleted" }
+  | { readonly code: "Evicted"; readonly reason: string; readonly message: string }
+);
+
+/** Where a Workload is in its life. Exactly those with a `reservation` hold quota. */
+export type Phase =
+  /** `Blocked` cannot compete for quota at all. */
+  | { readonly name: "Blocked" | "Pending"; readonly reason: WaitReason; readonly reservation?: undefined }
+  /** `Reserved` awaits its checks, of which the claim is one. `Running` has all its pods ready. */
+  | { readonly name: "Reserved" | "Starting" | "Running"; readonly reservation: Reservation }
+  /** It keeps its quota until its pods are gone. */
+  | { readonly name: "Stopping"; readonly reservation: Reservation; readonly cause: StopCause }
+  /** It is deactivated, or being deleted. */
+  | { readonly name: "Stopped"; readonly reservation?: undefined }
+  | { readonly name: "Finished"; readonly ending: Ending; readonly sinceMs: number; readonly reservation?: undefined };
+
+function stopCauseOf(workload: Workload): StopCause | undefined {
+  const ending = stored.ending.read(workload);
+  if (ending) return { code: "Ended", ending, sinceMs: ending.atMs };
+  const { deletionTimestamp } = workload.metadata;
+  if (deletionTimestamp) return { code: "Deleted", sinceMs: Date.parse(deletionTimestamp) };
+  const eviction = conditionOf(workload, "Evicted");
+  if (eviction?.status !== "True") return undefined;
+  const { reason, message, lastTransitionTime } = eviction;
+  return { code: "Evicted", reason, message, sinceMs: Date.parse(lastTransitionTime) };
+}
+
+export function phaseOf(workload: Workload): Phase {
+  const end = conditionOf(workload, "Finished");
+  if (end?.status === "True") return { name: "Finished", ending: end, sinceMs: Date.parse(end.lastTransitionTime) };
+  const { admission, clusterName: cluster, nominatedClusterNames: candidates = [] } = workload.status ?? {};
+  if (!admission) {
+    if (!workload.spec.active || isBeingDeleted(workload)) return { name: "Stopped" };
+    const isBlocked = conditionOf(workload, "QuotaReserved")?.reason === "Inadmissible";
+    return { name: isBlocked ? "Blocked" : "Pending", reason: waitReasonOf(workload) };
+  }
+  const reservation = { id: reservationIdOf(workload), admission, cluster, candidates };
+  const cause = stopCauseOf(workload);
+  if (cause) return { name: "Stopping", reservation, cause };
+  if (!holds(workload, "Admitted")) return { name: "Reserved", reservation };
+  return { name: holds(workload, "PodsReady") ? "Running" : "Starting", reservation };
+}
+
+export const isIn = (workload: Workload, ...names: readonly Phase["name"][]): boolean =>
+  names.includes(phaseOf(workload).name);
+
+export const holdsQuota = (workload: Workload): boolean => phaseOf(workload).reservation !== undefined;
+
+export const isFinished = (workload: Workload): boolean => holds(workload, "Finished");
+export const isEvicted = (workload: Workload): boolean => holds(workload, "Evicted");
+export const isAdmitted = (workload: Workload): boolean => holds(workload, "Admitted");
+export const isLeaving = (workload: Workload): boolean => isEvicted(workload) || isBeingDeleted(workload);
+
+/** The worker that runs or ran it, or else the one that it is about to be offered to. Undefined for the manager. */
+export const targetCluster = ({ status }: Workload): string | undefined =>
+  status?.clusterName ?? status?.nominatedClusterNames?.[0];
+
+/** The id of the reservation that it holds, or finished with. One that Kueue made is known by its time. */
+export function reservationIdOf(workload: Workload): string {
+  const own = stored.reservation.read(workload);
+  return own && !own.endedBy ? own.id : (conditionOf(workload, "QuotaReserved")?.lastTransitionTime ?? "");
+}
+
+/** The reservation that it held on a worker that was declared lost, until it reserves again. */
+export function lostReservationOf(workload: Workload): string | undefined {
+  const own = stored.reservation.read(workload);
+  return own?.endedBy === "WorkerLost" ? own.id : undefined;
+}
+
+/** How long a cluster that refused a copy is left out. It doubles each time that all of them refuse, to this limit. */
+const FIRST_REFUSAL_MS = 30_000;
+const MAX_REFUSAL_MS = 8 * 60_000;
+
+/** When the recorded refusals lapse. */
+export function refusalsEndMs(workload: Workload): number | undefined {
+  const refusals = stored.refusals.read(workload);
+  const rounds = workload.status?.schedulingStats?.evictions?.find(({ reason }) => reason === "Refused")?.count ?? 1;
+  return refusals && refusals.atMs + Math.min(FIRST_REFUSAL_MS * 2 ** (rounds - 1), MAX_REFUSAL_MS);
+}
+
+/** The clusters that refused its copy a short while ago, each with its reason. */
+export const recentRefusals = (workload: Workload, nowMs: number): ByCluster =>
+  ((refusalsEndMs(workload) ?? 0) > nowMs && stored.refusals.read(workload)?.byCluster) || new Map();
+
+/** Whether what its job needs is looked for on the workers again each minute. */
+export const awaitsObjects = (workload: Workload): boolean =>
+  isIn(workload, "Blocked", "Pending", "Stopped") &&
+  (Object.keys(stored.missingObjects.read(workload)).length > 0 || stored.refusals.read(workload) !== undefined);
+
+/** Selects the Workloads that admission has to read. */
+export const UNFINISHED = `!${MARK.finished}`;

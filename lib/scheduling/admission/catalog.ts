@@ -1,0 +1,141 @@
+import type { PlacementPolicy } from "../../model/api/berth/placement-policy.ts";
+import type { SchedulingProfile } from "../../model/api/berth/scheduling-profile.ts";
+import type { WorkerCluster } from "../../model/api/berth/worker-cluster.ts";
+import { holdsBrake, parseConfiguration, type ReadConfiguration } from "../../model/api/configuration.ts";
+import type { ConfigMap, LimitRange, RuntimeClass } from "../../model/api/core.ts";
+import type { AdmissionCheck } from "../../model/api/kueue/admission-check.ts";
+import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
+import type { Cohort } from "../../model/api/kueue/cohort.ts";
+import type { LocalQueue } from "../../model/api/kueue/local-queue.ts";
+import type { MultiKueueCluster, MultiKueueConfig } from "../../model/api/kueue/multikueue.ts";
+import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
+import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { WorkloadPriorityClass } from "../../model/api/kueue/workload-priority-class.ts";
+import { displayName, type KubeObject } from "../../model/api/meta.ts";
+import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
+import type { Parameters } from "../../model/api/parameters.ts";
+import { checkNamesOf, isDispatchCheck, needsNoLocalQueue } from "../../model/jobs/route.ts";
+import { queuesUnderCycle } from "../engine/report.ts";
+import { type QueueHealth, queueHealth } from "./queue-health.ts";
+
+/** Everything on the manager that admission reads, apart from the Workloads. */
+export interface Definitions {
+  readonly clusterQueues: readonly ClusterQueue[];
+  readonly localQueues: readonly LocalQueue[];
+  readonly cohorts: readonly Cohort[];
+  readonly flavors: readonly ResourceFlavor[];
+  readonly checks: readonly AdmissionCheck[];
+  readonly priorityClasses: readonly WorkloadPriorityClass[];
+  readonly multiKueueConfigs: readonly MultiKueueConfig[];
+  readonly multiKueueClusters: readonly MultiKueueCluster[];
+  readonly workerClusters: readonly WorkerCluster[];
+  readonly policies: readonly PlacementPolicy[];
+  readonly profiles: readonly SchedulingProfile[];
+  readonly namespaces: readonly KubeObject[];
+  readonly limitRanges: readonly LimitRange[];
+  readonly runtimeClasses: readonly RuntimeClass[];
+  /** Those of Berth's namespace. */
+  readonly configMaps: readonly ConfigMap[];
+}
+
+export interface QueueEntry {
+  readonly name: string;
+  readonly object: ClusterQueue;
+  readonly health: QueueHealth;
+  /** The check that sends its jobs to workers, and those workers. Undefined if it runs them on the manager. */
+  readonly dispatch: { readonly check: string; readonly clusters: readonly string[] } | undefined;
+}
+
+const byName = <T extends KubeObject>(objects: readonly T[]): ReadonlyMap<string, T> =>
+  new Map(objects.map((object) => [displayName(object.metadata), object]));
+
+/** The definitions, indexed for one or more passes. */
+export class Catalog {
+  readonly definitions: Definitions;
+  readonly parameters: Parameters;
+  readonly read: ReadConfiguration;
+  readonly control: ConfigMap | undefined;
+  readonly paused: boolean;
+  readonly queues: ReadonlyMap<string, QueueEntry>;
+  readonly flavors: ReadonlyMap<string, ResourceFlavor>;
+  readonly namespaces: ReadonlyMap<string, KubeObject>;
+  readonly priorityClasses: ReadonlyMap<string, WorkloadPriorityClass>;
+  readonly runtimeClasses: ReadonlyMap<string, RuntimeClass>;
+  readonly limitRanges: ReadonlyMap<string | undefined, readonly LimitRange[]>;
+  /** Changes whenever the same Workload might come to another demand. */
+  readonly rulesVersion: string;
+  readonly #localQueues: ReadonlyMap<string | undefined, ReadonlyMap<string, LocalQueue>>;
+
+  constructor(definitions: Definitions, parameters: Parameters) {
+    const { clusterQueues, limitRanges, runtimeClasses } = definitions;
+    const configMap = (name: string) => definitions.configMaps.find(({ metadata }) => metadata.name === name);
+    const source = configMap(KUEUE.configMap)?.data?.[KUEUE.configKey];
+    this.definitions = definitions;
+    this.parameters = parameters;
+    this.read = parseConfiguration(source);
+    this.control = configMap(CONTROL_CONFIG_MAP);
+    this.paused = holdsBrake(this.control);
+    this.flavors = byName(definitions.flavors);
+    this.namespaces = byName(definitions.namespaces);
+    this.priorityClasses = byName(definitions.priorityClasses);
+    this.runtimeClasses = byName(runtimeClasses);
+    this.limitRanges = Map.groupBy(limitRanges, ({ metadata }) => metadata.namespace);
+    this.rulesVersion = [
+      source,
+      ...[...limitRanges, ...runtimeClasses].map(({ metadata }) => metadata.resourceVersion),
+    ].join();
+
+    const inNamespaces = [...Map.groupBy(definitions.localQueues, ({ metadata }) => metadata.namespace)];
+    this.#localQueues = new Map(
+      inNamespaces.map(([name, queues]) => [name, new Map(queues.map((each) => [each.metadata.name, each]))]),
+    );
+
+    const checks = byName(definitions.checks);
+    const configs = byName(definitions.multiKueueConfigs);
+    const context = { flavors: this.flavors, checks, underCycle: queuesUnderCycle(definitions.cohorts, clusterQueues) };
+    this.queues = new Map(
+      clusterQueues.map((object): [string, QueueEntry] => {
+        const check = checkNamesOf(object)
+          .flatMap((name) => checks.get(name) ?? [])
+          .find(isDispatchCheck);
+        const clusters = configs.get(check?.spec.parameters?.name ?? "")?.spec.clusters ?? [];
+        const { name } = object.metadata;
+        return [
+          name,
+          {
+            name,
+            object,
+            health: queueHealth(object, context),
+            dispatch: check && { check: check.metadata.name, clusters },
+          },
+        ];
+      }),
+    );
+  }
+
+  localQueueOf({ metadata, spec }: Workload): LocalQueue | undefined {
+    return this.#localQueues.get(metadata.namespace)?.get(spec.queueName ?? "");
+  }
+
+  /** The ClusterQueue in which the Workload holds quota, or else the one that its queue name leads to. */
+  queueOf(workload: Workload): QueueEntry | undefined {
+    const holding = workload.status?.admission?.clusterQueue;
+    const named = holding ?? this.localQueueOf(workload)?.spec.clusterQueue;
+    if (named !== undefined) return this.queues.get(named);
+    const direct = this.queues.get(workload.spec.queueName ?? "");
+    return direct && needsNoLocalQueue(direct.object) ? direct : undefined;
+  }
+}
+
+/** The checks that a reservation in these flavors has to pass. */
+export function checksFor(
+  { object }: QueueEntry,
+  assignments: readonly { readonly flavors?: Readonly<Record<string, string>> | undefined }[],
+): string[] {
+  const used = assignments.flatMap(({ flavors = {} }) => Object.values(flavors));
+  const rules = object.spec.admissionChecksStrategy?.admissionChecks ?? [];
+  const applying = rules.filter(
+    ({ onFlavors }) => !onFlavors?.length || !used.length || onFlavors.some((name) => used.includes(name)),
+  );
+  return [...new Set(applying.map(({ name }) => name))];
+}

@@ -1,0 +1,136 @@
+import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
+import type { Cohort } from "../../model/api/kueue/cohort.ts";
+import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
+import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { NodeSelectorTerm, Toleration } from "../../model/api/pod.ts";
+import type { Amounts } from "../../model/api/quantity.ts";
+import type { Labels } from "../../model/api/selector.ts";
+
+/** What one pod set asks of quota and of nodes. */
+export interface PodSetDemand {
+  readonly name: string;
+  /** Less the reclaimable pods. */
+  readonly count: number;
+  /** Set where fewer pods will do. */
+  readonly minCount?: number | undefined;
+  /** What quota is charged for one pod, after excluded prefixes and transformations. `pods` is not in it. */
+  readonly charged: Amounts;
+  /** What one pod takes on a node. */
+  readonly requested: Amounts;
+  readonly nodeSelector: Labels;
+  /** Required node affinity: any one term must match. Empty if there is none. */
+  readonly nodeTerms: readonly NodeSelectorTerm[];
+  readonly tolerations: readonly Toleration[];
+}
+
+interface Contender {
+  readonly workload: Workload;
+  readonly uid: string;
+  /** Its ClusterQueue. */
+  readonly queue: string;
+  readonly priority: number;
+  /** Its place in line: its creation, or its last eviction by a check or by a timeout. */
+  readonly queuedAtMs: number;
+  readonly podSets: readonly PodSetDemand[];
+}
+
+/** A Workload that may reserve quota now. The object stays the same while its Workload does. */
+export interface Candidate extends Contender {
+  /** Candidates of one queue with the same shape get the same answer from quota and from placement. */
+  readonly shape: string;
+  /** It has evicted others, and stays first in its queue. */
+  readonly preempting: boolean;
+}
+
+export interface Usage {
+  readonly flavor: string;
+  readonly resource: string;
+  readonly amount: bigint;
+}
+
+/** The flavor of each resource, and the number of pods, for each pod set in order. */
+export type Assignment = readonly {
+  readonly name: string;
+  readonly count: number;
+  readonly flavors: Readonly<Record<string, string>>;
+  /** For the whole pod set. */
+  readonly usage: Amounts;
+}[];
+
+/** A Workload that holds quota. */
+export interface Holder extends Contender {
+  /** Less the reclaimable pods. */
+  readonly assignment: Assignment;
+  readonly usage: readonly Usage[];
+  readonly reservedAtMs: number;
+  /** It is on its way out, and keeps its quota until its pods are gone. */
+  readonly evicted: boolean;
+  /** The worker on which it takes room. */
+  readonly cluster?: string | undefined;
+}
+
+export type FairStrategy = "LessThanOrEqualToFinalShare" | "LessThanInitialShare";
+
+export interface Snapshot {
+  readonly flavors: ReadonlyMap<string, ResourceFlavor>;
+  readonly cohorts: readonly Cohort[];
+  readonly queues: readonly ClusterQueue[];
+  /** These admit nothing, lend nothing of their own and lose no job, but what they hold is still counted. */
+  readonly inactiveQueues: ReadonlySet<string>;
+  /** In no order. */
+  readonly candidates: readonly Candidate[];
+  readonly holders: readonly Holder[];
+  /** `enabled` is the default for trees whose root does not say. */
+  readonly fairSharing: { readonly enabled: boolean; readonly strategies: readonly FairStrategy[] };
+}
+
+export type Placement =
+  /** Best first. Empty for a queue that runs its jobs on the manager. */
+  | { readonly kind: "placed"; readonly clusters: readonly string[] }
+  /** These clusters could hold it, best first, if others left. */
+  | { readonly kind: "noRoom"; readonly clusters: readonly string[]; readonly message: string }
+  /** No cluster could hold it even when empty. It blocks nobody. */
+  | { readonly kind: "impossible"; readonly message: string };
+
+/** Answers where a candidate could run. It lives for one pass. */
+export interface Placer {
+  /** `freed` are holders whose room counts as free. Changes nothing. */
+  place(candidate: Candidate, assignment: Assignment, freed: readonly Holder[]): Placement;
+  /** Takes the room for the rest of the pass. */
+  occupy(candidate: Candidate, assignment: Assignment, cluster: string): void;
+}
+
+export type PreemptionReason =
+  "InClusterQueue" | "InCohortReclamation" | "InCohortFairSharing" | "InCohortReclaimWhileBorrowing";
+
+export interface Victim {
+  readonly holder: Holder;
+  readonly reason: PreemptionReason;
+}
+
+/** Every candidate gets exactly one. Reservations come in the order in which they were granted. */
+export type Decision =
+  | {
+      readonly kind: "reserve";
+      readonly candidate: Candidate;
+      readonly assignment: Assignment;
+      readonly clusters: readonly string[];
+    }
+  /** It reserves nothing yet. `victims` includes those already evicted. */
+  | {
+      readonly kind: "preempt";
+      readonly candidate: Candidate;
+      readonly victims: readonly Victim[];
+      readonly message: string;
+    }
+  /**
+   * `message` says why, in numbers. `cause` is the start of it, without the numbers that move as others come and go.
+   * `keepsHead` says whether a preemptor still stays first in its queue. Its mark must then stay, with its time.
+   */
+  | {
+      readonly kind: "wait";
+      readonly candidate: Candidate;
+      readonly cause: string;
+      readonly message: string;
+      readonly keepsHead: boolean;
+    };

@@ -1,0 +1,104 @@
+import { heldSinceMs } from "../../model/api/conditions.ts";
+import type { Admission, Workload } from "../../model/api/kueue/workload.ts";
+import { isBeingDeleted } from "../../model/api/meta.ts";
+import { jobNameOf } from "../../model/jobs/job.ts";
+import { holdsQuota, isEvicted, isFinished } from "../../model/workload/phase.ts";
+import { type Change, closed } from "../../model/workload/transitions.ts";
+import type { Catalog } from "./catalog.ts";
+import { explanation, inadmissibility, preemption, preemptorMark, reservation, stepDown } from "./changes.ts";
+import { decisionsFor } from "./decisions.ts";
+import type { Decision } from "./model.ts";
+import { renominations } from "./renominate.ts";
+import { type Situation, situationOf } from "./situation.ts";
+import { nextTimerMs } from "./timers.ts";
+import { upkeep } from "./upkeep.ts";
+
+export interface PlanInput {
+  readonly catalog: Catalog;
+  readonly workloads: readonly Workload[];
+  readonly unsettled: ReadonlyMap<string, Admission>;
+  /** Whether the API server has refused a write to this version of the Workload. It is then left alone. */
+  isStuck(workload: Workload): boolean;
+  readonly nowMs: number;
+}
+
+/** What one pass wants written. */
+export interface Plan {
+  readonly catalog: Catalog;
+  readonly situation: Situation;
+  readonly reservations: readonly Change[];
+  /** Evictions and all else that cannot wait. */
+  readonly changes: readonly Change[];
+  /** What can wait, most useful first. Worked out only as far as it is read. */
+  chores(): Generator<Change>;
+  readonly nextTimerMs: number;
+}
+
+const MOST_WRITES_IN_A_PASS = 200;
+/** Whoever finished a bare Workload often deletes it soon after, which makes the label a wasted write. */
+const LABEL_FINISHED_AFTER_MS = 10 * 60_000;
+
+const isEviction = ({ read, next }: Change): boolean =>
+  holdsQuota(read) && ((isEvicted(next) && !isEvicted(read)) || next.spec.active !== read.spec.active);
+
+function upkeepOf({ catalog, workloads, isStuck, unsettled, nowMs }: PlanInput) {
+  const changes: Change[] = [];
+  let soonestMs = Number.POSITIVE_INFINITY;
+  for (const read of workloads) {
+    if (isFinished(read) || isBeingDeleted(read)) continue;
+    soonestMs = Math.min(soonestMs, nextTimerMs(read, catalog.read.configuration, nowMs));
+    const next = changes.length < MOST_WRITES_IN_A_PASS ? upkeep(read, catalog, nowMs) : undefined;
+    if (!next || isStuck(read) || unsettled.has(read.metadata.uid)) continue;
+    if (!catalog.paused || !isEviction({ read, next })) changes.push({ read, next });
+  }
+  return { changes, soonestMs };
+}
+
+/** A preemptor is marked in one pass and its victims go in the next, so that the mark is stored before any eviction. */
+function urgentChanges(decision: Decision, nowMs: number): Change[] {
+  if (decision.kind === "wait")
+    return decision.candidate.preempting && !decision.keepsHead ? [stepDown(decision, nowMs)] : [];
+  if (decision.kind !== "preempt") return [];
+  const mark = preemptorMark(decision, nowMs);
+  const staying = decision.victims.filter(({ holder }) => !holder.evicted && holdsQuota(holder.workload));
+  return mark ? [mark] : staying.map((victim) => preemption(victim, decision.candidate, nowMs));
+}
+
+function* choresOf({ workloads, nowMs }: PlanInput, situation: Situation, decisions: readonly Decision[]) {
+  for (const { workload, message } of situation.inadmissible) yield inadmissibility(workload, message, nowMs);
+  for (const decision of decisions) if (decision.kind === "wait") yield explanation(decision, nowMs);
+  for (const read of workloads) {
+    const finishedAtMs = heldSinceMs(read, "Finished");
+    if (finishedAtMs === undefined || jobNameOf(read)) continue;
+    if (isBeingDeleted(read) || nowMs - finishedAtMs > LABEL_FINISHED_AFTER_MS) yield { read, next: closed(read) };
+  }
+}
+
+export function planAdmission(input: PlanInput): Plan {
+  const { catalog, unsettled, isStuck, nowMs } = input;
+  const { changes, soonestMs } = upkeepOf(input);
+  const usable = input.workloads.filter(
+    (each) => holdsQuota(each) || unsettled.has(each.metadata.uid) || !isStuck(each),
+  );
+  const situation = situationOf(catalog, usable, nowMs, unsettled);
+  // Upkeep may change who is first in line, so the contest waits for it.
+  const decisions = changes.some(({ read }) => !holdsQuota(read)) ? [] : decisionsFor(catalog, situation);
+
+  const changing = new Set(changes.map(({ read }) => read));
+  const reoffers = catalog.paused ? [] : renominations(situation, catalog, nowMs);
+  for (const change of [...decisions.flatMap((decision) => urgentChanges(decision, nowMs)), ...reoffers]) {
+    if (!changing.has(change.read) && !isStuck(change.read)) changes.push(change);
+    changing.add(change.read);
+  }
+  const granted = decisions.filter((decision) => decision.kind === "reserve").slice(0, MOST_WRITES_IN_A_PASS);
+  return {
+    catalog,
+    situation,
+    reservations: granted.map((decision) => reservation(decision, catalog, nowMs)),
+    changes,
+    nextTimerMs: soonestMs,
+    *chores() {
+      for (const chore of choresOf(input, situation, decisions)) if (chore && !isStuck(chore.read)) yield chore;
+    },
+  };
+}

@@ -1,0 +1,83 @@
+import type { Candidate, Decision } from "../admission/model.ts";
+import { type Explanation, explainRefusal } from "./explain.ts";
+import type { Nomination, Refusal } from "./nominate.ts";
+import { bySeniority, inQueueOrder } from "./order.ts";
+import type { Target } from "./preemption/search.ts";
+import { isVeteran } from "./settling.ts";
+import type { Queue } from "./tree.ts";
+
+export interface Nominated {
+  readonly nomination: Nomination;
+  /** The version of the tree at the time. */
+  readonly version: number;
+  /** How often the pass had taken room by then. */
+  readonly occupations: number;
+}
+
+/** Why candidates of one shape and priority were set aside. */
+interface Verdict {
+  readonly priority: number;
+  readonly explanation: Explanation;
+}
+
+/** A preemptor keeps its mark until it reserves, unless it has no chance to: evictions settle only if it does. */
+export function wait(candidate: Candidate, { cause, message }: Explanation, hopeless = false): Decision {
+  return { kind: "wait", candidate, cause, message, keepsHead: candidate.preempting && !hopeless };
+}
+
+/** The candidates of one queue during a pass. */
+export class Line {
+  readonly queue: Queue;
+  readonly strict: boolean;
+  readonly flavorCount: number;
+  readonly parked: Decision[] = [];
+  /** Where the head's search for flavors goes on. */
+  resumeAt: readonly number[] = [];
+  /** How often the head came to nothing and went on to other flavors. */
+  detours = 0;
+  /** The head's last nomination. */
+  last: Nominated | undefined;
+  /** Set once the head has chosen victims. It then keeps its place, and its choice, for the rest of the pass. */
+  preemption: readonly Target[] | undefined;
+  /** Nothing that the rest of the pass does can let its head in. */
+  blocked = false;
+  head: Candidate | undefined;
+  readonly #candidates: readonly Candidate[];
+  readonly #verdicts = new Map<string, Verdict>();
+  #at = -1;
+
+  constructor(queue: Queue, candidates: Candidate[]) {
+    this.queue = queue;
+    this.strict = queue.spec.queueingStrategy === "StrictFIFO";
+    this.flavorCount = queue.spec.resourceGroups?.reduce((total, { flavors }) => total + flavors.length, 0) ?? 0;
+    // In strict order nothing that a preemptor evicted can pass it, and a higher priority may.
+    this.#candidates = candidates.sort(this.strict ? bySeniority : inQueueOrder);
+    this.advance();
+  }
+
+  /** Those behind the head. */
+  get rest(): readonly Candidate[] {
+    return this.#candidates.slice(this.#at + 1);
+  }
+
+  /** Moves on to the next candidate that is not like one that was parked. */
+  advance(): void {
+    this.resumeAt = [];
+    this.detours = 0;
+    this.last = undefined;
+    for (this.head = this.#candidates[++this.#at]; this.head; this.head = this.#candidates[++this.#at]) {
+      const alike = this.#verdicts.size ? this.#verdicts.get(this.head.shape) : undefined;
+      if (alike?.priority !== this.head.priority || this.head.preempting) return;
+      this.parked.push(wait(this.head, alike.explanation));
+    }
+  }
+
+  /** Reads the tree, so no promise may be charged to it. */
+  park(head: Candidate, refusal: Refusal): void {
+    const explanation = explainRefusal(this.queue, refusal);
+    this.parked.push(wait(head, explanation, refusal.kind === "impossible" || refusal.kind === "mismatch"));
+    // These two have fewer possible victims than others of their shape.
+    if (!head.preempting && !isVeteran(head)) this.#verdicts.set(head.shape, { priority: head.priority, explanation });
+    this.advance();
+  }
+}

@@ -1,0 +1,141 @@
+import type { Assignment, Candidate, Holder, Placer, PodSetDemand, Snapshot } from "../admission/model.ts";
+import { chooseFlavors, FIT, type FlavorChoice, type VictimFinder } from "./flavors.ts";
+import { assignmentOf, type Need, type Option, type Request, requestOf } from "./needs.ts";
+import { findRoom, holdersOf, smallestPassing } from "./preemption/room.ts";
+import type { Target } from "./preemption/search.ts";
+import { byPolicy, byWaiting, findVictims, type Planner } from "./preemption/victims.ts";
+import { type Tenant, usesAny } from "./tenants.ts";
+import type { Queue } from "./tree.ts";
+
+/** Bounds the work for a job with many pod sets and flavors that no cluster takes. */
+const MOST_FLAVOR_COMBINATIONS = 256;
+
+export interface Surroundings {
+  readonly flavors: Snapshot["flavors"];
+  readonly placer: Placer;
+  /** The tenants of all trees that are on their way out. */
+  readonly leaving: Tenant[];
+}
+
+/** It can run now, or once its `targets` have left. */
+export interface Offer {
+  readonly kind: "offer";
+  readonly choice: FlavorChoice;
+  readonly assignment: Assignment;
+  readonly targets: readonly Target[];
+  readonly clusters: readonly string[];
+}
+
+export type Refusal =
+  | { readonly kind: "noQuota"; readonly choice: FlavorChoice; readonly request: Request }
+  | { readonly kind: "mismatch" | "noRoom" | "impossible"; readonly message: string };
+
+export type Nomination = Offer | Refusal;
+
+export interface Head {
+  readonly queue: Queue;
+  readonly candidate: Candidate;
+  /** Where its search for flavors goes on. */
+  readonly resumeAt: readonly number[];
+}
+
+/** Splits all combinations other than `chosen` into sets that do not overlap. */
+function alternatives(needs: readonly Need[], chosen: readonly Option[]): Need[][] {
+  const sets = needs.map((_, varied) =>
+    needs.map((need, at) => ({
+      ...need,
+      options: need.options.filter((option) => at > varied || (option === chosen[at]) === at < varied),
+    })),
+  );
+  return sets.filter((set) => set.every(({ options }) => options.length)).reverse();
+}
+
+function victimFinder({ queue, candidate }: Head, planner: Planner): VictimFinder {
+  return (claim, contested) =>
+    findVictims({ queue, candidate, claim, contested, wants: (tenant) => usesAny(tenant, contested) }, planner);
+}
+
+function makeRoom(head: Head, cramped: Offer, { placer, leaving }: Surroundings, planner: Planner): Offer | undefined {
+  const { queue, candidate } = head;
+  const place = (freed: readonly Holder[]) => placer.place(candidate, cramped.assignment, freed);
+  const hasRoom = (freed: readonly Holder[]) => place(freed).kind === "placed";
+  const room = { queue, candidate, claim: cramped.choice.claim, quotaTargets: cramped.targets, leaving, hasRoom };
+  for (const cluster of cramped.clusters) {
+    const targets = findRoom(room, cluster, planner);
+    const placement = targets.length ? place(holdersOf(targets)) : undefined;
+    if (placement?.kind === "placed") return { ...cramped, targets, clusters: placement.clusters };
+  }
+  return undefined;
+}
+
+/** The best flavors that quota and some cluster both take, for a fixed number of pods. */
+function nominateAsIs(
+  head: Head,
+  podSets: readonly PodSetDemand[],
+  around: Surroundings,
+  planner: Planner,
+): Nomination {
+  const request = requestOf(head.queue, podSets, around.flavors);
+  if (request.mismatch) return { kind: "mismatch", message: request.mismatch };
+  const find = victimFinder(head, planner);
+  const untried = [request.needs];
+  const cramped: Offer[] = [];
+  let noRoom: Refusal | undefined;
+  let noQuota: Refusal | undefined;
+  let impossible: Refusal | undefined;
+  for (const needs of untried) {
+    const first = needs === request.needs;
+    const found = chooseFlavors(head.queue, needs, first ? head.resumeAt : [], find);
+    const choice = first ? found : { ...found, resumeAt: [] };
+    const assignment = assignmentOf(request, choice.chosen);
+    const targets = choice.fit > FIT.full && choice.fit < FIT.free ? find(choice.claim, choice.short) : [];
+    const placement = around.placer.place(head.candidate, assignment, holdersOf(targets));
+    if (placement.kind === "impossible") {
+      impossible ??= placement;
+    } else if (choice.fit !== FIT.free && !targets.length) {
+      if (choice.fit > FIT.never || !impossible) noQuota ??= { kind: "noQuota", choice, request: { podSets, needs } };
+      continue;
+    } else {
+      const offer: Offer = { kind: "offer", choice, assignment, targets, clusters: placement.clusters };
+      // The room of a victim that has only just reserved is known in the next pass.
+      if (placement.kind === "placed" || targets.some(({ tenant }) => !tenant.holder)) return offer;
+      noRoom ??= placement;
+      cramped.push(offer);
+    }
+    if (untried.length < MOST_FLAVOR_COMBINATIONS) untried.push(...alternatives(needs, choice.chosen));
+  }
+  for (const offer of cramped) {
+    const roomy = makeRoom(head, offer, around, planner);
+    if (roomy) return roomy;
+  }
+  const refusal = noRoom ?? noQuota ?? impossible;
+  if (!refusal) throw new Error("The first flavors that are tried give an offer or a refusal.");
+  return refusal;
+}
+
+/** With all its pods if it can, else with as many as it can. Pod sets shrink in step. */
+function nominateLargest(head: Head, around: Surroundings, planner: Planner): Nomination {
+  const { podSets } = head.candidate;
+  const full = nominateAsIs(head, podSets, around, planner);
+  if (full.kind === "offer" || full.kind === "mismatch") return full;
+  const spare = ({ count, minCount = count }: PodSetDemand) => count - minCount;
+  const allSpare = podSets.reduce((total, podSet) => total + spare(podSet), 0);
+  if (allSpare <= 0) return full;
+  const without = (pods: number) => {
+    const fewer = podSets.map((each) => ({ ...each, count: each.count - Math.floor((spare(each) * pods) / allSpare) }));
+    return nominateAsIs(head, fewer, around, planner);
+  };
+  const fewest = without(smallestPassing(allSpare, (pods) => without(pods).kind === "offer"));
+  if (full.kind === "noQuota" && fewest.kind === "noQuota") return { ...full, request: fewest.request };
+  return fewest;
+}
+
+/** What a head could do if it were alone. Changes nothing. */
+export function nominate(head: Head, around: Surroundings): Nomination {
+  const nomination = nominateLargest(head, around, byPolicy);
+  if (!head.candidate.preempting || !around.leaving.length) return nomination;
+  if (nomination.kind === "offer" && nomination.targets.every(({ tenant }) => tenant.evicted)) return nomination;
+  // Its victims' leaving changes shares and borrowing, so the same rules may now point at others, or at nobody.
+  const patient = nominateLargest(head, around, byWaiting);
+  return patient.kind === "offer" && patient.targets.length ? patient : nomination;
+}

@@ -1,0 +1,43 @@
+import config from "#config";
+import { conditionOf } from "../../model/api/conditions.ts";
+import type { Workload } from "../../model/api/kueue/workload.ts";
+import { MARK, OPTION } from "../../model/api/names.ts";
+import { jobKindOf } from "../../model/jobs/job.ts";
+import { OWN_CONDITION, stored } from "../../model/workload/stored-state.ts";
+import type { PodSetDemand } from "../admission/model.ts";
+import type { Config } from "./config.ts";
+import { isTiedToVolumes, podAnnotationsOf, podShapeText } from "./job.ts";
+
+export { podShape } from "./job.ts";
+
+const { plugins, profiles }: Config = config;
+const hasUserPlugins = Boolean(plugins?.length || profiles?.length);
+
+const demandOf = ({ name, requested, nodeSelector, nodeTerms, tolerations }: PodSetDemand) => [
+  name,
+  Object.entries(requested).join(),
+  nodeSelector,
+  nodeTerms,
+  tolerations,
+];
+
+/** Everything of a Workload that placement reads, apart from its assignment. Equal shapes get equal answers. */
+export function placementShape(workload: Workload, podSets: readonly PodSetDemand[]): string {
+  const { namespace, annotations = {} } = workload.metadata;
+  const departure = stored.departure.read(workload);
+  const facts = [
+    namespace,
+    workload.spec.queueName,
+    jobKindOf(workload),
+    annotations[OPTION.placementPolicy],
+    annotations[OPTION.clusters],
+    annotations[MARK.missing],
+    conditionOf(workload, OWN_CONDITION.refused),
+    podSets.map(demandOf),
+    // No built-in plugin reads the rest, which would only keep apart jobs that could share an answer.
+    hasUserPlugins
+      ? [departure, isTiedToVolumes(workload), workload.spec.priority, podAnnotationsOf(workload)]
+      : departure && [departure.cluster, departure.reason, isTiedToVolumes(workload)],
+  ];
+  return JSON.stringify(facts) + podShapeText(workload);
+}

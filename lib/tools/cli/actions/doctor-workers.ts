@@ -1,0 +1,68 @@
+import { all } from "../../../clients/async.ts";
+import { type WorkerCluster, workerClusters } from "../../../model/api/berth/worker-cluster.ts";
+import { conditionOf } from "../../../model/api/conditions.ts";
+import { multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue/multikueue.ts";
+import type { Access } from "./access.ts";
+import { type Checkup, failed, judgeVersion, passed, warning } from "./checkup.ts";
+
+const JOIN_AGAIN = "Run `berth join` for it again, which renews its role and its kubeconfig.";
+const CHECK_LOAD = "Check the load on its API server.";
+
+function fixForContact(reason: string, message: string): string {
+  if (reason.endsWith("KubeConfig") || /: 40[13] |may not list/.test(message)) return JOIN_AGAIN;
+  return "Check that its API server is up, and that the functions can reach it: a private one needs the parameter subnets.";
+}
+
+/** Goes by what the functions found, since the user's machine may reach other networks than they do. */
+export function judgeWorker(worker: string, record: WorkerCluster | undefined, isListed: boolean): Checkup {
+  const name = `Worker ${worker}`;
+  const reachable = record && conditionOf(record, "Reachable");
+  if (!reachable)
+    return failed(name, "Berth has not looked at it.", "Wait a minute, then read the log of reconcile-cluster.");
+  const { spec, status } = record;
+  if (reachable.status !== "True")
+    return failed(
+      name,
+      `Out of reach since ${status?.lostSince}: ${reachable.message}`,
+      fixForContact(reachable.reason, reachable.message),
+    );
+  const version = status?.kubernetesVersion ? judgeVersion(name, "worker", status.kubernetesVersion) : undefined;
+  if (version?.status === "Failed") return version;
+  if (reachable.reason === "Returning") return warning(name, reachable.message, CHECK_LOAD);
+  const surveyed = conditionOf(record, "Surveyed");
+  if (surveyed?.status === "False")
+    return warning(
+      name,
+      `Its room has been stale since ${surveyed.lastTransitionTime}: ${surveyed.message}`,
+      CHECK_LOAD,
+    );
+  const hooked = conditionOf(record, "Hooked");
+  if (hooked?.status === "False")
+    return warning(
+      name,
+      hooked.message,
+      hooked.reason === "CannotInstall" ? JOIN_AGAIN : "Let its API server reach Berth's address.",
+    );
+  if (spec.cordoned || spec.drain)
+    return warning(name, "It is cordoned, and takes no new jobs.", `Run \`berth uncordon ${worker}\`.`);
+  if (!status?.nodeShapes)
+    return warning(name, "Berth sees no nodes there, so it cannot tell what fits.", `If it has some: ${JOIN_AGAIN}`);
+  if (!isListed)
+    return warning(name, "No MultiKueueConfig lists it, so it gets no jobs.", "Add it to one, or run `berth init`.");
+  if (version?.status === "Warning") return version;
+  const nodes = status.nodeShapes.reduce((sum, { count }) => sum + count, 0);
+  return passed(name, `Kubernetes ${status.kubernetesVersion}, protocol ${status.protocol}, hooked, ${nodes} nodes.`);
+}
+
+export async function checkWorkers({ manager }: Access): Promise<Checkup[]> {
+  const [clusters, records, configs] = await all([
+    manager.listMetadata(multiKueueClusters),
+    manager.list(workerClusters),
+    manager.list(multiKueueConfigs),
+  ]);
+  if (!clusters.length)
+    return [warning("Workers", "There are none, so jobs can run only on the manager.", "Run `berth join CONTEXT`.")];
+  const listed = new Set(configs.items.flatMap(({ spec }) => spec.clusters));
+  const recordOf = (name: string) => records.items.find(({ metadata }) => metadata.name === name);
+  return clusters.map(({ name }) => judgeWorker(name, recordOf(name), listed.has(name)));
+}

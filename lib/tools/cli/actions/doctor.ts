@@ -1,0 +1,69 @@
+import { all } from "../../../clients/async.ts";
+import { isRefusal } from "../../../clients/kube/errors.ts";
+import { EXIT_CODE } from "../exit-codes.ts";
+import type { ChangeOptions } from "../options.ts";
+import { print } from "../output/format.ts";
+import { reasonOf } from "../output/reason.ts";
+import { table } from "../output/table.ts";
+import type { Style } from "../output/text.ts";
+import { type Access, openDeployment, openManager } from "./access.ts";
+import { type Checkup, failed, warning } from "./checkup.ts";
+import * as manager from "./doctor-manager.ts";
+import { checkWorkers } from "./doctor-workers.ts";
+
+const STYLES: Readonly<Record<Checkup["status"], Style>> = { OK: "green", Warning: "yellow", Failed: "red" };
+
+type Check = (access: Access) => Promise<Checkup | Checkup[]>;
+
+/** A check that could not be made is never shown as passed. */
+async function attempt(access: Access, [name, check]: readonly [string, Check]): Promise<Checkup[]> {
+  try {
+    return [await check(access)].flat();
+  } catch (error) {
+    if (isRefusal(error, 403))
+      return [warning(name, `Not checked: ${reasonOf(error)}`, "Ask an administrator to run this.")];
+    return [failed(name, `It could not be checked: ${reasonOf(error)}`, "Fix the failures above, and run this again.")];
+  }
+}
+
+async function examine(options: ChangeOptions): Promise<Checkup[]> {
+  const credentials = await manager.checkCredentials(openManager(options).manager);
+  if (credentials.status === "Failed") return [credentials];
+  const access = await openDeployment(options);
+  const deployment = await attempt(access, ["Deployment", manager.checkDeployment]);
+  const isServing = deployment.every(({ status }) => status !== "Failed");
+  const checks: Record<string, Check> = {
+    CRDs: manager.checkCrds,
+    ...(access.info && {
+      Policies: manager.checkPolicies,
+      Configuration: manager.checkConfiguration,
+      Webhooks: manager.checkWebhooks,
+    }),
+    // While Berth stands by, no event is handled and nothing is known of the workers.
+    ...(isServing && { Events: manager.checkEventPath, Workers: checkWorkers }),
+    Kubernetes: manager.checkVersion,
+  };
+  const rest = await all(Object.entries(checks).map((each) => attempt(access, each)));
+  return [credentials, ...deployment, ...rest.flat()];
+}
+
+function shown(checkups: readonly Checkup[]): string {
+  const rows = checkups.flatMap(({ name, status, message, fix }) => [
+    { name, status, message, style: STYLES[status] },
+    ...(fix ? [{ name: " ", status: " ", message: `Fix: ${fix}`, style: undefined }] : []),
+  ]);
+  return table<(typeof rows)[number]>(
+    [
+      { title: "CHECK", cell: ({ name }) => name },
+      { title: "RESULT", cell: ({ status }) => status, style: ({ style }) => style },
+      { title: "DETAIL", cell: ({ message }) => message },
+    ],
+    rows,
+  );
+}
+
+export async function doctor(options: ChangeOptions): Promise<void> {
+  const checkups = await examine(options);
+  await print(options, checkups, () => shown(checkups));
+  if (checkups.some(({ status }) => status === "Failed")) process.exitCode = EXIT_CODE.needsAttention;
+}

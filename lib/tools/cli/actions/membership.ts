@@ -1,0 +1,76 @@
+import { type Manifest, toManifest } from "../../../controllers/deploy-crds/manifest.ts";
+import { managerRbac, workerRbac } from "../../../controllers/deploy-crds/rbac.ts";
+import { workerClusters } from "../../../model/api/berth/worker-cluster.ts";
+import { namespaces, secrets } from "../../../model/api/core.ts";
+import { multiKueueClusters } from "../../../model/api/kueue/multikueue.ts";
+import { apiVersionOf, type ResourceType } from "../../../model/api/resource.ts";
+
+export const TOKEN_TYPE = "kubernetes.io/service-account-token";
+const ACCOUNT = "berth";
+
+/** What makes a cluster one of a manager's workers. */
+export interface Membership {
+  readonly name: string;
+  /** Berth's namespace, which the worker gets too. */
+  readonly namespace: string;
+  readonly carry?: readonly string[] | undefined;
+  readonly createNamespaces?: boolean | undefined;
+}
+
+/** An EKS context is an ARN, and eksctl's is `user@cluster.region.eksctl.io`. */
+export const nameFromContext = (context: string): string =>
+  (context.split(/[/@]/).at(-1) ?? "")
+    .toLowerCase()
+    .replace(/[^a-z0-9.]+/g, "-")
+    .slice(0, 63)
+    .replace(/^[.-]+|[.-]+$/g, "");
+
+export const tokenKey = ({ namespace, name }: Membership) => ({ namespace, name: `berth-token-${name}` });
+
+const unmarked = (type: ResourceType, name: string, rest: object = {}): Manifest => ({
+  apiVersion: apiVersionOf(type),
+  kind: type.kind,
+  metadata: { name },
+  ...rest,
+});
+
+/** The worker's control plane fills the Secret with a token that lasts until the Secret is deleted. */
+export function workerManifests(membership: Membership): Manifest[] {
+  const { namespace, carry, createNamespaces } = membership;
+  const annotations = { "kubernetes.io/service-account.name": ACCOUNT };
+  return [
+    unmarked(namespaces, namespace),
+    ...workerRbac(namespace, { carry: Boolean(carry?.length), createNamespaces }),
+    toManifest(secrets, { metadata: { ...tokenKey(membership), annotations }, type: TOKEN_TYPE }),
+  ];
+}
+
+/** All but the Secret with the kubeconfig. The MultiKueueCluster is last, so that Berth finds the rest in place. */
+export function managerManifests({ name, namespace, carry, createNamespaces }: Membership): Manifest[] {
+  const clusterSource = { kubeConfig: { locationType: "Secret", location: name } };
+  const forCarry = managerRbac(namespace, { carry: true }).filter(({ metadata }) => metadata.name === "berth-carry");
+  return [
+    ...(carry?.length ? forCarry : []),
+    unmarked(workerClusters, name, { spec: { carry, createNamespaces } }),
+    unmarked(multiKueueClusters, name, { spec: { clusterSource } }),
+  ];
+}
+
+export interface Credentials {
+  readonly server: string;
+  /** In base64. */
+  readonly caData: string | undefined;
+  readonly tlsServerName: string | undefined;
+  readonly token: string;
+}
+
+export function kubeconfigOf(name: string, { server, caData, tlsServerName, token }: Credentials): string {
+  return JSON.stringify({
+    apiVersion: "v1",
+    kind: "Config",
+    "current-context": name,
+    clusters: [{ name, cluster: { server, "certificate-authority-data": caData, "tls-server-name": tlsServerName } }],
+    users: [{ name: ACCOUNT, user: { token } }],
+    contexts: [{ name, context: { cluster: name, user: ACCOUNT } }],
+  });
+}

@@ -1,0 +1,60 @@
+import { createServer } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../model/api/problems.ts";
+import { exposition } from "../insight/exposition.ts";
+import { gaugesOf } from "../insight/metrics.ts";
+import { type FleetSource, openFleet } from "../insight/source.ts";
+import { isLoopback, LOOPBACK, listenAsAsked } from "../sandbox/loopback.ts";
+import { type ConnectOptions, connect } from "./connect.ts";
+import { warn } from "./output/text.ts";
+
+export interface MetricsOptions extends ConnectOptions {
+  readonly port?: number;
+}
+
+const RETRY_MS = 2000;
+
+function textOf({ catalog, workloads }: FleetSource): string {
+  if (!catalog) throw new Error("Metrics take the right to list queues, clusters and Workloads across the manager.");
+  return exposition(gaugesOf(catalog, workloads, Date.now()));
+}
+
+/** While the manager cannot be followed, a scrape fails: stale figures would look like a quiet fleet. */
+async function serve(first: FleetSource, open: () => Promise<FleetSource>, port: number): Promise<never> {
+  let current: FleetSource | undefined = first;
+  const answer = (host: string | undefined, url = ""): [status: number, text: string] => {
+    // A web page can reach loopback under a name of its own.
+    if (!isLoopback(`http://${host}`)) return [403, `Ask for ${LOOPBACK} or localhost.\n`];
+    if (url.split("?")[0] !== "/metrics") return [404, "The metrics are at /metrics.\n"];
+    try {
+      return current ? [200, textOf(current)] : [503, "The manager is out of reach.\n"];
+    } catch (error) {
+      return [503, `${messageOf(error)}\n`];
+    }
+  };
+  const server = createServer(({ headers, url }, response) => {
+    const [status, text] = answer(headers.host, url);
+    response.writeHead(status, { "content-type": "text/plain; version=0.0.4; charset=utf-8" }).end(text);
+  });
+  console.log(`Serving http://${LOOPBACK}:${await listenAsAsked(server, port)}/metrics`);
+  for (;;) {
+    try {
+      current ??= await open();
+      await current.follow(new AbortController().signal, () => undefined);
+    } catch (error) {
+      warn(`Trying again in ${RETRY_MS / 1000} s: ${messageOf(error)}`);
+    }
+    current = undefined;
+    await sleep(RETRY_MS);
+  }
+}
+
+export async function runMetrics(options: MetricsOptions): Promise<void> {
+  const { client, namespace } = connect(options);
+  const open = () => openFleet(client, { namespace });
+  const source = await open();
+  const text = textOf(source);
+  for (const gap of source.gaps) warn(gap);
+  if (options.port === undefined) process.stdout.write(text);
+  else await serve(source, open, options.port);
+}

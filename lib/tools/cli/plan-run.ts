@@ -1,0 +1,84 @@
+import { parseParameters } from "../../model/api/parameters.ts";
+import { readSources, type SourceFile } from "../insight/plan/files.ts";
+import { OUTCOMES, type PlannedJob } from "../insight/plan/outcomes.ts";
+import { type PlanReport, plan } from "../insight/plan/plan.ts";
+import { describeRemark } from "../insight/plan/remarks.ts";
+import { COHORT_COLUMNS, clusterColumns, queueColumns, requestsCell } from "./output/fleet-tables.ts";
+import { type OutputOptions, print } from "./output/format.ts";
+import { type Column, inset } from "./output/table.ts";
+import { bullets, counted, paragraphs, printable, type Style, section } from "./output/text.ts";
+
+export interface PlanOptions extends OutputOptions {
+  readonly filename: readonly string[];
+  readonly nodes?: readonly { readonly cluster: string; readonly path: string }[];
+  readonly namespace: string;
+  readonly fairSharing?: boolean;
+}
+
+const MOST_MISTAKES_SHOWN = 50;
+
+const STYLES: Readonly<Record<PlannedJob["outcome"], Style>> = {
+  Runs: "green",
+  Starts: "green",
+  Preempted: "red",
+  Evicted: "red",
+  Waits: "yellow",
+  Blocked: "red",
+  Stopped: "dim",
+  NotQueued: "dim",
+};
+
+const nameOf = ({ namespace, name }: PlannedJob) => `${namespace}/${name}`;
+
+const JOBS: Column<PlannedJob>[] = [
+  { title: "JOB", cell: nameOf },
+  { title: "KIND", cell: (job) => job.kind },
+  { title: "OUTCOME", cell: (job) => job.outcome, style: (job) => STYLES[job.outcome] },
+  { title: "CLUSTERQUEUE", cell: (job) => job.clusterQueue },
+  { title: "PRIORITY", cell: (job) => job.priority },
+  { title: "POSITION", cell: (job) => job.position },
+  { title: "WORKER", cell: (job) => job.cluster },
+  { title: "FLAVORS", cell: (job) => job.flavors?.join() },
+  { title: "REQUESTS", cell: (job) => requestsCell(job.requests) },
+];
+
+/** Jobs with the same reason share a line. */
+function reasonsOf(jobs: readonly PlannedJob[]): string[] {
+  return [...Map.groupBy(jobs, ({ reason }) => reason)].flatMap(([reason, [first, ...others]]) =>
+    reason && first ? `${nameOf(first)}${others.length ? ` and ${others.length} more` : ""}: ${reason}` : [],
+  );
+}
+
+function render({ jobs, queues, cohorts, clusters, notes }: PlanReport): string {
+  const layout = { nowMs: Date.now() };
+  const byOutcome = Map.groupBy(jobs, ({ outcome }) => outcome);
+  const counts = OUTCOMES.flatMap((outcome) =>
+    byOutcome.has(outcome) ? `${outcome} ${byOutcome.get(outcome)?.length}` : [],
+  );
+  return paragraphs(
+    jobs.length ? section(`Jobs (${counts.join(", ")})`, inset(JOBS, jobs)) : "The files hold no unfinished job.",
+    section("Why", bullets(reasonsOf(jobs))),
+    section("Queues", inset(queueColumns(layout), queues)),
+    section("Cohorts", inset(COHORT_COLUMNS, cohorts)),
+    section("Clusters", inset(clusterColumns(layout), clusters)),
+    section("Notes", bullets(notes)),
+  );
+}
+
+export async function runPlan(options: PlanOptions): Promise<void> {
+  const files: SourceFile[] = [];
+  for (const path of options.filename) files.push(...(await readSources(path)));
+  for (const { cluster, path } of options.nodes ?? [])
+    files.push(...(await readSources(path)).map((file) => ({ ...file, cluster })));
+  const parameters = parseParameters({ fairSharing: String(options.fairSharing ?? false) });
+  const result = await plan({ files, namespace: options.namespace, parameters, nowMs: Date.now() });
+  if (result.kind === "mistaken") {
+    // A mistake under an anchor is found once for each alias.
+    const lines = [...new Set(result.mistakes.map(describeRemark))];
+    for (const line of lines.slice(0, MOST_MISTAKES_SHOWN)) console.error(printable(line));
+    throw new Error(`The files have ${counted(lines.length, "mistake")}, so there is no plan.`);
+  }
+  for (const remark of result.report.warnings)
+    console.error(printable(describeRemark({ ...remark, message: `warning: ${remark.message}` })));
+  await print(options, result.report, () => render(result.report));
+}

@@ -1,0 +1,90 @@
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { constants, tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { messageOf } from "../../model/api/problems.ts";
+import { serveDashboard } from "../dashboard/server.ts";
+import { runExamples } from "../sandbox/examples.ts";
+import { type Fleet, serveFleet } from "../sandbox/fleet.ts";
+import { existingClusters, gpuWorkerIndex, newClusters } from "../sandbox/fleet-clusters.ts";
+import { say, sayHowToGoOn, sayMilestone } from "./sandbox-view.ts";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+export interface SandboxOptions {
+  readonly once?: boolean;
+  readonly examples: boolean;
+  readonly workers: number;
+  readonly dir?: string;
+  readonly clusters?: string;
+  readonly eventDelay: number;
+  readonly param?: Record<string, string>;
+}
+
+interface Run {
+  readonly cleanup: AsyncDisposableStack;
+  readonly directory: string;
+  onCrash(error: Error): void;
+}
+
+function start({ cleanup, directory, onCrash }: Run, options: SandboxOptions): Promise<Fleet> {
+  const { workers, param: params = {} } = options;
+  return serveFleet(cleanup, {
+    directory,
+    params,
+    eventDelayMs: options.eventDelay,
+    onProgress: say,
+    clusters({ namespace }) {
+      if (options.clusters) return existingClusters(directory);
+      say(`Starting a manager and ${workers} worker${workers === 1 ? "" : "s"} in ${directory}`);
+      say("The control planes are real. The kubelets are simulated: pods take their time, but run no image");
+      if (workers) say(`worker-${gpuWorkerIndex(workers) + 1} has GPU nodes`);
+      return newClusters(cleanup, { directory, namespace, workers, nodes: true, onCrash });
+    },
+  });
+}
+
+/** Returns only with `--once`. */
+async function serve(run: Run, options: SandboxOptions): Promise<void> {
+  const fleet = await start(run, options);
+  say("Ready");
+  if (!options.once) {
+    const address = await serveDashboard(run.cleanup, { manager: fleet.manager.client, namespace: "default" });
+    say(`The dashboard is at ${address}`);
+  }
+  const withExamples = options.examples && !options.clusters;
+  if (withExamples) {
+    say("Submitting the jobs in examples/");
+    const failed = await runExamples(run.cleanup, fleet, sayMilestone);
+    const verdict = failed.length
+      ? `These example jobs did not succeed: ${failed.join(", ")}`
+      : "Every example job succeeded";
+    if (failed.length && options.once) throw new Error(`${verdict}. The logs are in ${join(run.directory, "logs")}`);
+    say(verdict);
+  }
+  if (options.once) return;
+  sayHowToGoOn(fleet, withExamples);
+  await new Promise(() => undefined);
+}
+
+/** Ends the process, because a start that was cut short may still have requests and timers under way. */
+export async function runSandbox(options: SandboxOptions): Promise<never> {
+  if (options.clusters && !existsSync(options.clusters)) throw new Error(`${options.clusters} does not exist.`);
+  const given = options.clusters ?? options.dir;
+  const directory = resolve(given ?? mkdtempSync(join(tmpdir(), "berth-")));
+  const cleanup = new AsyncDisposableStack();
+  const ending = Promise.withResolvers<number>();
+  for (const signal of STOP_SIGNALS) {
+    // Stopping is the normal end of a sandbox that stays up, but a --once run that was cut short has not succeeded.
+    process.on(signal, () => ending.resolve(options.once ? 128 + constants.signals[signal] : 0));
+  }
+  serve({ cleanup, directory, onCrash: ending.reject }, options).then(() => ending.resolve(0), ending.reject);
+
+  const exitCode = await ending.promise.catch((error) => {
+    console.error(`berth: ${messageOf(error).replace(/\s*\n\s*/g, " ")}`);
+    return 1;
+  });
+  await cleanup.disposeAsync();
+  const hasEvidence = exitCode === 1 && existsSync(join(directory, "logs"));
+  if (!given && !hasEvidence) rmSync(directory, { recursive: true, force: true, maxRetries: 3 });
+  process.exit(exitCode);
+}

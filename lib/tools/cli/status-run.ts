@@ -1,0 +1,66 @@
+import { isFinished } from "../../model/workload/phase.ts";
+import { localQueueReport } from "../insight/local-queues.ts";
+import { fleetReport } from "../insight/report.ts";
+import { type FleetSource, openFleet } from "../insight/source.ts";
+import { JOB_STATES } from "../insight/states.ts";
+import { type ConnectOptions, connect } from "./connect.ts";
+import { EXIT_CODE } from "./exit-codes.ts";
+import {
+  COHORT_COLUMNS,
+  clusterColumns,
+  localQueueColumns,
+  queueColumns,
+  STATE_STYLES,
+} from "./output/fleet-tables.ts";
+import { type OutputOptions, print } from "./output/format.ts";
+import { inset } from "./output/table.ts";
+import { bullets, paint, paragraphs, section, warn } from "./output/text.ts";
+import { reprint } from "./output/watch.ts";
+
+export interface StatusOptions extends ConnectOptions, OutputOptions {
+  readonly namespace?: string;
+  readonly watch?: boolean;
+}
+
+function statusOf(source: FleetSource) {
+  const unfinished = source.workloads.filter((each) => !isFinished(each));
+  const { paused, counts, cohorts, queues, clusters, problems } = fleetReport(source.catalog, unfinished, Date.now());
+  const localQueues = source.catalog ? undefined : source.localQueues.map(localQueueReport);
+  // A queue that someone stopped, like a cordoned cluster, is as it was meant to be.
+  const broken = [...queues, ...(localQueues ?? [])].filter(({ active, reason }) => !active && reason !== "Stopped");
+  return {
+    problems: [
+      ...problems,
+      ...clusters.flatMap(({ name, reachable, message }) =>
+        reachable ? [] : `Cluster ${name} is out of reach. ${message}`,
+      ),
+      ...broken.map(({ name, message }) => `Queue ${name} admits nothing. ${message}`),
+    ],
+    ...{ paused, counts, cohorts, queues, localQueues, clusters },
+  };
+}
+
+function render({ problems, counts, cohorts, queues, localQueues, clusters }: ReturnType<typeof statusOf>): string {
+  const layout = { nowMs: Date.now() };
+  const jobs = JOB_STATES.flatMap((state) =>
+    counts[state] ? paint(STATE_STYLES[state], `${counts[state]} ${state}`) : [],
+  );
+  const queueTable = localQueues ? inset(localQueueColumns(layout), localQueues) : inset(queueColumns(layout), queues);
+  return paragraphs(
+    section("Needs attention", bullets(problems)),
+    section("Jobs", `  ${jobs.join(", ") || "None is waiting or running."}`),
+    section("Queues", queueTable || (localQueues ? "" : "  There is none yet. `berth init` writes some.")),
+    section("Cohorts", inset(COHORT_COLUMNS, cohorts)),
+    section("Clusters", inset(clusterColumns(layout), clusters)),
+  );
+}
+
+export async function runStatus(options: StatusOptions): Promise<void> {
+  const { client, namespace } = connect(options);
+  const source = await openFleet(client, { namespace: options.namespace ?? namespace });
+  for (const gap of source.gaps) warn(gap);
+  if (options.watch) return reprint(source, options, async () => statusOf(source), render);
+  const status = statusOf(source);
+  await print(options, status, () => render(status));
+  if (status.problems.length) process.exitCode = EXIT_CODE.needsAttention;
+}

@@ -1,0 +1,110 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { isPassing, isRefusal, Refused } from "../../clients/kube/errors.ts";
+import { messageOf } from "../../model/api/problems.ts";
+import { fleetReport, type JobReport } from "../insight/report.ts";
+import type { FleetSource } from "../insight/source.ts";
+import type { Overview, Trouble } from "./protocol.ts";
+
+const LEAST_PAUSE_MS = 400;
+/** After a report, the pause is this many times what it cost, so that a large manager leaves the CPU mostly idle. */
+const PAUSE_PER_COST = 4;
+/** Some reasons change with time alone. */
+const REFRESH_MS = 20_000;
+const RETRY_MS = 3000;
+/** A page that reloads finds the watches still open. */
+const LINGER_MS = 10_000;
+const MOST_PROBLEMS = 5;
+
+export type News =
+  | { readonly kind: "report"; readonly overview: Overview; readonly jobs: readonly JobReport[] }
+  | { readonly kind: "trouble"; readonly trouble: Trouble };
+
+function kindOf(thrown: unknown): Trouble["kind"] {
+  const error = thrown instanceof Error && thrown.cause instanceof Refused ? thrown.cause : thrown;
+  if (isRefusal(error, 401)) return "signedOut";
+  if (isRefusal(error, 403)) return "forbidden";
+  if (isRefusal(error, 404)) return "notInstalled";
+  return isPassing(error) ? "unreachable" : "failed";
+}
+
+function reportOn(source: FleetSource): News {
+  const { jobs, ...fleet } = fleetReport(source.catalog, source.workloads, Date.now());
+  const problems = [...fleet.problems, ...source.gaps.slice(0, MOST_PROBLEMS)];
+  return { kind: "report", overview: { ...fleet, problems, isWhole: source.catalog !== undefined }, jobs };
+}
+
+/** Reports on the manager for any number of pages. It follows the manager only while one listens. */
+export class Feed {
+  readonly #open: () => Promise<FleetSource>;
+  readonly #listeners = new Set<() => void>();
+  #running: AbortController | undefined;
+  #lingering: NodeJS.Timeout | undefined;
+  /** Undefined unless it is being followed. */
+  source: FleetSource | undefined;
+  latest: News | undefined;
+
+  constructor(open: () => Promise<FleetSource>) {
+    this.#open = open;
+  }
+
+  /** Calls `listener` whenever `latest` is replaced, until the returned function is called. */
+  listen(listener: () => void): () => void {
+    clearTimeout(this.#lingering);
+    this.#listeners.add(listener);
+    if (!this.#running) {
+      this.#running = new AbortController();
+      void this.#run(this.#running.signal);
+    }
+    return () => {
+      this.#listeners.delete(listener);
+      if (!this.#listeners.size) this.#lingering = setTimeout(() => this.stop(), LINGER_MS).unref();
+    };
+  }
+
+  stop(): void {
+    this.#running?.abort();
+    this.#running = this.source = this.latest = undefined;
+  }
+
+  #announce(news: News): void {
+    this.latest = news;
+    for (const listener of this.#listeners) listener();
+  }
+
+  async #run(stop: AbortSignal): Promise<void> {
+    while (!stop.aborted) {
+      const attempt = new AbortController();
+      try {
+        await this.#follow(AbortSignal.any([stop, attempt.signal]));
+      } catch (error) {
+        if (stop.aborted) return;
+        this.source = undefined;
+        this.#announce({ kind: "trouble", trouble: { kind: kindOf(error), message: messageOf(error) } });
+      } finally {
+        attempt.abort();
+      }
+      await sleep(RETRY_MS, undefined, { signal: stop }).catch(() => undefined);
+    }
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
+    const source = await this.#open();
+    if (signal.aborted) return;
+    this.source = source;
+    let dueAtMs = 0;
+    const report = async () => {
+      for (;;) {
+        const fromMs = performance.now();
+        if (fromMs >= dueAtMs) {
+          dueAtMs = fromMs + REFRESH_MS;
+          this.#announce(reportOn(source));
+        }
+        await sleep(Math.max(LEAST_PAUSE_MS, PAUSE_PER_COST * (performance.now() - fromMs)), undefined, { signal });
+      }
+    };
+    const onChange = () => {
+      dueAtMs = 0;
+    };
+    await Promise.race([source.follow(signal, onChange), report()]);
+  }
+}

@@ -1,0 +1,104 @@
+import type { Workload } from "../../model/api/kueue/workload.ts";
+import { toTimestamp } from "../../model/api/meta.ts";
+import { OPTION } from "../../model/api/names.ts";
+import { optionOf } from "../../model/jobs/route.ts";
+import { stored } from "../../model/workload/stored-state.ts";
+import type { Catalog } from "../../scheduling/admission/catalog.ts";
+import { executionEndMs } from "../../scheduling/admission/timers.ts";
+import type { ClusterReport } from "../../scheduling/placement/explanation.ts";
+import { fit } from "../../scheduling/placement/plugins/fit.ts";
+import { lostSinceOf } from "./clusters.ts";
+import type { JobReport } from "./jobs.ts";
+import type { QuotaNeed } from "./quota-gap.ts";
+
+const amounts = (needs: readonly QuotaNeed[], pick: "missing" | "limit") =>
+  needs.map((each) => `${each[pick].text} ${each.resource}`).join(" and ");
+
+/** Whether its pods suit no node of any cluster, so that waiting cannot help. */
+export const fitsNowhere = (clusters: readonly ClusterReport[]): boolean =>
+  clusters.length > 0 && clusters.every(({ result, plugin }) => result === "rejected" && plugin === fit.name);
+
+/** Nothing if, for each resource, some flavor has all that the job asks. */
+export function quotaAdvice(needs: readonly QuotaNeed[], clusterQueue: string | undefined, canWait: boolean): string[] {
+  const flavors = [...Map.groupBy(needs, ({ flavor }) => flavor)];
+  const served = new Set(
+    flavors.flatMap(([, own]) => (own.some(({ missing }) => missing.value) ? [] : own.map(({ resource }) => resource))),
+  );
+  return flavors.flatMap(([flavor, own]) => {
+    const short = own.filter(({ missing, resource }) => missing.value && !served.has(resource));
+    const beyond = short.filter(({ asked, limit }) => asked.value > limit.value);
+    if (beyond.length)
+      return `Ask for at most ${amounts(beyond, "limit")} in flavor ${flavor}, or have the quota of ClusterQueue ${clusterQueue} raised.`;
+    return short.length && canWait
+      ? `Wait for jobs to free another ${amounts(short, "missing")} in flavor ${flavor}.`
+      : [];
+  });
+}
+
+/** Nothing while a cluster would take it. */
+export function clusterAdvice(clusters: readonly ClusterReport[], workload: Workload): string[] {
+  if (clusters.some(({ result }) => result === "candidate")) return [];
+  if (fitsNowhere(clusters))
+    return ["Waiting will not help. Submit it again with requests, selectors and tolerations that suit a node."];
+  const missing = new Map(Object.entries(stored.missingObjects.read(workload)));
+  const full = clusters.filter(({ result }) => result === "noRoom").map(({ name }) => name);
+  return [
+    ...(full.length ? [`Wait for room on the nodes of ${full.join(" or ")}.`] : []),
+    ...clusters.flatMap(({ name, plugin }) => {
+      if (plugin === "Cordon") return `An operator can open ${name} with \`berth uncordon ${name}\`.`;
+      const objects = missing.get(name);
+      return objects?.length ? `Create ${objects.join(", ")} on ${name}.` : [];
+    }),
+  ];
+}
+
+function whileBlocked(workload: Workload, catalog: Catalog | undefined): string[] {
+  if (!catalog) return [];
+  const { namespace } = workload.metadata;
+  const queue = catalog.queueOf(workload);
+  const localQueue = catalog.localQueueOf(workload);
+  if (!queue && !localQueue) {
+    const own = catalog.definitions.localQueues.filter(({ metadata }) => metadata.namespace === namespace);
+    const names = own.map(({ metadata }) => metadata.name).join(", ");
+    return [`Namespace ${namespace} has ${names ? `these LocalQueues: ${names}` : "no LocalQueue. Ask for one"}.`];
+  }
+  return [
+    ...(localQueue && localQueue.spec.stopPolicy !== "None"
+      ? [`-n ${namespace} localqueue/${localQueue.metadata.name}`]
+      : []),
+    ...(queue && queue.object.spec.stopPolicy !== "None" ? [`clusterqueue/${queue.name}`] : []),
+  ].map((stopped) => `An operator can open the queue with \`berth open ${stopped}\`.`);
+}
+
+function whileOutOfReach(workload: Workload, cluster: string, catalog: Catalog): string {
+  const route = { localQueue: catalog.localQueueOf(workload), clusterQueue: catalog.queueOf(workload)?.object };
+  const timeout = optionOf(OPTION.workerLostTimeout, workload, route);
+  const then =
+    timeout === "never"
+      ? `It stays there however long that takes, since ${OPTION.workerLostTimeout} is never.`
+      : `It is requeued once ${cluster} has been out of reach for ${timeout ?? "the deployment's workerLostTimeout"}.`;
+  return `Its pods may well still run. ${then} \`berth get clusters -o wide\` says what is wrong.`;
+}
+
+function whileReserved({ status }: Workload, catalog: Catalog | undefined): string[] {
+  const dispatchCheck = catalog?.queues.get(status?.admission?.clusterQueue ?? "")?.dispatch?.check;
+  return (status?.admissionChecks ?? []).flatMap(({ name, state, message }) => {
+    if (state === "Ready") return [];
+    if (message.startsWith("It waits in the queue")) return "It starts once a worker's own Kueue admits it.";
+    const controller = catalog?.definitions.checks.find(({ metadata }) => metadata.name === name)?.spec.controllerName;
+    return controller && name !== dispatchCheck ? `${controller} has to set AdmissionCheck ${name} to Ready.` : [];
+  });
+}
+
+/** The next step that follows from its state alone. */
+export function stateAdvice(job: JobReport, workload: Workload, catalog: Catalog | undefined): string[] {
+  const { state, name, namespace, cluster } = job;
+  if (state === "Succeeded") return [];
+  if (state === "Failed") return job.kind === "Workload" ? [] : [`Read \`berth logs -n ${namespace} ${name}\`.`];
+  if (state === "Stopped") return [`Run \`berth resume -n ${namespace} ${name}\` to queue it again.`];
+  if (state === "Blocked") return whileBlocked(workload, catalog);
+  if (cluster && catalog && lostSinceOf(catalog, cluster)) return [whileOutOfReach(workload, cluster, catalog)];
+  if (state === "Reserved") return whileReserved(workload, catalog);
+  const endMs = state === "Stopping" ? Number.POSITIVE_INFINITY : executionEndMs(workload);
+  return Number.isFinite(endMs) ? [`It is stopped at ${toTimestamp(endMs)}, when its time limit is used up.`] : [];
+}

@@ -1,0 +1,61 @@
+import type { Workload } from "../../model/api/kueue/workload.ts";
+import { OPTION } from "../../model/api/names.ts";
+import { Catalog, type Definitions } from "../../scheduling/admission/catalog.ts";
+import { decisionsFor } from "../../scheduling/admission/decisions.ts";
+import type { Candidate, Decision } from "../../scheduling/admission/model.ts";
+import { type Situation, situationOf } from "../../scheduling/admission/situation.ts";
+import { bySeniority, inQueueOrder } from "../../scheduling/engine/order.ts";
+
+/** What admission would make of the manager at this moment. The maps are by UID. */
+export interface Assessment {
+  readonly catalog: Catalog;
+  readonly situation: Situation;
+  readonly decisions: ReadonlyMap<string, Decision>;
+  readonly inadmissible: ReadonlyMap<string, string>;
+  /** Each ClusterQueue's candidates, first in line first. */
+  readonly lines: ReadonlyMap<string, readonly Candidate[]>;
+  /** From 1. */
+  readonly positions: ReadonlyMap<string, number>;
+}
+
+/** The `fairSharing` parameter is not stored on the manager, but it leaves a share on queues whose root asks for none. */
+export function showsFairSharing({ cohorts, clusterQueues }: Pick<Definitions, "cohorts" | "clusterQueues">): boolean {
+  const named = new Map(cohorts.map((each) => [each.metadata.name, each]));
+  return clusterQueues.some(({ spec, status }) => {
+    if (!status?.fairSharing) return false;
+    let root = named.get(spec.cohortName ?? "");
+    for (let steps = 0; root?.spec.parentName && steps < cohorts.length; steps++)
+      root = named.get(root.spec.parentName);
+    return root?.metadata.annotations?.[OPTION.fairSharing] !== "true";
+  });
+}
+
+const deployed = new WeakMap<Catalog, Catalog>();
+
+function asDeployed(catalog: Catalog): Catalog {
+  const { definitions, parameters } = catalog;
+  if (parameters.fairSharing || !showsFairSharing(definitions)) return catalog;
+  const fair = deployed.get(catalog) ?? new Catalog(definitions, { ...parameters, fairSharing: true });
+  deployed.set(catalog, fair);
+  return fair;
+}
+
+/** Runs one pass of the real engine, and writes nothing. */
+export function assess(given: Catalog, workloads: readonly Workload[], nowMs: number): Assessment {
+  const catalog = asDeployed(given);
+  const situation = situationOf(catalog, workloads, nowMs);
+  const lines = Map.groupBy(situation.snapshot.candidates, ({ queue }) => queue);
+  const positions = new Map<string, number>();
+  for (const [name, line] of lines) {
+    line.sort(catalog.queues.get(name)?.object.spec.queueingStrategy === "StrictFIFO" ? bySeniority : inQueueOrder);
+    for (const [at, { uid }] of line.entries()) positions.set(uid, at + 1);
+  }
+  return {
+    catalog,
+    situation,
+    decisions: new Map(decisionsFor(catalog, situation).map((each) => [each.candidate.uid, each])),
+    inadmissible: new Map(situation.inadmissible.map(({ workload, message }) => [workload.metadata.uid, message])),
+    lines,
+    positions,
+  };
+}

@@ -1,0 +1,175 @@
+import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { Catalog } from "../../scheduling/admission/catalog.ts";
+import { type Assessment, assess } from "./assessment.ts";
+import { type CapacityLine, type WorkerReport, workerReports } from "./clusters.ts";
+import { addTo, type Figure, figure } from "./figure.ts";
+import { standingOf } from "./job-state.ts";
+import { type CohortReport, type QueueReport, type QuotaLine, quotaReports } from "./queues.ts";
+
+type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
+
+/** Nothing is kept between readings, so there are no counters or histograms. */
+export interface Gauge {
+  readonly name: string;
+  readonly help: string;
+  readonly samples: readonly Sample[];
+}
+
+const UNLIMITED = Number.POSITIVE_INFINITY;
+
+const berth = (name: string, help: string, samples: readonly Sample[]): Gauge => ({
+  name: `berth_${name}`,
+  help,
+  samples,
+});
+
+/** Kueue's dashboards select on its role label, which is `standalone` without leader election. */
+const kueue = (name: string, help: string, samples: readonly Sample[]): Gauge => ({
+  name: `kueue_${name}`,
+  help,
+  samples: samples.map(([labels, value]) => [{ ...labels, replica_role: "standalone" }, value]),
+});
+
+/** Kueue has NaN for a borrower with a weight of zero. */
+const shareOf = ({ weight, weightedShare }: QueueReport | CohortReport): number[] =>
+  weightedShare === undefined ? [] : [weight === 0 && weightedShare > 0 ? Number.NaN : weightedShare];
+
+function quotaGauges(queues: readonly QueueReport[], cohorts: readonly CohortReport[]): Gauge[] {
+  const perQuota = (read: (line: QuotaLine) => Figure | undefined) =>
+    queues.flatMap(({ name, cohort = "", quota }) =>
+      quota.map((line): Sample => {
+        const labels = { cohort, cluster_queue: name, flavor: line.flavor, resource: line.resource };
+        return [labels, read(line)?.value ?? UNLIMITED];
+      }),
+    );
+  const perSubtree = (field: "nominal" | "reserved") =>
+    cohorts.flatMap(({ name, quota }) =>
+      quota.map((line): Sample => [{ cohort: name, flavor: line.flavor, resource: line.resource }, line[field].value]),
+    );
+  const queueShares = queues.flatMap((each) =>
+    shareOf(each).map((share): Sample => [{ cluster_queue: each.name, cohort: each.cohort ?? "" }, share]),
+  );
+  const cohortShares = cohorts.flatMap((each) => shareOf(each).map((share): Sample => [{ cohort: each.name }, share]));
+  return [
+    kueue(
+      "cluster_queue_nominal_quota",
+      "Quota that the queue owns.",
+      perQuota((line) => line.nominal),
+    ),
+    kueue(
+      "cluster_queue_borrowing_limit",
+      "The most that it may borrow.",
+      perQuota((line) => line.borrowingLimit),
+    ),
+    kueue(
+      "cluster_queue_lending_limit",
+      "The most that it lends.",
+      perQuota((line) => line.lendingLimit),
+    ),
+    kueue(
+      "cluster_queue_resource_reservation",
+      "Quota that is held.",
+      perQuota((line) => line.reserved),
+    ),
+    kueue(
+      "cluster_queue_resource_usage",
+      "Quota held by admitted Workloads.",
+      perQuota((line) => line.admitted),
+    ),
+    kueue("cluster_queue_weighted_share", "The queue's share, where its tree shares fairly.", queueShares),
+    kueue("cohort_weighted_share", "The cohort's share, where its tree shares fairly.", cohortShares),
+    berth("cohort_nominal_quota", "Quota of the cohort and of all under it.", perSubtree("nominal")),
+    kueue("cohort_subtree_resource_reservations", "Quota that is held under the cohort.", perSubtree("reserved")),
+  ];
+}
+
+function queueGauges(assessment: Assessment, queues: readonly QueueReport[], nowMs: number): Gauge[] {
+  const perQueue = (read: (queue: QueueReport) => readonly Sample[]) =>
+    queues.flatMap((queue) =>
+      read(queue).map(([labels, value]): Sample => [{ cluster_queue: queue.name, ...labels }, value]),
+    );
+  const lineOf = ({ name }: QueueReport) => assessment.lines.get(name) ?? [];
+  const pending = perQueue((queue) => {
+    // A strict queue sets nobody aside.
+    const { length } = lineOf(queue).filter(
+      ({ uid }) => queue.strategy === "StrictFIFO" || assessment.decisions.get(uid)?.kind !== "wait",
+    );
+    return [
+      [{ status: "active" }, length],
+      [{ status: "inadmissible" }, queue.pending - length],
+    ];
+  });
+  const asked = perQueue((queue) => {
+    const totals = new Map(queue.quota.map(({ resource }) => [resource, 0n]));
+    for (const { count, charged } of lineOf(queue).flatMap(({ podSets }) => podSets))
+      for (const [resource, amount] of Object.entries(charged)) addTo(totals, resource, amount * BigInt(count));
+    return [...totals].map(([resource, amount]) => [{ resource }, figure(resource, amount).value]);
+  });
+  const statuses = perQueue(({ active, reason }) => {
+    const current = active ? "active" : reason === "Terminating" ? "terminating" : "pending";
+    return ["pending", "active", "terminating"].map((status) => [{ status }, Number(status === current)]);
+  });
+  const longestWait = perQueue((queue) => {
+    const starts = lineOf(queue).map(
+      ({ workload }) => Date.parse(standingOf(workload, assessment).since ?? "") || nowMs,
+    );
+    return [[{}, Math.floor((nowMs - starts.reduce((a, b) => Math.min(a, b), nowMs)) / 1000)]];
+  });
+  return [
+    kueue("pending_workloads", "Workloads that wait. An inadmissible one needs something to change first.", pending),
+    kueue(
+      "reserving_active_workloads",
+      "Workloads that hold quota.",
+      perQueue((each) => [[{}, each.reserving]]),
+    ),
+    kueue(
+      "admitted_active_workloads",
+      "Admitted Workloads that have not finished.",
+      perQueue((each) => [[{}, each.admitted]]),
+    ),
+    kueue("cluster_queue_resource_pending", "What the Workloads in line ask for.", asked),
+    kueue("cluster_queue_status", "1 for the status that the queue has.", statuses),
+    berth("longest_wait_seconds", "The longest that a Workload now in line has waited.", longestWait),
+  ];
+}
+
+function clusterGauges(clusters: readonly WorkerReport[]): Gauge[] {
+  const perCluster = (read: (cluster: WorkerReport) => number | boolean) =>
+    clusters.map((each): Sample => [{ cluster: each.name }, Number(read(each))]);
+  const perResource = (field: Exclude<keyof CapacityLine, "resource">) =>
+    clusters.flatMap(({ name, capacity }) =>
+      capacity.map((line): Sample => [{ cluster: name, resource: line.resource }, line[field].value]),
+    );
+  return [
+    berth(
+      "cluster_reachable",
+      "1 if Berth reaches the worker.",
+      perCluster((each) => each.reachable),
+    ),
+    berth(
+      "cluster_ready",
+      "1 if it is in reach and takes new jobs.",
+      perCluster((each) => each.state === "Ready"),
+    ),
+    berth(
+      "cluster_workloads",
+      "Workloads that are placed on it.",
+      perCluster((each) => each.jobs),
+    ),
+    berth("cluster_allocatable", "What its nodes offer.", perResource("allocatable")),
+    berth("cluster_reserved", "What Berth's jobs take of that.", perResource("reserved")),
+    berth("cluster_free", "What is left after those and after other pods.", perResource("free")),
+  ];
+}
+
+export function gaugesOf(catalog: Catalog, workloads: readonly Workload[], nowMs: number): Gauge[] {
+  const assessment = assess(catalog, workloads, nowMs);
+  const { queues, cohorts } = quotaReports(assessment);
+  const isHalted = catalog.paused || catalog.read.problem !== undefined;
+  return [
+    ...queueGauges(assessment, queues, nowMs),
+    ...quotaGauges(queues, cohorts),
+    ...clusterGauges(workerReports(assessment)),
+    berth("admission_halted", "1 while admission is paused or its Configuration is broken.", [[{}, Number(isHalted)]]),
+  ];
+}

@@ -1,0 +1,69 @@
+import { crdsOf, MANAGER_BUNDLES } from "../../../controllers/deploy-crds/bundles.ts";
+import { schemaOf } from "../../../controllers/deploy-crds/crd.ts";
+import type { Schema } from "../../../controllers/deploy-crds/openapi.ts";
+import {
+  configMaps,
+  limitRanges,
+  namespaces,
+  nodes,
+  pods,
+  priorityClasses,
+  runtimeClasses,
+} from "../../../model/api/core.ts";
+import { apiVersionOf, groupOf, type Resource } from "../../../model/api/resource.ts";
+import type { JobKind } from "../../../model/jobs/job-kind.ts";
+import { batchJob } from "../../../model/jobs/kinds/batch-job.ts";
+import { JOB_KINDS, resourceOf } from "../../../model/jobs/kinds.ts";
+import { builtInSchema } from "./built-in-schemas.ts";
+import { type Finding, meant } from "./remarks.ts";
+
+/** A kind that a plan reads. */
+export interface PlanKind {
+  readonly resource: Resource;
+  readonly apiVersions: readonly string[];
+  readonly job?: JobKind;
+  schema(): Promise<Schema>;
+}
+
+/** An operator's CRD is not at hand, so only the pod templates in its spec are checked. */
+const OPERATOR_JOB: Schema = { type: "object", properties: { apiVersion: {}, kind: {}, spec: { type: "object" } } };
+
+/** A status is read as leniently as the functions read it, since nobody types one. */
+function planKind(resource: Resource, read: () => Schema | Promise<Schema>, older: readonly string[] = []): PlanKind {
+  let schema: Promise<Schema> | undefined;
+  const complete = async (): Promise<Schema> => {
+    const own = await read();
+    return { ...own, properties: { ...own.properties, metadata: await builtInSchema("V1ObjectMeta"), status: {} } };
+  };
+  return {
+    resource,
+    apiVersions: [resource.version, ...older].map((version) => apiVersionOf({ ...resource, version })),
+    schema: () => (schema ??= complete()),
+  };
+}
+
+const BUILT_IN = [namespaces, configMaps, limitRanges, runtimeClasses, priorityClasses, nodes, pods];
+
+const KINDS: readonly PlanKind[] = [
+  ...crdsOf(MANAGER_BUNDLES).map((facts) => planKind(facts.resource, () => schemaOf(facts), facts.olderVersions)),
+  ...BUILT_IN.map((resource) => planKind(resource, () => builtInSchema(`V1${resource.kind}`))),
+  ...JOB_KINDS.map((job) => ({
+    ...planKind(resourceOf(job), () => (job === batchJob ? builtInSchema("V1Job") : OPERATOR_JOB)),
+    job,
+  })),
+];
+
+/** Undefined for a kind that has no bearing on a plan. A finding if it looks like a slip for one that has. */
+export function kindOf(apiVersion: string, kind: string): PlanKind | Finding | undefined {
+  if (!/^[A-Za-z][A-Za-z0-9-]*$/.test(kind))
+    return { path: ["kind"], message: `must be ASCII letters and digits, not ${JSON.stringify(kind)}` };
+  const group = groupOf(apiVersion);
+  const namesakes = KINDS.filter(({ resource }) => resource.kind === kind);
+  const exact = namesakes.find(({ apiVersions }) => apiVersions.includes(apiVersion));
+  if (exact) return exact;
+  const near = namesakes.find(({ resource }) => !group || resource.group === group || meant(group, [resource.group]));
+  if (near) return { path: ["apiVersion"], message: `must be ${near.apiVersions.join(" or ")} for a ${kind}` };
+  const siblings = KINDS.filter(({ resource }) => resource.group === group).map(({ resource }) => resource.kind);
+  const other = meant(kind, siblings);
+  return other === undefined ? undefined : { path: ["kind"], message: `There is no ${kind}. Did you mean ${other}?` };
+}

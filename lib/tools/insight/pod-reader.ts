@@ -1,0 +1,111 @@
+import { randomBytes } from "node:crypto";
+import { request } from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { KubeClient } from "../../clients/kube/client.ts";
+import { Connection } from "../../clients/kube/connection.ts";
+import { isRefusal, Refused } from "../../clients/kube/errors.ts";
+import type { Transport } from "../../clients/kube/transport.ts";
+import { type Info, readInfo } from "../../clients/manager/info.ts";
+import { answerAt } from "../../controllers/logs/answer.ts";
+import { type AnswerTo, answers, hashOf, NotOfTheJob, type Question } from "../../controllers/logs/protocol.ts";
+import { LOG_REQUEST_LIFETIME_MS, logRequests } from "../../model/api/berth/log-request.ts";
+import type { Workload } from "../../model/api/kueue/workload.ts";
+import { jobNameOf, owns } from "../../model/jobs/job.ts";
+import { kindNamed, resourceOf } from "../../model/jobs/kinds.ts";
+import { isAdmitted, isFinished, targetCluster } from "../../model/workload/phase.ts";
+
+const CALL_DEADLINE_MS = 30_000;
+const MAX_TICKETS = 4;
+const NEW_TICKET_PAUSE_MS = 1200;
+
+/** It sends none of the user's credentials. */
+export function connectToApi({ apiUrl, apiCaBundle }: Info): Connection {
+  const trust = apiCaBundle ? { ca: Buffer.from(apiCaBundle, "base64") } : {};
+  const transport: Transport = ({ path, body, ...options }) =>
+    new Promise((resolve, reject) => {
+      request(apiUrl + path, { ...options, ...trust }, resolve)
+        .on("error", reject)
+        .end(body);
+    });
+  return new Connection("Berth's API", transport, CALL_DEADLINE_MS);
+}
+
+interface Ticket {
+  readonly api: Connection;
+  readonly request: string;
+  readonly key: string;
+  readonly renewAtMs: number;
+}
+
+/** Asks about one Workload's pods, wherever they are, with one LogRequest for many questions. Call `close` after it. */
+export class PodReader {
+  readonly #manager: KubeClient;
+  readonly #workload: Workload;
+  #ticket: Ticket | undefined;
+
+  constructor(manager: KubeClient, workload: Workload) {
+    this.#manager = manager;
+    this.#workload = workload;
+  }
+
+  /** One question at a time. Throws NotOfTheJob for a pod or container that the job does not have, or no longer has. */
+  async ask<Q extends Question>(question: Q): Promise<AnswerTo<Q>> {
+    const answer = await (this.#workload.status?.clusterName ? this.#fromWorker(question) : this.#here(question));
+    return answers[question.want].parse(answer) as AnswerTo<Q>;
+  }
+
+  /** It never fails: the sweep deletes a request that is left. */
+  async close(): Promise<void> {
+    const name = this.#ticket?.request;
+    this.#ticket = undefined;
+    const { namespace } = this.#workload.metadata;
+    if (name) await this.#manager.delete(logRequests, { namespace, name }).catch(() => undefined);
+  }
+
+  async #here(question: Question): Promise<unknown> {
+    const [client, workload] = [this.#manager, this.#workload];
+    const hasRunHere = !targetCluster(workload) && (isAdmitted(workload) || isFinished(workload));
+    if (!hasRunHere && question.want === "pods") return { pods: [], podCount: 0, events: [] };
+    const { namespace = "", uid: workloadUid } = workload.metadata;
+    const named = jobNameOf(workload);
+    const kind = named && kindNamed(named.kind);
+    const object = kind && (await client.get(resourceOf(kind), { namespace, name: named.name }));
+    const job = object && owns({ kind, object }, workload) ? { kind, object } : undefined;
+    return answerAt({ client, namespace, workloadUid, job }, question);
+  }
+
+  async #fromWorker(question: Question): Promise<unknown> {
+    const { namespace, name: workload } = this.#workload.metadata;
+    for (let attempt = 1; ; attempt++) {
+      const { api, request, key } = await this.#currentTicket();
+      try {
+        const body = { namespace, workload, request, key, question };
+        return JSON.parse((await api.call("POST", "/logs", { body })).text);
+      } catch (error) {
+        if (!(error instanceof Refused)) throw error;
+        if (error.status === 404) throw new NotOfTheJob(error.explanation);
+        if (error.status !== 403 || attempt === MAX_TICKETS) throw new Error(error.explanation, { cause: error });
+        await this.close();
+        await sleep(NEW_TICKET_PAUSE_MS);
+      }
+    }
+  }
+
+  async #currentTicket(): Promise<Ticket> {
+    if (this.#ticket && Date.now() < this.#ticket.renewAtMs) return this.#ticket;
+    await this.close();
+    const info = await readInfo(this.#manager);
+    if (!info) throw new Error("Berth is not deployed on this cluster, so nothing can fetch a worker's logs.");
+    const { namespace, uid: workloadUid } = this.#workload.metadata;
+    const key = randomBytes(32).toString("base64url");
+    const draft = { metadata: { namespace, generateName: "logs-" }, spec: { workloadUid, keyHash: hashOf(key) } };
+    const made = await this.#manager.create(logRequests, draft).catch((error) => {
+      if (!isRefusal(error, 403)) throw error;
+      const needs = "the ClusterRole berth-logs, which is part of edit, and the right to get pods/log";
+      throw new Error(`You may not read logs in ${namespace}. That takes ${needs}.`, { cause: error });
+    });
+    const renewAtMs = Date.now() + LOG_REQUEST_LIFETIME_MS / 2;
+    this.#ticket = { api: connectToApi(info), request: made.metadata.name, key, renewAtMs };
+    return this.#ticket;
+  }
+}

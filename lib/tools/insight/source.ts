@@ -1,0 +1,139 @@
+import { setMaxListeners } from "node:events";
+import { all } from "../../clients/async.ts";
+import type { KubeClient, ListOptions } from "../../clients/kube/client.ts";
+import { ignoring, isRefusal, type Refused } from "../../clients/kube/errors.ts";
+import { Mirror } from "../../clients/kube/mirror.ts";
+import { readInfo } from "../../clients/manager/info.ts";
+import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { configMaps, limitRanges, runtimeClasses } from "../../model/api/core.ts";
+import { type LocalQueue, localQueues } from "../../model/api/kueue/local-queue.ts";
+import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
+import { displayName, type KubeObject } from "../../model/api/meta.ts";
+import { MARK } from "../../model/api/names.ts";
+import { parseParameters } from "../../model/api/parameters.ts";
+import type { Resource } from "../../model/api/resource.ts";
+import { UNFINISHED } from "../../model/workload/phase.ts";
+import { Catalog } from "../../scheduling/admission/catalog.ts";
+import { DEFINITION_KINDS, definitionsFrom } from "./definitions.ts";
+
+export interface Scope {
+  /** What is read if the user may not read the whole manager. Undefined is nothing less than that. */
+  readonly namespace: string | undefined;
+  /** Finished Workloads to read too: all of `namespace`, or the last day's of the whole manager. */
+  readonly finished?: "inNamespace" | "recent" | undefined;
+}
+
+/** As much of the manager as the user may read. */
+export interface FleetSource {
+  /** Undefined if the user may not read all that admission does. */
+  readonly catalog: Catalog | undefined;
+  readonly workloads: readonly Workload[];
+  readonly localQueues: readonly LocalQueue[];
+  /** What could not be read, and what follows from that. */
+  readonly gaps: readonly string[];
+  /** Keeps it current until `stop`, and rejects if it cannot. */
+  follow(stop: AbortSignal, onChange: () => void): Promise<void>;
+}
+
+/** These only adjust what a job is charged, so the engine's answers are worth having without them. */
+const DISPENSABLE: readonly Resource[] = [limitRanges, runtimeClasses, configMaps];
+
+const RECENT_SECONDS = 24 * 3600;
+
+type Denied = Map<Resource, Refused>;
+
+const valuesOf = <T extends KubeObject>(mirror: Mirror<T> | undefined): T[] => [...(mirror?.objects.values() ?? [])];
+
+/** Undefined if it is forbidden, or one of Berth's own kinds on a manager that has only Kueue's. */
+async function load<T extends KubeObject>(mirror: Mirror<T>, denied: Denied): Promise<Mirror<T> | undefined> {
+  const { kind, group } = mirror.resource;
+  try {
+    await mirror.load();
+    return mirror;
+  } catch (error) {
+    if (!isRefusal(error, 403, 404)) throw error;
+    if (error.status === 403) denied.set(mirror.resource, error);
+    else if (group !== workerClusters.group) {
+      const message = `${error.cluster} serves no ${kind}, so it is no manager. Choose another with --context.`;
+      throw new Error(message, { cause: error });
+    }
+    return undefined;
+  }
+}
+
+function gapsOf(denied: Denied, isWhole: boolean, mirrors: readonly Mirror<KubeObject>[]): string[] {
+  const kinds = [...denied.keys()].map(({ plural }) => plural).sort();
+  const named = kinds.length > 4 ? "the whole manager" : `${kinds.join(", ")} across the manager`;
+  const consequence = isWhole
+    ? "so figures may differ from admission's own"
+    : "so there are no positions, quotas or clusters, and each reason is the last that admission stored";
+  const unreadable = mirrors.flatMap(({ unreadable, resource }) =>
+    [...unreadable.values()].map(
+      ({ metadata, problem }) => `${resource.kind} ${displayName(metadata)} is unreadable and left out: ${problem}`,
+    ),
+  );
+  return [...(kinds.length ? [`You may not read ${named}, ${consequence}.`] : []), ...unreadable];
+}
+
+/** An error that it words itself has the manager's refusal as its cause. */
+export async function openFleet(manager: KubeClient, { namespace, finished }: Scope): Promise<FleetSource> {
+  const info = await ignoring([403], readInfo(manager));
+  const parameters = parseParameters(info ? { namespace: info.namespace, origin: info.origin } : {});
+  const denied: Denied = new Map();
+  const open = <T extends KubeObject>(resource: Resource<T>, options?: ListOptions) =>
+    load(new Mirror(manager, resource, options), denied);
+  const widest = async (labelSelector: string) =>
+    (await open(workloads, { labelSelector })) ??
+    (namespace ? open(workloads, { namespace, labelSelector }) : undefined);
+  async function openFinished() {
+    if (finished === "recent") return widest(`${MARK.finished}>${Math.floor(Date.now() / 1000) - RECENT_SECONDS}`);
+    return finished && open(workloads, { namespace, labelSelector: MARK.finished });
+  }
+
+  const [current, ended, definitions] = await all([
+    widest(UNFINISHED),
+    openFinished(),
+    all(DEFINITION_KINDS.map((each) => open(each, each === configMaps ? { namespace: parameters.namespace } : {}))),
+  ]);
+  if (!current) {
+    const message = namespace
+      ? `You may not list Workloads in namespace ${namespace}. Pass -n with your own, or ask for that right.`
+      : "You may not list Workloads in all namespaces. Pass -n with your own.";
+    throw new Error(message, { cause: denied.get(workloads) });
+  }
+  const isWhole = [...denied.keys()].every((resource) => DISPENSABLE.includes(resource));
+  const ownQueues = isWhole ? undefined : await open(localQueues, { namespace });
+  const mirrors = [current, ended, ownQueues, ...(isWhole ? definitions : [])].filter((each) => each !== undefined);
+  const objectsOf = (resource: Resource) => valuesOf(definitions.find((each) => each?.resource === resource));
+  let catalog: Catalog | undefined;
+  const currentCatalog = () => {
+    catalog ??= isWhole ? new Catalog(definitionsFrom(objectsOf), parameters) : undefined;
+    return catalog;
+  };
+
+  return {
+    get catalog() {
+      return currentCatalog();
+    },
+    get workloads() {
+      // For a moment, one that has just finished is in both.
+      return [...valuesOf(current).filter(({ metadata }) => !ended?.objects.has(metadata.uid)), ...valuesOf(ended)];
+    },
+    get localQueues() {
+      return currentCatalog()?.definitions.localQueues ?? valuesOf(ownQueues);
+    },
+    get gaps() {
+      return gapsOf(denied, isWhole, mirrors);
+    },
+    async follow(stop, onChange) {
+      const failed = new AbortController();
+      const signal = AbortSignal.any([stop, failed.signal]);
+      setMaxListeners(0, signal);
+      const changed = (resource: Resource) => () => {
+        if (resource !== workloads) catalog = undefined;
+        onChange();
+      };
+      await all(mirrors.map((each) => each.follow(signal, changed(each.resource)).finally(() => failed.abort())));
+    },
+  };
+}

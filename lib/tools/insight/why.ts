@@ -1,0 +1,111 @@
+import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { Catalog } from "../../scheduling/admission/catalog.ts";
+import type { Assignment, Candidate } from "../../scheduling/admission/model.ts";
+import { situationOf } from "../../scheduling/admission/situation.ts";
+import type { ClusterReport, Explanation } from "../../scheduling/placement/explanation.ts";
+import { clusterAdvice, fitsNowhere, quotaAdvice, stateAdvice } from "./advice.ts";
+import { type Assessment, assess } from "./assessment.ts";
+import { identityOf, type JobReport, jobReport } from "./jobs.ts";
+import { type QuotaNeed, quotaGap } from "./quota-gap.ts";
+import { type Moment, timelineOf } from "./timeline.ts";
+import { changesThatAdmit } from "./what-if.ts";
+
+export type { ClusterReport } from "../../scheduling/placement/explanation.ts";
+export type { QuotaNeed } from "./quota-gap.ts";
+export type { Moment } from "./timeline.ts";
+
+const MOST_AHEAD_NAMED = 5;
+
+/** Plain JSON. `job.reason` is the short answer. */
+export interface JobExplanation {
+  readonly job: JobReport;
+  /** While it is Pending. */
+  readonly quota: readonly QuotaNeed[];
+  /** The first of those before it in its queue, as `namespace/name`. */
+  readonly ahead: readonly string[];
+  /** Those that it is preempting. */
+  readonly victims: readonly string[];
+  readonly checks: readonly { readonly name: string; readonly state: string; readonly message: string }[];
+  /** How each cluster would do if the job were placed now, best first. Its own room counts as free. */
+  readonly clusters: readonly ClusterReport[];
+  readonly policies: readonly string[];
+  readonly profile: string | undefined;
+  /** What would unblock it. Commands are between backticks. */
+  readonly advice: readonly string[];
+  readonly timeline: readonly Moment[];
+}
+
+type Analysis = Omit<JobExplanation, "job" | "checks" | "timeline">;
+
+const NOTHING: Analysis = {
+  quota: [],
+  ahead: [],
+  victims: [],
+  clusters: [],
+  policies: [],
+  profile: undefined,
+  advice: [],
+};
+
+const nameOf = ({ workload }: { readonly workload: Workload }) =>
+  `${workload.metadata.namespace}/${identityOf(workload).name}`;
+
+function analyse(assessment: Assessment, workloads: readonly Workload[], workload: Workload, nowMs: number): Analysis {
+  const { catalog, situation, decisions, lines, positions } = assessment;
+  const { uid } = workload.metadata;
+  // The assessment's placer has given room to every job that fits, so the clusters are ranked with a fresh one.
+  const placement = (candidate: Candidate, assignment: Assignment): Omit<Explanation, "placement"> => {
+    const others = workloads.filter((each) => each.status?.admission && each.metadata.uid !== uid);
+    const { clusters, policies, profile } = situationOf(catalog, others, nowMs).placer.explain(candidate, assignment);
+    return { clusters, policies, profile };
+  };
+
+  const holder = situation.snapshot.holders.find((each) => each.uid === uid);
+  if (holder) return { ...NOTHING, ...placement({ ...holder, shape: uid, preempting: false }, holder.assignment) };
+  const decision = decisions.get(uid);
+  if (!decision) {
+    const isBlocked = assessment.inadmissible.has(uid);
+    return { ...NOTHING, advice: isBlocked ? changesThatAdmit(assessment, workloads, workload, nowMs) : [] };
+  }
+
+  const { candidate } = decision;
+  const gap = quotaGap(situation.snapshot, candidate);
+  const assignment = decision.kind === "reserve" ? decision.assignment : gap.assignment;
+  const placed = assignment ? placement(candidate, assignment) : NOTHING;
+  const advice = () => [
+    ...quotaAdvice(gap.needs, candidate.queue, !fitsNowhere(placed.clusters)),
+    ...clusterAdvice(placed.clusters, workload),
+    ...changesThatAdmit(assessment, workloads, workload, nowMs),
+  ];
+  const before = (positions.get(uid) ?? 1) - 1;
+  return {
+    ...placed,
+    quota: gap.needs,
+    ahead: (lines.get(candidate.queue) ?? []).slice(0, Math.min(before, MOST_AHEAD_NAMED)).map(nameOf),
+    victims: decision.kind === "preempt" ? decision.victims.map((each) => nameOf(each.holder)) : [],
+    advice: decision.kind === "wait" ? advice() : [],
+  };
+}
+
+/**
+ * `workloads` are all unfinished ones of the manager, among which `workload` need not be.
+ * Without a catalog, the answer comes from what is stored on the Workload.
+ */
+export function explainJob(
+  catalog: Catalog | undefined,
+  workloads: readonly Workload[],
+  workload: Workload,
+  nowMs: number,
+): JobExplanation {
+  const all = [...workloads.filter(({ metadata }) => metadata.uid !== workload.metadata.uid), workload];
+  const assessment = catalog && assess(catalog, all, nowMs);
+  const job = jobReport(workload, assessment);
+  const analysis = assessment ? analyse(assessment, all, workload, nowMs) : NOTHING;
+  return {
+    job,
+    ...analysis,
+    checks: (workload.status?.admissionChecks ?? []).map(({ name, state, message }) => ({ name, state, message })),
+    advice: [...stateAdvice(job, workload, catalog), ...analysis.advice],
+    timeline: timelineOf(workload),
+  };
+}

@@ -1,0 +1,106 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseAllDocuments } from "yaml";
+import * as z from "zod";
+import { Mirror } from "../../clients/kube/mirror.ts";
+import { type Manifest, resourceOf } from "../../controllers/deploy-crds/manifest.ts";
+import { conditionOf, holds } from "../../model/api/conditions.ts";
+import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
+import { clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
+import { localQueues } from "../../model/api/kueue/local-queue.ts";
+import { multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
+import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
+import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
+import { workloadPriorityClasses } from "../../model/api/kueue/workload-priority-class.ts";
+import { controllerOf } from "../../model/api/meta.ts";
+import type { Resource } from "../../model/api/resource.ts";
+import { isFinished } from "../../model/workload/phase.ts";
+import type { Fleet } from "./fleet.ts";
+import { follow } from "./follow.ts";
+import { type Milestone, milestonesOf } from "./milestones.ts";
+import { PACKAGE_ROOT } from "./places.ts";
+
+export const EXAMPLES = join(PACKAGE_ROOT, "examples");
+
+const POLL_MS = 100;
+const STEP_WITHIN_MS = 20_000;
+const FINISH_WITHIN_MS = 150_000;
+
+const manifest = z.looseObject({
+  apiVersion: z.string(),
+  kind: z.string(),
+  metadata: z.looseObject({ name: z.string(), namespace: z.string().optional() }),
+});
+
+const read = (path: string): Manifest[] =>
+  parseAllDocuments(readFileSync(path, "utf8")).map((document) => manifest.parse(document.toJS()));
+
+const KUEUE_RESOURCES = [
+  multiKueueConfigs,
+  admissionChecks,
+  resourceFlavors,
+  clusterQueues,
+  localQueues,
+  workloadPriorityClasses,
+];
+
+const kueueResourceOf = (each: Manifest): Resource =>
+  KUEUE_RESOURCES.find(({ kind }) => kind === each.kind) ?? resourceOf(each);
+
+/** Gives up quietly: the jobs' last state says what went wrong better than a timeout could. */
+async function waitFor(withinMs: number, isDone: () => boolean | Promise<boolean>): Promise<void> {
+  for (const endMs = Date.now() + withinMs; Date.now() < endMs && !(await isDone()); ) await sleep(POLL_MS);
+}
+
+async function createQueues({ manager: { client }, workers }: Fleet): Promise<void> {
+  for (const each of read(join(EXAMPLES, "queues.yaml"))) {
+    const everyWorker = each.kind === multiKueueConfigs.kind && { spec: { clusters: workers.map(({ name }) => name) } };
+    await client.apply(kueueResourceOf(each), { ...each, ...everyWorker });
+  }
+  await waitFor(STEP_WITHIN_MS, async () =>
+    (await client.list(clusterQueues)).items.every((each) => holds(each, "Active")),
+  );
+}
+
+/** Submits the example jobs and reports each milestone once. Gives the names of those that did not succeed. */
+export async function runExamples(
+  cleanup: AsyncDisposableStack,
+  fleet: Fleet,
+  onMilestone: (job: string, milestone: Milestone) => void,
+): Promise<string[]> {
+  const { client } = fleet.manager;
+  await createQueues(fleet);
+
+  const files = readdirSync(join(EXAMPLES, "jobs")).sort();
+  const jobs = files.flatMap((file) => read(join(EXAMPLES, "jobs", file)));
+  const mirror = new Mirror(client, workloads);
+  const byJobUid = new Map<string, Workload>();
+  const reported = new Set<string>();
+  await follow(cleanup, mirror, (uid) => {
+    const workload = mirror.objects.get(uid);
+    if (!workload) return;
+    const owner = controllerOf(workload) ?? workload.metadata;
+    byJobUid.set(owner.uid, workload);
+    for (const milestone of milestonesOf(workload)) {
+      const key = `${uid} ${milestone.stage} ${milestone.detail}`;
+      if (!reported.has(key)) onMilestone(owner.name, milestone);
+      reported.add(key);
+    }
+  });
+  const shows = (jobUid: string, test: (workload: Workload) => unknown) => {
+    const workload = byJobUid.get(jobUid);
+    return Boolean(workload && test(workload));
+  };
+
+  const submitted = new Map<string, string>();
+  for (const job of jobs) {
+    const { name, uid } = (await client.apply(resourceOf(job), job)).metadata;
+    submitted.set(uid, name);
+    // One at a time, so that the order of arrival is that of the files.
+    await waitFor(STEP_WITHIN_MS, () => shows(uid, (workload) => conditionOf(workload, "QuotaReserved")));
+  }
+  await waitFor(FINISH_WITHIN_MS, () => submitted.keys().every((uid) => shows(uid, isFinished)));
+  const succeeded = (workload: Workload) => conditionOf(workload, "Finished")?.reason === "Succeeded";
+  return [...submitted].filter(([uid]) => !shows(uid, succeeded)).map(([, name]) => name);
+}

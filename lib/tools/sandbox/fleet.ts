@@ -1,0 +1,80 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { namespaces } from "../../model/api/core.ts";
+import { type Parameters, parseParameters } from "../../model/api/parameters.ts";
+import type { Cluster } from "./clusters/cluster.ts";
+import { writePrivate } from "./clusters/identity.ts";
+import { lockDirectory } from "./directory-lock.ts";
+import type { FleetClusters } from "./fleet-clusters.ts";
+import { Host, type HostOptions } from "./host/host.ts";
+import { registerWorker } from "./install.ts";
+
+const INSTALLER = "deploy-crds";
+const DEPLOY = { action: "deploy", bundles: ["kueue", "berth", "volcano"], webhooks: true };
+
+export interface FleetOptions<C extends Cluster>
+  extends Pick<HostOptions, "intercept" | "eventDelayMs" | "retryDelaysMs" | "backoffScale"> {
+  /** An absolute path. */
+  readonly directory: string;
+  readonly params: Readonly<Record<string, string>>;
+  /** Called once the parameters are checked and the folder is locked. */
+  clusters(parameters: Parameters): FleetClusters<C>;
+  /** False leaves all work to events. */
+  readonly schedules?: boolean | undefined;
+  onProgress?(message: string): void;
+}
+
+export interface Fleet<C extends Cluster = Cluster> {
+  readonly directory: string;
+  readonly manager: C;
+  readonly workers: readonly C[];
+  readonly host: Host;
+}
+
+/** Holds the host's addresses as JSON while it is serving. */
+export const readyPath = (directory: string): string => join(directory, "ready");
+
+/** The same for every start on the same manager, so that a new host may take over from the last. */
+async function stackName({ client }: Cluster): Promise<string> {
+  return `local-${(await client.getMetadata(namespaces, { name: "kube-system" }))?.uid}`;
+}
+
+/** Runs Berth on the given clusters until `cleanup` is disposed of. Every step may be repeated after a kill. */
+export async function serveFleet<C extends Cluster>(
+  cleanup: AsyncDisposableStack,
+  options: FleetOptions<C>,
+): Promise<Fleet<C>> {
+  const { directory, params, intercept, eventDelayMs, retryDelaysMs, backoffScale, onProgress } = options;
+  if ("manager" in params) throw new Error("The sandbox sets the parameter manager itself. Leave it out.");
+  const parameters = parseParameters(params);
+  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  await lockDirectory(cleanup, directory);
+  const unready = () => rmSync(readyPath(directory), { force: true });
+  unready();
+
+  const clusters = options.clusters(parameters);
+  const parametersFor = (name: string) => ({
+    ...params,
+    manager: `file:${clusters.managerKubeconfig(name === INSTALLER ? "installer" : "runtime")}`,
+  });
+  const stack = clusters.ready.then(({ manager }) => stackName(manager));
+  const logDirectory = join(directory, "logs");
+  const timing = { eventDelayMs, retryDelaysMs, backoffScale };
+  const host = await Host.start(cleanup, { logDirectory, parametersFor, stack, intercept, ...timing });
+  const { manager, workers } = await clusters.ready;
+
+  onProgress?.("Starting the functions; deploy-crds installs the CRDs and webhooks");
+  await Promise.all([host.invoke(INSTALLER, DEPLOY), host.warmUp()]);
+
+  if (workers.length) onProgress?.(`Registering ${workers.map(({ name }) => name).join(", ")}`);
+  const register = async (worker: C) => {
+    await registerWorker(manager, parameters.namespace, worker.name, await clusters.workerKubeconfig(worker));
+    await host.publish({ type: "ClusterChanged", name: worker.name });
+  };
+  await Promise.all(workers.map(register));
+
+  if (options.schedules ?? true) host.startSchedules();
+  cleanup.defer(unready);
+  writePrivate(readyPath(directory), JSON.stringify(host.addresses));
+  return { directory, manager, workers, host };
+}
