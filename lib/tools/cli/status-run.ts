@@ -1,4 +1,4 @@
-import { isFinished } from "../../model/workload/phase.ts";
+import { isIn } from "../../model/workload/phase.ts";
 import { localQueueReport } from "../insight/local-queues.ts";
 import { fleetReport } from "../insight/report.ts";
 import { type FleetSource, openFleet } from "../insight/source.ts";
@@ -23,7 +23,7 @@ export interface StatusOptions extends ConnectOptions, OutputOptions {
 }
 
 function statusOf(source: FleetSource) {
-  const unfinished = source.workloads.filter((each) => !isFinished(each));
+  const unfinished = source.workloads.filter((each) => !isIn(each, "Finished"));
   const { paused, counts, cohorts, queues, clusters, problems } = fleetReport(source.catalog, unfinished, Date.now());
   const localQueues = source.catalog ? undefined : source.localQueues.map(localQueueReport);
   // A queue that someone stopped, like a cordoned cluster, is as it was meant to be.

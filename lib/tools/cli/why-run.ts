@@ -6,11 +6,10 @@ import { controllerOf } from "../../model/api/meta.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { type Job, jobNameOf } from "../../model/jobs/job.ts";
 import { JOB_KINDS, resourceOf } from "../../model/jobs/kinds.ts";
-import { isAdmitted, isFinished } from "../../model/workload/phase.ts";
 import { lostSinceOf } from "../insight/clusters.ts";
 import { identityOf } from "../insight/jobs.ts";
 import { whyNoWorkload } from "../insight/no-workload.ts";
-import { PodReader } from "../insight/pod-reader.ts";
+import { mayHavePods, PodReader } from "../insight/pod-reader.ts";
 import { podAdvice } from "../insight/pod-trouble.ts";
 import { type FleetSource, openFleet } from "../insight/source.ts";
 import { explainJob } from "../insight/why.ts";
@@ -81,7 +80,7 @@ async function find(
 /** The rest of the answer is worth having without the pods. */
 async function readPods(client: KubeClient, { catalog }: FleetSource, workload: Workload) {
   const cluster = workload.status?.clusterName;
-  if (!jobNameOf(workload) || !(isAdmitted(workload) || isFinished(workload))) return {};
+  if (!jobNameOf(workload) || !mayHavePods(workload)) return {};
   if (cluster && catalog && lostSinceOf(catalog, cluster)) return { podsProblem: `${cluster} is out of reach.` };
   const reader = new PodReader(client, workload);
   try {

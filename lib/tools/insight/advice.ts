@@ -1,13 +1,16 @@
+import { formatDuration } from "../../model/api/duration.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
-import { toTimestamp } from "../../model/api/meta.ts";
+import { isBeingDeleted, toTimestamp } from "../../model/api/meta.ts";
 import { OPTION } from "../../model/api/names.ts";
-import { optionOf } from "../../model/jobs/route.ts";
+import { lostWorkerTimeoutMs } from "../../model/jobs/route.ts";
+import { phaseOf, type Reservation } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { executionEndMs } from "../../scheduling/admission/timers.ts";
 import type { ClusterReport } from "../../scheduling/placement/explanation.ts";
 import { fit } from "../../scheduling/placement/plugins/fit.ts";
 import { lostSinceOf } from "./clusters.ts";
+import { openChecksOf } from "./job-state.ts";
 import type { JobReport } from "./jobs.ts";
 import type { QuotaNeed } from "./quota-gap.ts";
 
@@ -72,33 +75,47 @@ function whileBlocked(workload: Workload, catalog: Catalog | undefined): string[
 
 function whileOutOfReach(workload: Workload, cluster: string, catalog: Catalog): string {
   const route = { localQueue: catalog.localQueueOf(workload), clusterQueue: catalog.queueOf(workload)?.object };
-  const timeout = optionOf(OPTION.workerLostTimeout, workload, route);
-  const then =
-    timeout === "never"
-      ? `It stays there however long that takes, since ${OPTION.workerLostTimeout} is never.`
-      : `It is requeued once ${cluster} has been out of reach for ${timeout ?? "the deployment's workerLostTimeout"}.`;
+  // The deployment's parameter is not stored on the manager, so the wait is known only between these bounds.
+  const minMs = lostWorkerTimeoutMs(workload, route, 0);
+  const maxMs = lostWorkerTimeoutMs(workload, route, Number.POSITIVE_INFINITY);
+  const byDefault = `the deployment's workerLostTimeout${minMs ? `, and at least ${formatDuration(minMs)}` : ""}`;
+  const then = Number.isFinite(minMs)
+    ? `It is requeued once ${cluster} has been out of reach for ${minMs === maxMs ? formatDuration(minMs) : byDefault}.`
+    : `It stays there however long that takes, since ${OPTION.workerLostTimeout} is never.`;
   return `Its pods may well still run. ${then} \`berth get clusters -o wide\` says what is wrong.`;
 }
 
-function whileReserved({ status }: Workload, catalog: Catalog | undefined): string[] {
-  const dispatchCheck = catalog?.queues.get(status?.admission?.clusterQueue ?? "")?.dispatch?.check;
-  return (status?.admissionChecks ?? []).flatMap(({ name, state, message }) => {
-    if (state === "Ready") return [];
-    if (message.startsWith("It waits in the queue")) return "It starts once a worker's own Kueue admits it.";
+function whileReserved(workload: Workload, { admission }: Reservation, catalog: Catalog | undefined): string[] {
+  const dispatchCheck = catalog?.queues.get(admission.clusterQueue)?.dispatch?.check;
+  return openChecksOf(workload).flatMap(({ name, showsOffers }) => {
+    if (showsOffers) return "It starts once a worker's own Kueue admits it.";
     const controller = catalog?.definitions.checks.find(({ metadata }) => metadata.name === name)?.spec.controllerName;
     return controller && name !== dispatchCheck ? `${controller} has to set AdmissionCheck ${name} to Ready.` : [];
   });
 }
 
-/** The next step that follows from its state alone. */
-export function stateAdvice(job: JobReport, workload: Workload, catalog: Catalog | undefined): string[] {
-  const { state, name, namespace, cluster } = job;
-  if (state === "Succeeded") return [];
-  if (state === "Failed") return job.kind === "Workload" ? [] : [`Read \`berth logs -n ${namespace} ${name}\`.`];
-  if (state === "Stopped") return [`Run \`berth resume -n ${namespace} ${name}\` to queue it again.`];
-  if (state === "Blocked") return whileBlocked(workload, catalog);
-  if (cluster && catalog && lostSinceOf(catalog, cluster)) return [whileOutOfReach(workload, cluster, catalog)];
-  if (state === "Reserved") return whileReserved(workload, catalog);
-  const endMs = state === "Stopping" ? Number.POSITIVE_INFINITY : executionEndMs(workload);
-  return Number.isFinite(endMs) ? [`It is stopped at ${toTimestamp(endMs)}, when its time limit is used up.`] : [];
+/** The next step that follows from its phase alone. */
+export function phaseAdvice(job: JobReport, workload: Workload, catalog: Catalog | undefined): string[] {
+  const { state, kind, name, namespace, cluster } = job;
+  const phase = phaseOf(workload);
+  if (phase.reservation && cluster && catalog && lostSinceOf(catalog, cluster))
+    return [whileOutOfReach(workload, cluster, catalog)];
+  switch (phase.name) {
+    case "Blocked":
+    case "Pending":
+      return state === "Blocked" ? whileBlocked(workload, catalog) : [];
+    case "Reserved":
+      return whileReserved(workload, phase.reservation, catalog);
+    case "Starting":
+    case "Running": {
+      const endMs = executionEndMs(workload);
+      return Number.isFinite(endMs) ? [`It is stopped at ${toTimestamp(endMs)}, when its time limit is used up.`] : [];
+    }
+    case "Stopping":
+      return [];
+    case "Stopped":
+      return isBeingDeleted(workload) ? [] : [`Run \`berth resume -n ${namespace} ${name}\` to queue it again.`];
+    case "Finished":
+      return state === "Failed" && kind !== "Workload" ? [`Read \`berth logs -n ${namespace} ${name}\`.`] : [];
+  }
 }

@@ -1,83 +1,100 @@
-import { conditionOf, holds } from "../../model/api/conditions.ts";
+import { conditionOf } from "../../model/api/conditions.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
-import { isBeingDeleted } from "../../model/api/meta.ts";
+import { toTimestamp } from "../../model/api/meta.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
-import { holdsQuota, isAdmitted, isEvicted, targetCluster } from "../../model/workload/phase.ts";
-import { OWN_CONDITION } from "../../model/workload/stored-state.ts";
+import { phaseOf, type StopCause, targetCluster } from "../../model/workload/phase.ts";
+import { stored } from "../../model/workload/stored-state.ts";
 import type { Assessment } from "./assessment.ts";
 import type { JobState } from "./states.ts";
 
-export interface Standing {
+/** A Workload's phase as its user is shown it. */
+interface JobStatus {
   readonly state: JobState;
   readonly since: string | undefined;
   readonly reason: string;
 }
 
 const changedAt = (workload: Workload, type: string) => conditionOf(workload, type)?.lastTransitionTime;
-const messageOn = (workload: Workload, type: string) => conditionOf(workload, type)?.message ?? "";
 
 /** When it was created, or last gave its quota back. */
 const waitingSince = (workload: Workload) =>
   changedAt(workload, "Requeued") ?? workload.metadata.creationTimestamp ?? undefined;
 
+/** A fresh pass of the engine knows better than what admission last stored. */
+function whileWaiting(workload: Workload, state: JobState, assessment: Assessment | undefined): JobStatus {
+  const { uid } = workload.metadata;
+  const since = waitingSince(workload);
+  const blocked = assessment?.inadmissible.get(uid);
+  if (blocked !== undefined) return { state: "Blocked", since, reason: blocked };
+  const decision = assessment?.decisions.get(uid);
+  if (decision?.kind === "reserve")
+    return { state: "Pending", since, reason: "It fits now, and is due to be admitted." };
+  if (decision) return { state: "Pending", since, reason: decision.message };
+  const reason = conditionOf(workload, "QuotaReserved")?.message ?? "Admission has not looked at it yet.";
+  return { state, since, reason };
+}
+
+/** The checks that are not Ready. The message of one may show the offers that workers have declined. */
+export function openChecksOf(workload: Workload) {
+  const withoutOffers = stored.declined.write(workload, undefined, 0).status?.admissionChecks ?? [];
+  return (workload.status?.admissionChecks ?? [])
+    .map((check, at) => ({ ...check, showsOffers: check.message !== withoutOffers[at]?.message }))
+    .filter(({ state }) => state !== "Ready");
+}
+
 function whyNotAdmitted(workload: Workload): string {
-  const open = workload.status?.admissionChecks?.filter(({ state }) => state !== "Ready") ?? [];
   const offered = targetCluster(workload);
-  const reasons = open.map(({ name, state, message }) =>
-    message.startsWith("It waits in the queue")
-      ? message.replaceAll("\n", " ")
-      : `AdmissionCheck ${name} is ${state}. ${message}`.trim(),
+  const reasons = openChecksOf(workload).map(({ name, state, message, showsOffers }) =>
+    showsOffers ? message.replaceAll("\n", " ") : `AdmissionCheck ${name} is ${state}. ${message}`.trim(),
   );
   return [offered ? `It holds quota and is offered to ${offered}.` : "It holds quota.", ...reasons].join(" ");
 }
 
-function whileHolding(workload: Workload): Standing {
-  const where = workload.status?.clusterName ?? "the manager";
-  const at = (state: JobState, type: string, reason: string) => ({ state, since: changedAt(workload, type), reason });
-  const untilGone = "It keeps its quota until its pods are gone.";
-  if (isBeingDeleted(workload))
-    return { state: "Stopping", since: workload.metadata.deletionTimestamp, reason: `It is deleted. ${untilGone}` };
-  if (isEvicted(workload)) return at("Stopping", "Evicted", `${messageOn(workload, "Evicted")} ${untilGone}`);
-  if (holds(workload, OWN_CONDITION.ended))
-    return at("Stopping", OWN_CONDITION.ended, `Its job has ended. ${untilGone}`);
-  if (!isAdmitted(workload)) return at("Reserved", "QuotaReserved", whyNotAdmitted(workload));
-  if (holds(workload, "PodsReady")) return at("Running", "PodsReady", `It runs on ${where}.`);
-  if (!jobNameOf(workload)) return at("Running", "Admitted", "It is admitted, and has no job that Berth runs.");
-  return conditionOf(workload, "PodsReady")?.reason === "WaitForRecovery"
-    ? at("Starting", "PodsReady", `A pod on ${where} is no longer ready.`)
-    : at("Starting", "Admitted", `Its pods on ${where} are not ready yet.`);
+function describeCause(cause: StopCause): string {
+  switch (cause.code) {
+    case "Ended":
+      return "Its job has ended.";
+    case "Deleted":
+      return "It is deleted.";
+    case "Evicted":
+      return cause.message;
+  }
 }
 
-function whileWaiting(workload: Workload, assessment: Assessment | undefined): Omit<Standing, "since"> {
-  const { uid } = workload.metadata;
-  const blocked = assessment?.inadmissible.get(uid);
-  if (blocked !== undefined) return { state: "Blocked", reason: blocked };
-  const decision = assessment?.decisions.get(uid);
-  if (decision?.kind === "reserve") return { state: "Pending", reason: "It fits now, and is due to be admitted." };
-  if (decision) return { state: "Pending", reason: decision.message };
-  const stored = conditionOf(workload, "QuotaReserved");
-  return {
-    state: stored?.reason === "Inadmissible" ? "Blocked" : "Pending",
-    reason: stored?.message ?? "Admission has not looked at it yet.",
-  };
+function whileStopped(workload: Workload): JobStatus {
+  const { deletionTimestamp } = workload.metadata;
+  if (deletionTimestamp) return { state: "Stopping", since: deletionTimestamp, reason: "It is deleted." };
+  const eviction = conditionOf(workload, "Evicted");
+  return eviction?.status === "True" && eviction.reason.startsWith("Deactivated")
+    ? { state: "Stopped", since: eviction.lastTransitionTime, reason: eviction.message }
+    : { state: "Stopped", since: waitingSince(workload), reason: "It is deactivated." };
 }
 
 /** Without an assessment, the reason is the one that admission last stored on the Workload. */
-export function standingOf(workload: Workload, assessment: Assessment | undefined): Standing {
-  const end = conditionOf(workload, "Finished");
-  if (end?.status === "True") {
-    const state = end.reason === "Succeeded" ? "Succeeded" : "Failed";
-    return { state, since: end.lastTransitionTime, reason: end.message };
+export function jobStatusOf(workload: Workload, assessment: Assessment | undefined): JobStatus {
+  const phase = phaseOf(workload);
+  const where = phase.reservation?.cluster ?? "the manager";
+  const at = (state: JobState, type: string, reason: string) => ({ state, since: changedAt(workload, type), reason });
+  switch (phase.name) {
+    case "Blocked":
+    case "Pending":
+      return whileWaiting(workload, phase.name, assessment);
+    case "Reserved":
+      return at("Reserved", "QuotaReserved", whyNotAdmitted(workload));
+    case "Starting":
+      if (!jobNameOf(workload)) return at("Running", "Admitted", "It is admitted, and has no job that Berth runs.");
+      return conditionOf(workload, "PodsReady")?.reason === "WaitForRecovery"
+        ? at("Starting", "PodsReady", `A pod on ${where} is no longer ready.`)
+        : at("Starting", "Admitted", `Its pods on ${where} are not ready yet.`);
+    case "Running":
+      return at("Running", "PodsReady", `It runs on ${where}.`);
+    case "Stopping": {
+      const reason = `${describeCause(phase.cause)} It keeps its quota until its pods are gone.`;
+      return { state: "Stopping", since: toTimestamp(phase.cause.sinceMs), reason };
+    }
+    case "Stopped":
+      return whileStopped(workload);
+    case "Finished":
+      return at(phase.ending.reason === "Succeeded" ? "Succeeded" : "Failed", "Finished", phase.ending.message);
   }
-  if (holdsQuota(workload)) return whileHolding(workload);
-  if (isBeingDeleted(workload))
-    return { state: "Stopping", since: workload.metadata.deletionTimestamp, reason: "It is deleted." };
-  if (workload.spec.active) return { ...whileWaiting(workload, assessment), since: waitingSince(workload) };
-  const eviction = conditionOf(workload, "Evicted");
-  const noted = eviction?.status === "True" && eviction.reason.startsWith("Deactivated") ? eviction : undefined;
-  return {
-    state: "Stopped",
-    since: noted?.lastTransitionTime ?? waitingSince(workload),
-    reason: noted?.message ?? "It is deactivated.",
-  };
 }

@@ -8,7 +8,7 @@ import { demandsOf } from "../../scheduling/requests/requests.ts";
 import type { Assessment } from "./assessment.ts";
 import { lostSinceOf } from "./clusters.ts";
 import { addTo, byName, byText } from "./figure.ts";
-import { standingOf } from "./job-state.ts";
+import { jobStatusOf } from "./job-state.ts";
 import { isOver, type JobState } from "./states.ts";
 
 export interface JobReport {
@@ -71,7 +71,7 @@ export function identityOf(workload: Workload): Pick<JobReport, "kind" | "name">
 /** Without an assessment it tells only what is stored on the Workload, and so no position. */
 export function jobReport(workload: Workload, assessment: Assessment | undefined): JobReport {
   const { metadata, spec, status } = workload;
-  const { state, since, reason } = standingOf(workload, assessment);
+  const { state, since, reason } = jobStatusOf(workload, assessment);
   const cluster = status?.clusterName;
   const lostSince = cluster && assessment && !isOver(state) ? lostSinceOf(assessment.catalog, cluster) : undefined;
   return {

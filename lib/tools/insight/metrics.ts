@@ -3,7 +3,7 @@ import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { type Assessment, assess } from "./assessment.ts";
 import { type CapacityLine, type WorkerReport, workerReports } from "./clusters.ts";
 import { addTo, type Figure, figure } from "./figure.ts";
-import { standingOf } from "./job-state.ts";
+import { jobStatusOf } from "./job-state.ts";
 import { type CohortReport, type QueueReport, type QuotaLine, quotaReports } from "./queues.ts";
 
 type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
@@ -111,7 +111,7 @@ function queueGauges(assessment: Assessment, queues: readonly QueueReport[], now
   });
   const longestWait = perQueue((queue) => {
     const starts = lineOf(queue).map(
-      ({ workload }) => Date.parse(standingOf(workload, assessment).since ?? "") || nowMs,
+      ({ workload }) => Date.parse(jobStatusOf(workload, assessment).since ?? "") || nowMs,
     );
     return [[{}, Math.floor((nowMs - starts.reduce((a, b) => Math.min(a, b), nowMs)) / 1000)]];
   });

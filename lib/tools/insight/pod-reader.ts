@@ -9,14 +9,19 @@ import { type Info, readInfo } from "../../clients/manager/info.ts";
 import { answerAt } from "../../controllers/logs/answer.ts";
 import { type AnswerTo, answers, hashOf, NotOfTheJob, type Question } from "../../controllers/logs/protocol.ts";
 import { LOG_REQUEST_LIFETIME_MS, logRequests } from "../../model/api/berth/log-request.ts";
+import { holds } from "../../model/api/conditions.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import { jobNameOf, owns } from "../../model/jobs/job.ts";
 import { kindNamed, resourceOf } from "../../model/jobs/kinds.ts";
-import { isAdmitted, isFinished, targetCluster } from "../../model/workload/phase.ts";
+import { isIn, targetCluster } from "../../model/workload/phase.ts";
 
 const CALL_DEADLINE_MS = 30_000;
 const MAX_TICKETS = 4;
 const NEW_TICKET_PAUSE_MS = 1200;
+
+/** A reservation that is stopped before its admission never had any. */
+export const mayHavePods = (workload: Workload): boolean =>
+  isIn(workload, "Starting", "Running", "Finished") || (isIn(workload, "Stopping") && holds(workload, "Admitted"));
 
 /** It sends none of the user's credentials. */
 export function connectToApi({ apiUrl, apiCaBundle }: Info): Connection {
@@ -64,7 +69,7 @@ export class PodReader {
 
   async #here(question: Question): Promise<unknown> {
     const [client, workload] = [this.#manager, this.#workload];
-    const hasRunHere = !targetCluster(workload) && (isAdmitted(workload) || isFinished(workload));
+    const hasRunHere = !targetCluster(workload) && mayHavePods(workload);
     if (!hasRunHere && question.want === "pods") return { pods: [], podCount: 0, events: [] };
     const { namespace = "", uid: workloadUid } = workload.metadata;
     const named = jobNameOf(workload);

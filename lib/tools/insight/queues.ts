@@ -1,6 +1,6 @@
+import { holds } from "../../model/api/conditions.ts";
 import { displayName } from "../../model/api/meta.ts";
 import type { Labels } from "../../model/api/selector.ts";
-import { isAdmitted } from "../../model/workload/phase.ts";
 import type { QueueEntry } from "../../scheduling/admission/catalog.ts";
 import type { Holder } from "../../scheduling/admission/model.ts";
 import { tallies } from "../../scheduling/admission/queue-status.ts";
@@ -80,7 +80,7 @@ function quotaOf(node: TreeNode, holdersIn: ReadonlyMap<string, readonly Holder[
         // Quota that was taken out of the queue while a job holds it stays in sight.
         cells.set(key, each);
         addTo(reserved, key, each.amount);
-        if (isAdmitted(workload)) addTo(admitted, key, each.amount);
+        if (holds(workload, "Admitted")) addTo(admitted, key, each.amount);
       }
     }
   }

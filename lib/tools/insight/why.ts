@@ -3,7 +3,7 @@ import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import type { Assignment, Candidate } from "../../scheduling/admission/model.ts";
 import { situationOf } from "../../scheduling/admission/situation.ts";
 import type { ClusterReport, Explanation } from "../../scheduling/placement/explanation.ts";
-import { clusterAdvice, fitsNowhere, quotaAdvice, stateAdvice } from "./advice.ts";
+import { clusterAdvice, fitsNowhere, phaseAdvice, quotaAdvice } from "./advice.ts";
 import { type Assessment, assess } from "./assessment.ts";
 import { identityOf, type JobReport, jobReport } from "./jobs.ts";
 import { type QuotaNeed, quotaGap } from "./quota-gap.ts";
@@ -105,7 +105,7 @@ export function explainJob(
     job,
     ...analysis,
     checks: (workload.status?.admissionChecks ?? []).map(({ name, state, message }) => ({ name, state, message })),
-    advice: [...stateAdvice(job, workload, catalog), ...analysis.advice],
+    advice: [...phaseAdvice(job, workload, catalog), ...analysis.advice],
     timeline: timelineOf(workload),
   };
 }

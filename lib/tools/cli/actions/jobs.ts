@@ -6,7 +6,7 @@ import { displayName } from "../../../model/api/meta.ts";
 import { KUEUE } from "../../../model/api/names.ts";
 import { describeJob, type Job } from "../../../model/jobs/job.ts";
 import { resourceOf } from "../../../model/jobs/kinds.ts";
-import { isFinished } from "../../../model/workload/phase.ts";
+import { isIn } from "../../../model/workload/phase.ts";
 import type { SelectionOptions } from "../options.ts";
 import { openManager } from "./access.ts";
 import { changeEach, type Outcome, outcome } from "./changes.ts";
@@ -48,7 +48,7 @@ async function requireWorkload(manager: KubeClient, job: Job): Promise<Workload>
 }
 
 async function activate(manager: KubeClient, workload: Workload, active: boolean): Promise<string> {
-  if (isFinished(workload)) return FINISHED;
+  if (isIn(workload, "Finished")) return FINISHED;
   if (workload.spec.active === active) return active ? "is not stopped" : "is stopped already";
   await manager.patch(workloads, itself(workload), { spec: { active } });
   return active ? "resumed" : "stopped";

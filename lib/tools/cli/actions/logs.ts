@@ -4,8 +4,8 @@ import type { KubeClient } from "../../../clients/kube/client.ts";
 import { type Cursor, NotOfTheJob, type PodState } from "../../../controllers/logs/protocol.ts";
 import type { Workload } from "../../../model/api/kueue/workload.ts";
 import { describeJob, type Job } from "../../../model/jobs/job.ts";
-import { isAdmitted, isFinished } from "../../../model/workload/phase.ts";
-import { PodReader } from "../../insight/pod-reader.ts";
+import { isIn } from "../../../model/workload/phase.ts";
+import { mayHavePods, PodReader } from "../../insight/pod-reader.ts";
 import type { NamespaceOptions } from "../options.ts";
 import { printableLines, warn } from "../output/text.ts";
 import { openManager } from "./access.ts";
@@ -76,15 +76,14 @@ async function printJob(manager: KubeClient, workload: Workload, options: Option
 }
 
 const isOver = (job: Job, workload: Workload | undefined) =>
-  workload ? isFinished(workload) : job.kind.outcome(job.object) !== undefined;
+  workload ? isIn(workload, "Finished") : job.kind.outcome(job.object) !== undefined;
 
 export async function printLogs(written: string, options: Options): Promise<void> {
   const { manager, namespace } = openManager(options);
   for (let round = 0; ; round++) {
     const job = await findJob(manager, namespace, written);
     const workload = await workloadOf(manager, job);
-    const mayHavePods = workload && (isAdmitted(workload) || isFinished(workload));
-    if (mayHavePods && (await printJob(manager, workload, options))) return;
+    if (workload && mayHavePods(workload) && (await printJob(manager, workload, options))) return;
     if (isOver(job, workload))
       throw new Error(
         `${describeJob(job)} has finished and its pods are gone. The parameter keepFinished says how long they stay.`,

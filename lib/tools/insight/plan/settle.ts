@@ -1,9 +1,9 @@
-import { conditionOf, holds } from "../../../model/api/conditions.ts";
+import { conditionOf } from "../../../model/api/conditions.ts";
 import type { Workload } from "../../../model/api/kueue/workload.ts";
 import { isBeingDeleted, toTimestamp } from "../../../model/api/meta.ts";
 import { MARK } from "../../../model/api/names.ts";
-import { holdsQuota, isAdmitted, isEvicted, isFinished, targetCluster } from "../../../model/workload/phase.ts";
-import { OWN_CONDITION, withConditions, withStatus } from "../../../model/workload/stored-state.ts";
+import { holdsQuota, isIn, targetCluster } from "../../../model/workload/phase.ts";
+import { stored, withConditions, withStatus } from "../../../model/workload/stored-state.ts";
 import { admittedIfReady, claimed, evicted, released } from "../../../model/workload/transitions.ts";
 import type { Catalog } from "../../../scheduling/admission/catalog.ts";
 import { planAdmission } from "../../../scheduling/admission/plan.ts";
@@ -28,7 +28,7 @@ export class Simulation {
 
   /** One that has no time of creation goes behind all that came before it. */
   add(workload: Workload): void {
-    if (isFinished(workload) || isBeingDeleted(workload) || holds(workload, OWN_CONDITION.ended)) return;
+    if (isIn(workload, "Finished") || isBeingDeleted(workload) || stored.ending.read(workload)) return;
     const { metadata, spec } = workload;
     const annotations = { ...metadata.annotations, [MARK.queuedAt]: new Date(++this.nowMs).toISOString() };
     const arrival = metadata.creationTimestamp ? {} : { annotations, creationTimestamp: toTimestamp(this.nowMs) };
@@ -72,8 +72,9 @@ export class Simulation {
     const isDrained = this.#catalog.definitions.workerClusters.some(
       ({ metadata, spec }) => metadata.name === cluster && spec.drain,
     );
-    if (isEvicted(workload) || isDrained) {
-      const leaving = isEvicted(workload)
+    const isStopping = isIn(workload, "Stopping");
+    if (isStopping || isDrained) {
+      const leaving = isStopping
         ? workload
         : evicted(workload, { reason: "Drained", message: `${cluster} is drained.` }, nowMs);
       this.#noteEviction(leaving);
@@ -84,6 +85,6 @@ export class Simulation {
     );
     const checked = withStatus(workload, { admissionChecks });
     const started = cluster ? claimed(checked, cluster, "", nowMs) : admittedIfReady(checked, nowMs);
-    return isAdmitted(started) ? withConditions(started, nowMs, PODS_READY) : started;
+    return isIn(started, "Starting", "Running") ? withConditions(started, nowMs, PODS_READY) : started;
   }
 }
