@@ -1,16 +1,13 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import pMap from "p-map";
+import pRetry from "p-retry";
 
 /** Works through every item, `width` at a time, even if some fail. Then throws the first failure. */
 export async function inParallel<T>(items: Iterable<T>, width: number, work: (item: T) => Promise<unknown>) {
-  const queue = items[Symbol.iterator]();
-  const failures: unknown[] = [];
-  const lane = async () => {
-    for (let next = queue.next(); !next.done; next = queue.next()) {
-      await work(next.value).catch((error) => failures.push(error));
-    }
-  };
-  await Promise.all(Array.from({ length: width }, lane));
-  if (failures.length) throw failures[0];
+  await pMap(items, (item) => work(item), { concurrency: width, stopOnError: false }).catch(
+    ({ errors }: AggregateError) => {
+      throw errors[0];
+    },
+  );
 }
 
 /** As `Promise.all`, but nothing is still running when it rejects: Lambda freezes whatever outlives an invocation. */
@@ -21,15 +18,18 @@ export async function all<T extends readonly unknown[] | []>(
   return Promise.all(work);
 }
 
-const FIRST_PAUSE_MS = 20;
-const LONGEST_PAUSE_MS = 1000;
+const NOT_YET = new Error("Not yet.");
 
 /** Asks at least once, ever less often, and says whether the answer turned true in time. */
-export async function pollUntil(waitMs: number, isSo: () => Promise<boolean>): Promise<boolean> {
-  const giveUpAtMs = performance.now() + waitMs;
-  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
-    if (await isSo()) return true;
-    if (performance.now() + pauseMs > giveUpAtMs) return false;
-    await sleep(pauseMs);
-  }
+export function pollUntil(
+  waitMs: number,
+  isSo: () => Promise<boolean>,
+  pausesMs = { minTimeout: 20, maxTimeout: 1000 },
+): Promise<boolean> {
+  return pRetry(async () => (await isSo()) || Promise.reject(NOT_YET), {
+    ...pausesMs,
+    retries: Number.POSITIVE_INFINITY,
+    maxRetryTime: Math.max(0, waitMs),
+    shouldRetry: ({ error }) => error === NOT_YET,
+  }).catch((error: unknown) => error !== NOT_YET && Promise.reject(error));
 }

@@ -78,7 +78,7 @@ try {
   const { violations, figures, injected } = await runStorm(fleet, {
     ...options,
     faults,
-    lostWorkerTimeoutMs: options.patience * 1000,
+    patienceMs: options.patience * 1000,
     onProgress,
     onIncident,
   });

@@ -11,10 +11,10 @@ beforeAll(async () => {
 });
 afterAll(() => cleanup.disposeAsync());
 
-const storm = (faults, jobs, lostWorkerTimeoutMs = undefined) =>
+const storm = (faults, jobs, patienceMs = undefined) =>
   runStorm(fleet, {
     seed: 3,
-    lostWorkerTimeoutMs,
+    patienceMs,
     jobs,
     faults,
     hooks: true,
@@ -35,7 +35,7 @@ const CASES = [
     safeguard: "status-translation",
     fault: "old-worker",
     jobs: 6,
-    lostWorkerTimeoutMs: 40_000,
+    patienceMs: 40_000,
     kind: "lostJobs",
     says: /^job-/,
   },
@@ -50,10 +50,10 @@ test("with every safeguard, the faults that they are for break no invariant", { 
   expect(faults.filter((fault) => !injected[fault])).toEqual([]);
 });
 
-describe.each(CASES)("without $safeguard", ({ safeguard, fault, jobs, lostWorkerTimeoutMs, kind, says }) => {
+describe.each(CASES)("without $safeguard", ({ safeguard, fault, jobs, patienceMs, kind, says }) => {
   test(`${fault} turns the observer red`, async () => {
     await without(fleet, safeguard);
-    const { violations, injected } = await storm([fault], jobs, lostWorkerTimeoutMs);
+    const { violations, injected } = await storm([fault], jobs, patienceMs);
     const found = violations[kind].filter((each) => says.test(each));
     expect(found).not.toEqual([]);
     // Any more would have another cause.

@@ -78,7 +78,7 @@ export interface Storm {
   readonly sweepEveryMs?: number;
   /** For an outage, a frozen invocation or a late write. */
   readonly longestStallMs?: number;
-  readonly lostWorkerTimeoutMs?: number;
+  readonly patienceMs?: number;
   /** Called all the time, whether or not anything has changed. */
   onProgress?(ended: number, violations: object): void;
   onIncident?(kind: string): void;
@@ -91,7 +91,7 @@ export async function runStorm(fleet, storm: Storm) {
     faults,
     sweepEveryMs = SWEEP_EVERY_MS,
     longestStallMs = LONGEST_STALL_MS,
-    lostWorkerTimeoutMs = PATIENCE_MS,
+    patienceMs = PATIENCE_MS,
   } = storm;
   await using cleanup = new AsyncDisposableStack();
   const { signal } = cleanup.adopt(new AbortController(), (controller) => controller.abort());
@@ -173,7 +173,7 @@ export async function runStorm(fleet, storm: Storm) {
 
   /** False if the run ends, or its patience does, first. */
   async function until(isSo) {
-    for (const endMs = Date.now() + lostWorkerTimeoutMs; !signal.aborted && Date.now() < endMs; await sleep(200))
+    for (const endMs = Date.now() + patienceMs; !signal.aborted && Date.now() < endMs; await sleep(200))
       if (await Promise.try(isSo).catch(() => false)) return true;
     return false;
   }
@@ -190,7 +190,7 @@ export async function runStorm(fleet, storm: Storm) {
     }
   }
   async function followJobs() {
-    for (; ended < storm.jobs && Date.now() - movedMs < lostWorkerTimeoutMs && !signal.aborted; await sleep(100)) {
+    for (; ended < storm.jobs && Date.now() - movedMs < patienceMs && !signal.aborted; await sleep(100)) {
       for (const name of open) if (observer.hasEnded(name) && !deleted.has(name)) open.delete(name);
       if (submitted - open.size !== ended) [ended, movedMs] = [submitted - open.size, Date.now()];
       storm.onProgress?.(ended, await observed());
@@ -214,7 +214,7 @@ export async function runStorm(fleet, storm: Storm) {
     merged(await leftovers(fleet, namespace, deleted), await leftovers(fleet, bystanders.namespace, bystanders.names));
   // Collecting orphans is a schedule's work by design, so it gets its turn even in a run without schedules.
   let left = await remains();
-  for (const endMs = Date.now() + lostWorkerTimeoutMs; countOf(left) && !lostJobs.length && Date.now() < endMs; ) {
+  for (const endMs = Date.now() + patienceMs; countOf(left) && !lostJobs.length && Date.now() < endMs; ) {
     await Promise.all([schedule("collect-garbage"), storm.hooks || schedule("sweep"), sleep(2000)]);
     left = await remains();
   }

@@ -1,28 +1,26 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from "@aws-sdk/client-eventbridge";
+import pRetry from "p-retry";
 import { type BerthEvent, EVENT_SOURCE, isAboutOneJob, MAX_PACKED } from "../../model/api/events.ts";
 import { inParallel } from "../async.ts";
 import { CLIENT_OPTIONS } from "./services/calls.ts";
 
 const ENTRIES_PER_CALL = 10;
 const CALLS_AT_ONCE = 8;
-const MOST_ATTEMPTS = 4;
-const FIRST_PAUSE_MS = 20;
+
+class EntriesRefused extends Error {}
 
 const client = new EventBridgeClient({ ...CLIENT_OPTIONS, cacheMiddleware: true });
 
 /** Entries fail one by one inside a successful call, so those are sent again. */
-async function putAll(entries: PutEventsRequestEntry[], attempt = 1): Promise<void> {
-  const { Entries: results = [] } = await client.send(new PutEventsCommand({ Entries: entries }));
-  const failed = entries.filter((_, index) => results[index]?.ErrorCode);
-  if (!failed.length) return;
-  if (attempt === MOST_ATTEMPTS) {
-    throw new Error(
-      `EventBridge refused ${failed.length} events: ${results.find((each) => each.ErrorCode)?.ErrorCode}`,
-    );
-  }
-  await sleep(FIRST_PAUSE_MS * 2 ** attempt);
-  await putAll(failed, attempt + 1);
+function putAll(entries: PutEventsRequestEntry[]): Promise<void> {
+  let unsent = entries;
+  const send = async () => {
+    const { Entries: results = [] } = await client.send(new PutEventsCommand({ Entries: unsent }));
+    unsent = unsent.filter((_, index) => results[index]?.ErrorCode);
+    const code = results.find((each) => each.ErrorCode)?.ErrorCode;
+    if (code) throw new EntriesRefused(`EventBridge refused ${unsent.length} events: ${code}`);
+  };
+  return pRetry(send, { retries: 3, minTimeout: 40, shouldRetry: ({ error }) => error instanceof EntriesRefused });
 }
 
 const inChunks = <T>(items: readonly T[], size: number): T[][] =>

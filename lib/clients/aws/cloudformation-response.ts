@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import pRetry from "p-retry";
 
 export interface ResourceResponse {
   readonly Status: "SUCCESS" | "FAILED";
@@ -24,13 +24,11 @@ export async function respond(url: string, response: ResourceResponse): Promise<
     .subarray(0, LONGEST_REASON_BYTES)
     .toString();
   const body = Buffer.from(JSON.stringify({ ...response, Reason: reason }));
-  for (let attempt = 1; ; attempt++) {
+  async function put(): Promise<void> {
     const request = { method: "PUT", body, redirect: "error", signal: AbortSignal.timeout(ATTEMPT_MS) } as const;
     const reply = await fetch(url, request).catch(() => undefined);
     await reply?.body?.cancel();
-    if (reply?.ok) return;
-    if (attempt === MOST_ATTEMPTS)
-      throw new Error(`CloudFormation's ResponseURL gave ${reply?.status ?? "no answer"}.`);
-    await sleep(PAUSE_MS);
+    if (!reply?.ok) throw new Error(`CloudFormation's ResponseURL gave ${reply?.status ?? "no answer"}.`);
   }
+  await pRetry(put, { retries: MOST_ATTEMPTS - 1, minTimeout: PAUSE_MS, factor: 1 });
 }

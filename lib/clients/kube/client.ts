@@ -8,6 +8,7 @@ import { Cache } from "../cache.ts";
 import { type CallOptions, Connection } from "./connection.ts";
 import { ignoring, isRefusal, Unreadable } from "./errors.ts";
 import { canBeName, type Location, pathOf } from "./paths.ts";
+import { withBackoff } from "./retry.ts";
 import type { Transport } from "./transport.ts";
 
 export interface ListOptions {
@@ -46,7 +47,6 @@ const DEFAULT_DEADLINE_MS = 10_000;
 /** To fill one page of a list with a selector, an API server may have to decode the whole collection. */
 const DEFAULT_SELECTION_DEADLINE_MS = 45_000;
 const PAGE_SIZE = 500;
-const LIST_RESTARTS = 3;
 const metadataAs = (kind: string) => `application/json;as=${kind};g=meta.k8s.io;v=v1`;
 
 const page = z.object({
@@ -174,15 +174,13 @@ export class KubeClient {
     return { fieldManager, dryRun: dryRun ? "All" : undefined };
   }
 
-  async #list<T extends KubeObject>(resource: Resource<T>, options: ListOptions, accept?: string): Promise<Listing<T>> {
-    for (let restarts = 0; ; restarts++) {
-      try {
-        return await this.#readPages(resource, options, accept);
-      } catch (error) {
-        // The snapshot behind the pages was compacted away.
-        if (!isRefusal(error, 410) || restarts === LIST_RESTARTS) throw error;
-      }
-    }
+  /** Starts again if the snapshot behind the pages was compacted away. */
+  #list<T extends KubeObject>(resource: Resource<T>, options: ListOptions, accept?: string): Promise<Listing<T>> {
+    const backoff = { retries: 3, firstPauseMs: 0, withinMs: Number.POSITIVE_INFINITY };
+    return withBackoff(() => this.#readPages(resource, options, accept), {
+      ...backoff,
+      isWorthIt: (error) => isRefusal(error, 410),
+    });
   }
 
   async #readPages<T extends KubeObject>(resource: Resource<T>, options: ListOptions, accept?: string) {

@@ -1,9 +1,9 @@
 import type { IncomingMessage } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { messageOf } from "../../model/api/problems.ts";
-import { Refused, retryAfterMs, Unreachable } from "./errors.ts";
+import { Refused, Unreachable } from "./errors.ts";
 import { type Query, withQuery } from "./paths.ts";
+import { withBackoff } from "./retry.ts";
 import type { Transport } from "./transport.ts";
 
 export interface CallOptions {
@@ -21,8 +21,6 @@ export interface Reply {
   readonly date: string;
 }
 
-const MOST_ATTEMPTS = 4;
-const FIRST_PAUSE_MS = 25;
 const LONGEST_EXPLANATION = 1000;
 const statusBody = z.object({ message: z.string() });
 
@@ -42,21 +40,20 @@ export class Connection {
   async call(method: string, path: string, options: CallOptions = {}): Promise<Reply> {
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(), this.deadlineMs);
-    const endMs = performance.now() + this.deadlineMs;
+    const attempt = async () => {
+      const response = await this.open(method, path, options, deadline.signal);
+      const { warning: warnings = "", date = "" } = response.headers;
+      return { text: await this.#read(response, method, path), warnings, date };
+    };
     try {
-      for (let attempt = 1; ; attempt++) {
-        try {
-          const response = await this.open(method, path, options, deadline.signal);
-          const { warning: warnings = "", date = "" } = response.headers;
-          return { text: await this.#read(response, method, path), warnings, date };
-        } catch (error) {
-          const pauseMs = Math.max(FIRST_PAUSE_MS * 3 ** (attempt - 1), retryAfterMs(error));
-          // A repeat that the deadline cut short would turn this answer into no answer.
-          const hasTime = performance.now() + pauseMs + this.deadlineMs / 2 < endMs;
-          if (attempt === MOST_ATTEMPTS || !hasTime || !mayRepeat(method, error)) throw error;
-          await sleep(pauseMs);
-        }
-      }
+      // A repeat that the deadline cut short would turn an answer into no answer.
+      const withinMs = this.deadlineMs / 2;
+      return await withBackoff(attempt, {
+        retries: 3,
+        firstPauseMs: 30,
+        withinMs,
+        isWorthIt: (error) => mayRepeat(method, error),
+      });
     } finally {
       clearTimeout(timer);
     }

@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { PendingWrite } from "../../model/api/events.ts";
 import type { ObjectMeta } from "../../model/api/meta.ts";
+import { pollUntil } from "../async.ts";
 import type { KubeClient } from "./client.ts";
 
 const LONGEST_WAIT_MS = 3000;
-const FIRST_PAUSE_MS = 4;
-const LONGEST_PAUSE_MS = 400;
+const PAUSES_MS = { minTimeout: 4, maxTimeout: 400 };
 
 function hasLanded({ uid, previousVersion }: PendingWrite, seen: ObjectMeta | undefined): boolean {
   return previousVersion === undefined ? seen?.uid === uid : seen?.resourceVersion !== previousVersion;
@@ -19,12 +18,13 @@ export async function readAfter<T extends { metadata: ObjectMeta }>(
   write: PendingWrite | undefined,
   read: () => Promise<T | undefined>,
 ): Promise<T | undefined> {
-  const giveUpAtMs = performance.now() + LONGEST_WAIT_MS;
-  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
-    const seen = await read();
-    if (!write || hasLanded(write, seen?.metadata) || performance.now() > giveUpAtMs) return seen;
-    await sleep(pauseMs);
-  }
+  let seen: T | undefined;
+  const look = async () => {
+    seen = await read();
+    return !write || hasLanded(write, seen?.metadata);
+  };
+  await pollUntil(LONGEST_WAIT_MS, look, PAUSES_MS);
+  return seen;
 }
 
 /** As `readAfter`, for a handler that does not need the object itself. */

@@ -1,40 +1,46 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import pRetry from "p-retry";
 import { hasVanished, isConflict, isPassing, retryAfterMs } from "./errors.ts";
 
-const MOST_ATTEMPTS = 8;
-const FIRST_PAUSE_MS = 10;
 const TIME_FOR_AN_ATTEMPT_MS = 12_000;
-const MOST_QUICK_ATTEMPTS = 3;
-const QUICK_FOR_MS = 3000;
-const QUICK_PAUSE_MS = 50;
+
+interface Backoff {
+  readonly retries: number;
+  readonly firstPauseMs: number;
+  /** No attempt begins later than this. */
+  readonly withinMs: number;
+  isWorthIt(error: unknown): boolean;
+}
+
+/** Doubles its pause, and adds whatever `Retry-After` asks for. */
+export function withBackoff<T>(
+  work: (attempt: number) => Promise<T>,
+  { retries, firstPauseMs, withinMs, isWorthIt }: Backoff,
+): Promise<T> {
+  const endMs = performance.now() + withinMs;
+  return pRetry(work, {
+    retries,
+    minTimeout: firstPauseMs,
+    randomize: true,
+    async shouldRetry({ error, retryDelay }) {
+      if (!isWorthIt(error) || performance.now() + retryDelay + retryAfterMs(error) > endMs) return false;
+      return !retryAfterMs(error) || sleep(retryAfterMs(error), true);
+    },
+  });
+}
 
 /**
  * Runs a whole read-decide-write step again after a conflict, a deletion or a passing fault.
  * Lambda would retry a thrown error too, but only after a minute.
  */
-export async function retrying<T>(remainingMs: () => number, step: (attempt: number) => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await step(attempt);
-    } catch (error) {
-      const worthIt = isConflict(error) || hasVanished(error) || isPassing(error);
-      const pauseMs = retryAfterMs(error) + FIRST_PAUSE_MS * 2 ** (attempt - 1) * (0.5 + Math.random());
-      if (!worthIt || attempt === MOST_ATTEMPTS || remainingMs() - pauseMs < TIME_FOR_AN_ATTEMPT_MS) throw error;
-      await sleep(pauseMs);
-    }
-  }
-}
+export const retrying = <T>(remainingMs: () => number, step: (attempt: number) => Promise<T>): Promise<T> =>
+  withBackoff(step, {
+    retries: 7,
+    firstPauseMs: 7,
+    withinMs: remainingMs() - TIME_FOR_AN_ATTEMPT_MS,
+    isWorthIt: (error) => isConflict(error) || hasVanished(error) || isPassing(error),
+  });
 
 /** For work whose lasting failure the caller can live with. What fails at once is tried again, and what hangs is not. */
-export async function retryingBriefly<T>(work: () => Promise<T>, isWorthIt = isPassing): Promise<T> {
-  const giveUpAtMs = performance.now() + QUICK_FOR_MS;
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await work();
-    } catch (error) {
-      const pauseMs = Math.max(QUICK_PAUSE_MS * attempt ** 2, retryAfterMs(error));
-      if (!isWorthIt(error) || attempt === MOST_QUICK_ATTEMPTS || performance.now() + pauseMs > giveUpAtMs) throw error;
-      await sleep(pauseMs);
-    }
-  }
-}
+export const retryingBriefly = <T>(work: () => Promise<T>, isWorthIt = isPassing): Promise<T> =>
+  withBackoff(work, { retries: 2, firstPauseMs: 60, withinMs: 3000, isWorthIt });

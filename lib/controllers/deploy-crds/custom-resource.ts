@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { RESPONSE_MS, type ResourceResponse, respond } from "../../clients/aws/cloudformation-response.ts";
 import { isRefusal } from "../../clients/kube/errors.ts";
+import { withBackoff } from "../../clients/kube/retry.ts";
 import { readControl } from "../../clients/manager/control.ts";
 import { log } from "../../clients/services.ts";
 import { stringMap } from "../../model/api/meta.ts";
@@ -103,17 +103,8 @@ async function carryOut(event: unknown, attempt: Attempt): Promise<string> {
 const isDenial = (error: unknown): boolean => isRefusal(error, 401, 403) || /AccessDenied/.test(messageOf(error));
 
 /** The roles and access entries that the same deploy has just made take a while to come into force. */
-async function onceAllowed<T>(lostWorkerTimeoutMs: number, work: () => Promise<T>): Promise<T> {
-  const giveUpAtMs = performance.now() + lostWorkerTimeoutMs;
-  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs *= 2) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!isDenial(error) || performance.now() + pauseMs > giveUpAtMs) throw error;
-      await sleep(pauseMs);
-    }
-  }
-}
+const onceAllowed = <T>(withinMs: number, work: () => Promise<T>): Promise<T> =>
+  withBackoff(work, { retries: Number.POSITIVE_INFINITY, firstPauseMs: FIRST_PAUSE_MS, withinMs, isWorthIt: isDenial });
 
 /** Answers whatever happens, in time: CloudFormation would otherwise hold the stack until its own timeout. */
 export async function serveCustomResource(event: z.infer<typeof answerable>, remainingMs: number, connect: Connect) {

@@ -68,9 +68,9 @@ function describeFaults({ apiUrl }: WebhookInstaller, faults: ReadonlyMap<Probe,
 
 /**
  * Has the API server call the address of every webhook, with its key and certificate. Throws with the cause unless all
- * answer within `lostWorkerTimeoutMs`, which covers cold starts and rights that are not yet in force.
+ * answer within `patienceMs`, which covers cold starts and rights that are not yet in force.
  */
-export async function probeWebhooks(installer: WebhookInstaller, lostWorkerTimeoutMs: number): Promise<void> {
+export async function probeWebhooks(installer: WebhookInstaller, patienceMs: number): Promise<void> {
   const { manager, apiUrl, apiCaBundle } = installer;
   const root = await ensureRoot(installer);
   const routes = new Set((await registrationsFor(installer)).map(({ route }) => route));
@@ -94,7 +94,7 @@ export async function probeWebhooks(installer: WebhookInstaller, lostWorkerTimeo
   };
   try {
     await pollUntil(LOAD_MS, async () => (await tryAll()) || ![...faults.values()].includes(NOT_CALLED));
-    if (faults.size) await pollUntil(lostWorkerTimeoutMs, tryAll);
+    if (faults.size) await pollUntil(patienceMs, tryAll);
   } finally {
     await manager.delete(validatingWebhooks, metadata);
   }

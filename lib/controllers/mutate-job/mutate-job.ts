@@ -1,3 +1,4 @@
+import { createPatch } from "rfc6902";
 import { all } from "../../clients/async.ts";
 import { readConfiguration } from "../../clients/manager/control.ts";
 import { isPartOfQueuedJob } from "../../clients/manager/jobs.ts";
@@ -16,14 +17,7 @@ import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { jobObject, kindNamed } from "../../model/jobs/kinds.ts";
 import { managesAllJobsIn } from "../../model/jobs/managed-namespaces.ts";
 import { optionOf } from "../../model/jobs/route.ts";
-import {
-  type AdmissionRequest,
-  type Answer,
-  allow,
-  deny,
-  type PatchOperation,
-  pointer,
-} from "../../model/webhooks/review.ts";
+import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import { chooseVolcanoQueue, closedQueueRefusal } from "./volcano-queue.ts";
 
 type Setting = readonly [path: FieldPath, value: unknown];
@@ -60,18 +54,6 @@ async function chooseQueue(access: ManagerAccess, namespace: string, job: Job): 
   return isManaged ? { kind: "queue", name: undefined } : { kind: "none" };
 }
 
-/** An `add` needs its parent, so each one goes in at the first level that is missing. */
-function patchFor(original: unknown, settings: readonly Setting[]): PatchOperation[] {
-  let current = original;
-  return settings.flatMap(([path, value]) => {
-    if (valueAt(current, path) === value) return [];
-    const depth = path.findIndex((_, index) => (valueAt(current, path.slice(0, index + 1)) ?? undefined) === undefined);
-    const at = depth < 0 ? path : path.slice(0, depth + 1);
-    current = withValueAt(current, path, value);
-    return [{ op: "add", path: pointer(at), value: valueAt(current, at) }];
-  });
-}
-
 async function enqueue(
   access: ManagerAccess,
   request: AdmissionRequest,
@@ -103,7 +85,8 @@ async function enqueue(
     warnings.push(`Every job in this namespace needs a queue. This one waits for the label ${KUEUE.queueName}.`);
   else if (route.missing && choice.dispatches === undefined)
     warnings.push(`${route.missing} does not exist yet. The job waits for it, and is set to run ${assumption}.`);
-  return { allowed: true, patch: patchFor(request.object, settings), warnings };
+  const queued = settings.reduce((next, [path, value]) => withValueAt(next, path, value), request.object);
+  return { allowed: true, patch: createPatch(request.object, queued), warnings };
 }
 
 /** Suspends a job that is to be queued, and hands it to Berth if its queue dispatches. */

@@ -1,8 +1,10 @@
+import type { Operation } from "rfc6902";
+import { Pointer } from "rfc6902/pointer.js";
 import * as z from "zod";
 import { stringMap } from "../../model/api/meta.ts";
 import { describeProblems } from "../../model/api/problems.ts";
 import { ROOT_QUEUE, VOLCANO } from "../../model/api/volcano/names.ts";
-import { type AdmissionRequest, type Answer, deny, type PatchOperation, pointer } from "../../model/webhooks/review.ts";
+import { type AdmissionRequest, type Answer, deny } from "../../model/webhooks/review.ts";
 
 /** Only asks whether each field is set. A wrong value is for the CRD's schema to refuse, in its own words. */
 const submitted = z.object({
@@ -10,9 +12,13 @@ const submitted = z.object({
   spec: z.record(z.string(), z.unknown()).nullish(),
 });
 
-const add = (path: readonly string[], value: unknown): PatchOperation => ({ op: "add", path: pointer(path), value });
+const add = (path: readonly string[], value: unknown): Operation => ({
+  op: "add",
+  path: String(new Pointer(["", ...path])),
+  value,
+});
 
-function rootedHierarchy(annotations: Readonly<Record<string, string>>): PatchOperation[] {
+function rootedHierarchy(annotations: Readonly<Record<string, string>>): Operation[] {
   const { [VOLCANO.hierarchy]: path, [VOLCANO.hierarchyWeights]: weights } = annotations;
   if (!path || !weights || path.split("/")[0] === ROOT_QUEUE) return [];
   return [

@@ -1,12 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import {
-  type AdmissionRequest,
-  type Answer,
-  allow,
-  deny,
-  type PatchOperation,
-  pointer,
-} from "../../model/webhooks/review.ts";
+import type { Operation } from "rfc6902";
+import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import { fieldsOf, OLDER_WORDS, RESPELLINGS, type Respelling, type Spec } from "../../model/webhooks/spellings.ts";
 import { declaredFields } from "./declared.ts";
 
@@ -72,8 +66,8 @@ export function reviewSpelling({ kind, object, oldObject }: AdmissionRequest): A
   const isEdit = fieldsOf(object.metadata).generation !== undefined;
   const outcome = respell(kind.kind, object, (isEdit && oldObject) || undefined);
   if (outcome.kind === "contradictory") return deny(outcome.message);
-  const patch = Object.entries(outcome.changes).map(([field, value]): PatchOperation => {
-    const path = pointer(["spec", field]);
+  const patch = Object.entries(outcome.changes).map(([field, value]): Operation => {
+    const path = `/spec/${field}`;
     return value === undefined ? { op: "remove", path } : { op: "add", path, value };
   });
   return { allowed: true, patch };

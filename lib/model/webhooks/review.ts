@@ -1,3 +1,4 @@
+import type { Operation } from "rfc6902";
 import * as z from "zod";
 
 const object = z.record(z.string(), z.unknown());
@@ -23,20 +24,12 @@ export const admissionReview = z.object({
 });
 export type AdmissionReview = z.infer<typeof admissionReview>;
 
-export type PatchOperation =
-  | { readonly op: "add" | "replace"; readonly path: string; readonly value: unknown }
-  | { readonly op: "remove"; readonly path: string };
-
 export type Answer =
-  | { readonly allowed: true; readonly patch?: readonly PatchOperation[]; readonly warnings?: readonly string[] }
+  | { readonly allowed: true; readonly patch?: readonly Operation[]; readonly warnings?: readonly string[] }
   | { readonly allowed: false; readonly message: string };
 
 export const allow: Answer = { allowed: true };
 export const deny = (message: string): Answer => ({ allowed: false, message });
-
-/** A JSON pointer to the field at `path`. */
-export const pointer = (path: readonly (string | number)[]): string =>
-  path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
 
 /** The reply, in the version that was asked. `patch` and `patchType` come together or not at all. */
 export function replyTo({ apiVersion, kind, request }: AdmissionReview, answer: Answer): object {

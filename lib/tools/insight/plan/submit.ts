@@ -1,3 +1,4 @@
+import { applyPatch, type Operation } from "rfc6902";
 import { isPartOfQueuedJob } from "../../../clients/manager/jobs.ts";
 import { readPriority } from "../../../clients/manager/queues.ts";
 import { mutateJob } from "../../../controllers/mutate-job/mutate-job.ts";
@@ -5,13 +6,11 @@ import { type Workload, workloads } from "../../../model/api/kueue/workload.ts";
 import { controllerOf } from "../../../model/api/meta.ts";
 import { KUEUE } from "../../../model/api/names.ts";
 import type { Parameters } from "../../../model/api/parameters.ts";
-import { withValueAt } from "../../../model/jobs/field-path.ts";
 import { isQueued, type Job, prebuiltWorkloadOf, workloadNameOf } from "../../../model/jobs/job.ts";
 import type { JobKind } from "../../../model/jobs/job-kind.ts";
 import { resourceOf } from "../../../model/jobs/kinds.ts";
 import { systemNamespaces } from "../../../model/jobs/managed-namespaces.ts";
 import { hasOutdatedPriority, inStepWith, newWorkloadFor, ownedBy } from "../../../model/jobs/workload-for.ts";
-import type { PatchOperation } from "../../../model/webhooks/review.ts";
 import { creationOf } from "./creation.ts";
 import type { Entry } from "./manifests.ts";
 import type { ManifestStore } from "./store.ts";
@@ -22,10 +21,10 @@ export type Submission =
   /** It has ended, or its pods are counted in the job above it. */
   | { readonly kind: "none" };
 
-function patched<T>(object: T, operation: PatchOperation): T {
-  const steps = operation.path.split("/").slice(1);
-  const path = steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
-  return withValueAt(object, path, "value" in operation ? operation.value : undefined);
+function patched<T>(object: T, operation: Operation): T {
+  const next = structuredClone(object);
+  applyPatch(next, [operation]);
+  return next;
 }
 
 async function workloadOf(store: ManifestStore, job: Job, stored: Workload | undefined): Promise<Workload> {
