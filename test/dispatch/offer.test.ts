@@ -10,7 +10,10 @@ const pending = (message, reason = "Pending") => ({ type: "QuotaReserved", statu
 const anOffer = (conditions, active = true) => ({
   metadata: { creationTimestamp: MADE },
   spec: { active },
-  status: { conditions, admission: conditions.some(({ type }) => type === "Admitted") ? {} : undefined },
+  status: {
+    conditions,
+    admission: conditions.some(({ type, status }) => type === "QuotaReserved" && status === "True") ? {} : undefined,
+  },
 });
 const replyAfter = (seconds, offer) => replyIn(offer, Date.parse(MADE) + seconds * 1000);
 
