@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
-import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
 import { OPTION } from "../../lib/model/api/names.ts";
 import { stored, withConditions, withStatus } from "../../lib/model/workload/stored-state.ts";
 import { explainJob } from "../../lib/tools/insight/why.ts";
@@ -23,13 +22,11 @@ test.each([
   [undefined, undefined, "out of reach for the deployment's workerLostTimeout."],
 ])("with %s on the queue and %s on the job, the wait for a lost worker is the longer", (ofQueue, ofJob, words) => {
   const { definitions } = oneQueue();
-  const down = { status: "False", reason: "Unreachable", message: "", lastTransitionTime: "1970-01-01T00:00:00Z" };
-  const far = (type) => ({ metadata: { name: "far" }, status: { conditions: [{ type, ...down }] } });
+  const far = workerClusters.schema.parse({ metadata: { name: "far" }, status: { lostSince: "1970-01-01T00:00:00Z" } });
   const catalog = aCatalog({
     ...definitions,
     clusterQueues: definitions.clusterQueues.map((queue) => timingOut(queue, ofQueue)),
-    multiKueueClusters: [multiKueueClusters.schema.parse(far("Active"))],
-    workerClusters: [workerClusters.schema.parse(far("Reachable"))],
+    workerClusters: [far],
   });
   const claimed = withStatus(timingOut(aWorkload("train"), ofJob), { admission, clusterName: "far" });
   const running = withConditions(claimed, 0, ...["QuotaReserved", "Admitted", "PodsReady"].map(holding));
