@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { join } from "node:path";
+import { load } from "js-yaml";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { parse } from "yaml";
 import { KubeClient } from "../../lib/clients/kube/client.ts";
 import { parseUntrustedKubeconfig } from "../../lib/clients/kube/kubeconfig.ts";
 import { pathOf } from "../../lib/clients/kube/paths.ts";
@@ -192,7 +192,7 @@ describe("queues", () => {
 
   test("init sizes a queue from the nodes, and a GPU job runs in it", async () => {
     const s = await stage(false);
-    const { items } = parse((await s.berth("init --dry-run -o yaml")).stdout);
+    const { items } = load((await s.berth("init --dry-run -o yaml")).stdout);
     const quota = items
       .find(({ kind }) => kind === "ClusterQueue")
       .spec.resourceGroups.flatMap(({ flavors }) => flavors)
@@ -496,7 +496,7 @@ describe("workers", () => {
       ["--render", fleet.workers[0], "ServiceAccount"],
       ["--render-manager", fleet.manager, "MultiKueueCluster"],
     ]) {
-      const { items } = parse(
+      const { items } = load(
         (await command("join", flag, "arn:aws:eks:eu-west-1:1:cluster/GPU_East", "--carry", "Secret")).stdout,
       );
       expect(items.map((each) => each.kind)).toContain(kind);

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { dump, load } from "js-yaml";
 import { vi } from "vitest";
-import { parse, stringify } from "yaml";
 import * as z from "zod";
 import { objectMeta } from "../../lib/model/api/meta.ts";
 import { apiGroup } from "../../lib/model/api/resource.ts";
@@ -51,10 +51,10 @@ export async function kubeconfigWith(s, name, rules) {
   await s.create(rbac("Role"), { metadata: { name }, rules });
   const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name };
   await s.create(rbac("RoleBinding"), { metadata: { name }, roleRef, subjects: [{ kind: "User", name: user }] });
-  const config = parse(readFileSync(s.manager.kubeconfig, "utf8"));
+  const config = load(readFileSync(s.manager.kubeconfig, "utf8"));
   config.users[0].user.as = user;
   config.contexts[0].context.namespace = s.namespace;
   const path = join(s.fleet.directory, `${user}.yaml`);
-  writeFileSync(path, stringify(config));
+  writeFileSync(path, dump(config));
   return path;
 }

@@ -4,8 +4,8 @@ import { globSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node
 import { get } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { load, loadAll } from "js-yaml";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { parse, parseAllDocuments } from "yaml";
 import { pods } from "../../lib/model/api/core.ts";
 import { workloads } from "../../lib/model/api/kueue/workload.ts";
 import { kubectl } from "../deploy/kubectl.ts";
@@ -37,7 +37,7 @@ beforeAll(async () => {
   fleet = connect(directory);
   await admin(["apply", "-f", "examples/queues.yaml", "-f", "examples/reader.yaml"]);
   for (const [at, file] of globSync("examples/jobs/*").sort().entries()) {
-    const job = parse(readFileSync(file, "utf8"));
+    const job = load(readFileSync(file, "utf8"));
     job.spec.template.metadata.annotations["berth.dev/sandbox-seconds"] = "9000";
     if (at % 2) job.metadata.labels.team = "vision";
     await fleet.manager.client.create(jobs, job);
@@ -89,7 +89,7 @@ test("get lists, selects and formats", async () => {
     "urgent-eval|Job|main|Pending|T|1|-|cpu=5,memory=4Gi|T",
   ]);
   expect(chosen.stdout).toBe("job/train-model\n");
-  expect(parse(yaml.stdout).items).toMatchObject([{ position: 1, priority: 1000, priorityClass: "urgent" }]);
+  expect(load(yaml.stdout).items).toMatchObject([{ position: 1, priority: 1000, priorityClass: "urgent" }]);
   const [{ quota }] = JSON.parse(queues.stdout).items;
   expect(quota[0]).toMatchObject({ resource: "cpu", reserved: { value: 8 }, free: { text: "0" } });
   expect(cells(clusters)).toEqual([expect.stringMatching(/^worker-2\|Ready\|1\|4\|.*gpu 6\/8.*\|Plain\|Hook\|v1\./)]);
@@ -195,7 +195,7 @@ test("a tenant sees its own jobs, and the role in examples/ shows it the rest", 
   const account = `--serviceaccount=${s.namespace}:tenant`;
   await admin(["create", "serviceaccount", "tenant", "-n", s.namespace]);
   await admin(["create", "rolebinding", "tenant", "-n", s.namespace, "--clusterrole=berth-reader", account]);
-  const [config, kubeconfig] = [parse(readFileSync(s.manager.kubeconfig, "utf8")), join(aFolder(), "tenant")];
+  const [config, kubeconfig] = [load(readFileSync(s.manager.kubeconfig, "utf8")), join(aFolder(), "tenant")];
   config.users[0].user = { token: await admin(["create", "token", "tenant", "-n", s.namespace]) };
   config.contexts[0].context.namespace = s.namespace;
   writeFileSync(kubeconfig, JSON.stringify(config));
@@ -207,7 +207,7 @@ test("a tenant sees its own jobs, and the role in examples/ shows it the rest", 
   expect(everything).toMatchObject({ code: 1, stderr: expect.stringContaining("Pass -n") });
 
   const role = readFileSync("examples/reader.yaml", "utf8").replaceAll("researchers", "system:serviceaccounts");
-  await admin(["apply"], { apiVersion: "v1", kind: "List", items: parseAllDocuments(role).map((each) => each.toJS()) });
+  await admin(["apply"], { apiVersion: "v1", kind: "List", items: loadAll(role) });
   const whole = await eventually("it may read all", () =>
     run("get jobs -A", kubeconfig).then((all) => !all.stderr && all),
   );

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
+import { load } from "js-yaml";
 import { expect, onTestFinished, test } from "vitest";
-import { parse } from "yaml";
 import * as z from "zod";
 import { Unreachable } from "../../lib/clients/kube/errors.ts";
 import { pods } from "../../lib/model/api/core.ts";
@@ -111,7 +111,7 @@ test("a user who may read one namespace sees its jobs, and is told so", async (c
   await s.create(workloads, { metadata: { name: "mine" }, spec: aWorkload("mine").spec });
   const path = `/api/v1/namespaces/${s.namespace}/serviceaccounts/reader/token`;
   const { status } = await s.manager.client.json("POST", path, { body: { spec: {} } });
-  const [config, kubeconfig] = [parse(readFileSync(s.manager.kubeconfig, "utf8")), join(aFolder(), "reader")];
+  const [config, kubeconfig] = [load(readFileSync(s.manager.kubeconfig, "utf8")), join(aFolder(), "reader")];
   config.users[0].user = { token: status.token };
   writeFileSync(kubeconfig, JSON.stringify(config));
 

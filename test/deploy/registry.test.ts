@@ -1,5 +1,5 @@
+import { loadAll } from "js-yaml";
 import { expect, test } from "vitest";
-import { parseAllDocuments } from "yaml";
 import { action, runAction } from "../../lib/controllers/deploy-crds/actions.ts";
 import { renderFiles } from "../../lib/controllers/deploy-crds/render.ts";
 
@@ -15,9 +15,7 @@ test("registry mode names its files and touches no cluster, and its Destroy does
 /** The verbs that cluster-wide roles give on Secrets. */
 function onSecrets(options) {
   const text = renderFiles(["kueue"], { namespace: "berth", ...options }).get("rbac.yaml");
-  const roles = parseAllDocuments(text)
-    .map((each) => each.toJS())
-    .filter(({ kind }) => kind === "ClusterRole");
+  const roles = loadAll(text).filter(({ kind }) => kind === "ClusterRole");
   return roles
     .flatMap(({ rules }) => rules)
     .flatMap(({ resources, verbs }) => (resources.includes("secrets") ? verbs : []));

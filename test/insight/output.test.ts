@@ -1,5 +1,5 @@
+import { load, YAML11_SCHEMA } from "js-yaml";
 import { expect, test } from "vitest";
-import { parse } from "yaml";
 import { age } from "../../lib/tools/cli/output/age.ts";
 import { formatted } from "../../lib/tools/cli/output/format.ts";
 import { table } from "../../lib/tools/cli/output/table.ts";
@@ -20,7 +20,7 @@ test.each(["json", "yaml"])("-o %s has no control characters, and reads back the
   const data = { reason: HOSTILE, plain: "x\u202ey", lines: "x\n\u009by", name: "no" };
   const text = await formatted({ output }, data, () => "");
   expect(text.replaceAll("\n", "")).not.toMatch(CONTROL);
-  expect(parse(text, { version: "1.1" })).toEqual(data);
+  expect(load(text, { schema: YAML11_SCHEMA })).toEqual(data);
 });
 
 test.each([

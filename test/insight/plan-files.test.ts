@@ -1,13 +1,13 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { loadAll } from "js-yaml";
 import { expect, test } from "vitest";
-import { parseAllDocuments } from "yaml";
 import { readSources } from "../../lib/tools/insight/plan/files.ts";
 import { aFolder } from "../local/berth.ts";
 import { aJob, aQueue, BASICS, onDisk, planOf, together } from "./planning.ts";
 
 const TEXT = together(BASICS, aQueue("main", 4), aJob("first", 3), aJob("second", "1500m"));
-const OBJECTS = parseAllDocuments(TEXT).map((document) => document.toJS());
+const OBJECTS = loadAll(TEXT);
 const JOBS = OBJECTS.filter(({ kind }) => kind === "Job");
 const list = (items, kind = "List", apiVersion = "v1") => JSON.stringify({ apiVersion, kind, items }, undefined, "\t");
 const lines = (indent) => OBJECTS.map((each) => JSON.stringify(each, undefined, indent)).join("\n");
@@ -122,14 +122,15 @@ test.each([
     `16: Job train: ${CONTAINER}.requests: `,
     "indentation",
   ],
-  [JOB.replace("      restartPolicy", "\trestartPolicy"), "11: This is not valid YAML: ", "Tabs"],
-  [JOB.replace("  labels:", "  name: again\n  labels:"), "5: This is not valid YAML: ", "unique"],
+  [JOB.replace("      restartPolicy", "\trestartPolicy"), "11: This is not valid YAML: ", "tab characters"],
+  [JOB.replace("  labels:", "  name: again\n  labels:"), "5: This is not valid YAML: ", "duplicated mapping key"],
   [JOB.replace("busybox", "*image"), "14: This is not valid YAML: ", "image"],
   [JOB.replace("busybox", "{{ .Values.image }}"), `14: Job train: ${CONTAINER}.image: `, "must be text"],
   [JOB.replace("image: ", "image:\u00a0"), "14: This is not valid YAML: ", "no-break space"],
   [`\`\`\`json\n${list(JOBS)}`, "1: This is not valid YAML: ", "Markdown fence"],
   [`// Jobs\n${list(JOBS)}`, "1: This is not valid YAML: ", "A comment starts with #"],
   [JOB.replace("kind: Job", 'kind: " Job "'), "2: Job  train: kind: ", "ASCII letters"],
+  ["a: &a [*a]", "1: This is not valid YAML: ", "circular"],
   [JOB.replace("kind: Job\n", ""), "1: This is no Kubernetes object", "kind"],
   [ANCHORED.replace("image: busybox", "imgae: busybox"), `41: Job first: ${CONTAINER}.imgae: `, "Did you mean image?"],
   [list([{ ...JOBS[0], spek: {} }]), "32: Job first: spek: ", "Did you mean spec?"],

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
+import { loadAll } from "js-yaml";
 import { expect, test } from "vitest";
-import { parseAllDocuments } from "yaml";
 import { validateQueue } from "../../lib/controllers/validate/volcano-queue.ts";
 import { type Queue, volcanoQueues } from "../../lib/model/api/volcano/queue.ts";
 import { aQueue, cpu } from "./builders.ts";
@@ -109,7 +109,7 @@ test.each([
 
 test("the example's Queues are accepted in the order of their file", () => {
   const file = readFileSync(new URL("../../examples/volcano/queues.yaml", import.meta.url), "utf8");
-  const queues = parseAllDocuments(file).map((document) => volcanoQueues.schema.parse(document.toJS()));
+  const queues = loadAll(file).map((document) => volcanoQueues.schema.parse(document));
   const answers = queues.map((queue, at) => write(queue, queues.slice(0, at)));
   expect(answers).toEqual(Array(4).fill({ allowed: true, warnings: [] }));
 });

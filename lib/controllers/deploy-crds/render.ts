@@ -1,4 +1,4 @@
-import { stringify } from "yaml";
+import { dump } from "js-yaml";
 import { crdsOf, MANAGER_BUNDLES } from "./bundles.ts";
 import { crdManifest } from "./crd.ts";
 import { INSTALLED_BY_BERTH, type Manifest, toManifest } from "./manifest.ts";
@@ -9,10 +9,9 @@ import { managerRegistrations, type WebhookAddress, webhookConfigurations } from
 /** File name to YAML. */
 export type Registry = Map<string, string>;
 
-// kubectl reads YAML 1.1, where a bare Off is false.
 const toYaml = (manifests: readonly object[]): string =>
   manifests
-    .map((each) => stringify(each, { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 }))
+    .map((each) => dump(each, { noRefs: true, skipInvalid: true, lineWidth: -1, quoteStyle: "double" }))
     .join("---\n");
 
 function registerCrds(registry: Registry, bundles: readonly string[]): void {

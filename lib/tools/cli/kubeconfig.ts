@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { parseAllDocuments } from "yaml";
+import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from "js-yaml";
 import * as z from "zod";
 import { describeProblems, messageOf } from "../../model/api/problems.ts";
 import { decode } from "../insight/plan/files.ts";
@@ -37,10 +37,14 @@ function filesFor({ kubeconfig }: ConnectOptions): string[] {
 
 /** As in kubectl, only the first document counts. A message never quotes the file, which holds credentials. */
 function parse(text: string): z.infer<typeof document> {
-  const [first] = parseAllDocuments(text, { merge: true, uniqueKeys: false });
-  const [fault] = first?.errors ?? [];
-  if (fault) throw new Error(`line ${fault.linePos?.[0].line} is not valid YAML or JSON.`);
-  const parsed = document.safeParse(first?.toJS() ?? {});
+  let first: unknown;
+  try {
+    [first] = loadAll(text, { schema: CORE_SCHEMA.withTags(mergeTag), json: true });
+  } catch (error) {
+    const line = error instanceof YAMLException ? (error.mark?.line ?? 0) : 0;
+    throw new Error(`line ${line + 1} is not valid YAML or JSON.`);
+  }
+  const parsed = document.safeParse(first ?? {});
   if (!parsed.success) throw new Error(describeProblems(parsed.error));
   return parsed.data;
 }

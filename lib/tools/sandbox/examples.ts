@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { parseAllDocuments } from "yaml";
+import { loadAll } from "js-yaml";
 import * as z from "zod";
 import { Mirror } from "../../clients/kube/mirror.ts";
 import { type Manifest, resourceOf } from "../../controllers/deploy-crds/manifest.ts";
@@ -34,7 +34,7 @@ const manifest = z.looseObject({
 });
 
 const read = (path: string): Manifest[] =>
-  parseAllDocuments(readFileSync(path, "utf8")).map((document) => manifest.parse(document.toJS()));
+  loadAll(readFileSync(path, "utf8")).map((document) => manifest.parse(document));
 
 const KUEUE_RESOURCES = [
   multiKueueConfigs,

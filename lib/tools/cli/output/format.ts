@@ -15,16 +15,20 @@ export const isForPrograms = ({ output }: OutputOptions): boolean => output === 
 export async function formatted(options: OutputOptions, data: unknown, text: () => string): Promise<string> {
   if (!isForPrograms(options)) return text();
   if (options.output === "json") return printableLines(JSON.stringify(data, undefined, 2));
-  const { Document, visit } = await import("yaml");
-  // Version 1.1 quotes `no` and `on`, which Kubernetes' tools would read as booleans.
-  const document = new Document(data, { version: "1.1", aliasDuplicateObjects: false });
-  visit(document, {
-    Scalar(_, node) {
-      // An escape means its character only between double quotes.
-      if (typeof node.value === "string" && printableLines(node.value) !== node.value) node.type = "QUOTE_DOUBLE";
-    },
+  const { dump, SCALAR_STYLE, visit } = await import("js-yaml");
+  const yaml = dump(data, {
+    noRefs: true,
+    skipInvalid: true,
+    lineWidth: -1,
+    quoteStyle: "double",
+    transform: (documents) =>
+      visit(documents, (node) => {
+        // An escape means its character only between double quotes.
+        if (node.kind === "scalar" && printableLines(node.value) !== node.value)
+          node.style = SCALAR_STYLE.DOUBLE_QUOTED;
+      }),
   });
-  return printableLines(document.toString({ lineWidth: 0, directives: false }).trimEnd());
+  return printableLines(yaml.trimEnd());
 }
 
 export async function print(options: OutputOptions, data: unknown, text: () => string): Promise<void> {

@@ -1,16 +1,16 @@
 import {
-  type Document,
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  type Pair,
-  parseAllDocuments,
-  type ScalarTag,
-  visit,
-} from "yaml";
+  boolYaml11Tag,
+  CORE_SCHEMA,
+  constructFromEvents,
+  EVENT_ID,
+  type Event,
+  getScalarValue,
+  intCoreTag,
+  legacyMapTag,
+  mergeTag,
+  parseEvents,
+  YAMLException,
+} from "js-yaml";
 import { messageOf } from "../../../model/api/problems.ts";
 import { valueAt } from "../../../model/jobs/field-path.ts";
 import type { FieldPath } from "../../../model/jobs/job-kind.ts";
@@ -25,22 +25,17 @@ export interface Written {
   lineOf(path: FieldPath): number;
 }
 
-const MOST_ALIASES = 100_000;
+/** In one document, with its aliases written out. */
+const MAX_VALUES = 10_000_000;
 
-const scalar = (type: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag => ({
-  tag: `tag:yaml.org,2002:${type}`,
-  default: true,
-  test,
-  resolve,
+/** kubectl reads booleans and whole numbers as YAML 1.1 does, but not its dates or its numbers in base 60. */
+const AS_KUBECTL_READS = CORE_SCHEMA.withTags(mergeTag, legacyMapTag, boolYaml11Tag, {
+  ...intCoreTag,
+  resolve(text: string, isExplicit: boolean, tag: string) {
+    if (/^0[0-7]+$/.test(text)) return Number.parseInt(text, 8);
+    return intCoreTag.resolve(/^[-+]?[1-9]\d*(_\d+)+$/.test(text) ? text.replaceAll("_", "") : text, isExplicit, tag);
+  },
 });
-
-/** kubectl reads these as YAML 1.1 does, but not its dates or its numbers in base 60. */
-const AS_KUBECTL_READS = [
-  scalar("bool", /^(y|Y|yes|Yes|YES|on|On|ON)$/, () => true),
-  scalar("bool", /^(n|N|no|No|NO|off|Off|OFF)$/, () => false),
-  scalar("int", /^0[0-7]+$/, (text) => Number.parseInt(text, 8)),
-  scalar("int", /^[-+]?[1-9]\d*(_\d+)+$/, (text) => Number(text.replaceAll("_", ""))),
-];
 
 /** What pasting brings along, and the parser's own message does not name. */
 const CAUSES: readonly (readonly [line: RegExp, cause: string])[] = [
@@ -49,29 +44,57 @@ const CAUSES: readonly (readonly [line: RegExp, cause: string])[] = [
   [/^\s*\/[/*]/, "A comment starts with #."],
 ];
 
-const isMergeKey = ({ key }: Pair) => isScalar(key) && key.source === "<<";
-
-function pairIn(document: Document, given: unknown, name: string): Pair | undefined {
-  const node = isAlias(given) ? given.resolve(document) : given;
-  if (isSeq(node)) return node.items.map((each) => pairIn(document, each, name)).find(Boolean);
-  if (!isMap(node)) return undefined;
-  const own = node.items.find(({ key }) => isScalar(key) && String(key.value) === name);
-  return own ?? pairIn(document, node.items.find(isMergeKey)?.value, name);
+/** Where a value is written, or its key if it has one. */
+interface Position {
+  readonly offset: number;
+  readonly children: Map<string, Position>;
+  readonly text?: string;
+  readonly isList?: boolean;
 }
 
-/** Follows aliases and merge keys, to where the field is really written. */
-function offsetOf(document: Document, path: FieldPath): number {
-  let node: unknown = document.contents;
-  let offset = document.contents?.range?.[0] ?? 0;
-  for (const step of path) {
-    const parent = isAlias(node) ? node.resolve(document) : node;
-    const pair = isSeq(parent) ? undefined : pairIn(document, parent, String(step));
-    node = isSeq(parent) ? parent.items[Number(step)] : pair?.value;
-    const marker = pair?.key ?? node;
-    if (!isNode(marker)) break;
-    offset = marker.range?.[0] ?? offset;
+/** One for each document. They follow aliases and merge keys, to where a field is really written. */
+function positionsIn(source: string, events: readonly Event[]): Position[] {
+  const anchors = new Map<string, Position>();
+  const remaining = events.values();
+  function readLevel(): Position[] {
+    const level: Position[] = [];
+    for (let event = remaining.next().value; event && event.type !== EVENT_ID.POP; event = remaining.next().value) {
+      if (event.type === EVENT_ID.DOCUMENT) {
+        level.push(readLevel()[0] ?? { offset: 0, children: new Map() });
+        continue;
+      }
+      const anchor = source.slice(event.anchorStart, event.anchorEnd);
+      const position: Position =
+        event.type === EVENT_ID.ALIAS
+          ? { children: new Map(), ...anchors.get(anchor), offset: event.anchorStart }
+          : event.type === EVENT_ID.SCALAR
+            ? { offset: event.valueStart, children: new Map(), text: getScalarValue(source, event) }
+            : collectionAt(event.start, event.type === EVENT_ID.SEQUENCE, readLevel());
+      if (event.type !== EVENT_ID.ALIAS) anchors.set(anchor, position);
+      level.push(position);
+    }
+    return level;
   }
-  return offset;
+  return readLevel();
+}
+
+/** The `parts` of a mapping are its keys and values by turns. */
+function collectionAt(offset: number, isList: boolean, parts: readonly Position[]): Position {
+  const children = new Map<string, Position>();
+  for (const [at, part] of parts.entries()) {
+    const key = at % 2 ? parts[at - 1] : undefined;
+    if (isList) children.set(String(at), part);
+    else if (key?.text === "<<") {
+      for (const merged of part.isList ? part.children.values() : [part])
+        for (const [name, field] of merged.children) if (!children.has(name)) children.set(name, field);
+    } else if (key) children.set(key.text ?? "", { ...part, offset: key.offset });
+  }
+  return { offset, children, isList };
+}
+
+function offsetOf({ offset, children }: Position, [step, ...rest]: FieldPath): number {
+  const child = step === undefined ? undefined : children.get(String(step));
+  return child && child.offset >= 0 ? offsetOf(child, rest) : offset;
 }
 
 /** The API server's own lists, such as a JobList, leave the kind off their items. */
@@ -94,52 +117,44 @@ function asDocuments(joined: string): string {
   return /^\s*\{/.test(text) ? text.replace(/(?<=\}\s*\n)\{/g, "--- {") : text;
 }
 
-/** Where the first alias without an anchor is, or else where the document starts. */
-function offsetOfFault(document: Document): number {
-  let offset = document.contents?.range?.[0] ?? 0;
-  visit(document, {
-    Alias(_, alias) {
-      if (alias.resolve(document)) return undefined;
-      offset = alias.range?.[0] ?? offset;
-      return visit.BREAK;
-    },
-  });
-  return offset;
+/** Through JSON, as kubectl sends it: that also refuses an alias that contains itself. */
+function asJson(document: unknown): unknown {
+  let count = 0;
+  const counted = (_: string, value: unknown) => {
+    if (++count > MAX_VALUES) throw new Error("Its aliases expand to too many values.");
+    return value;
+  };
+  return JSON.parse(JSON.stringify(document ?? null, counted));
 }
 
+/** It stops at the first fault in the syntax, since later ones mostly follow from that. */
 export function parseFile(file: SourceFile): { objects: Written[]; mistakes: Remark[] } {
-  const lineCounter = new LineCounter();
-  const text = asDocuments(file.text);
-  const documents = parseAllDocuments(text, {
-    lineCounter,
-    merge: true,
-    prettyErrors: false,
-    logLevel: "error",
-    customTags: (tags) => [...AS_KUBECTL_READS, ...tags],
-  });
+  const source = asDocuments(file.text);
+  const lineAt = (offset: number) => source.slice(0, Math.max(0, offset)).split("\n").length;
   const objects: Written[] = [];
-  const mistakes: Remark[] = [];
-  function complain(offset: number, message: string): void {
-    const { line } = lineCounter.linePos(offset);
-    const written = text.slice(lineCounter.lineStarts[line - 1], lineCounter.lineStarts[line]);
-    const cause = CAUSES.find(([pattern]) => pattern.test(written))?.[1] ?? message;
-    mistakes.push({ file: file.name, line, message: `This is not valid YAML: ${cause}` });
-  }
-  for (const document of documents) {
-    // Later errors mostly follow from the first.
-    const [error] = document.errors;
-    if (error) {
-      complain(error.pos[0], error.message);
-      continue;
-    }
-    try {
-      // Through JSON, as kubectl sends it: that also refuses an alias that contains itself.
-      const value: unknown = JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: MOST_ALIASES }) ?? null));
-      const lineOf = (path: FieldPath) => lineCounter.linePos(offsetOf(document, path)).line;
+  let offset = 0;
+  try {
+    // kubectl passes over tags that are not YAML's own.
+    const events = parseEvents(source, {}).map((event) =>
+      "tagStart" in event && !source.startsWith("!!", event.tagStart) ? { ...event, tagStart: -1, tagEnd: -1 } : event,
+    );
+    const documents = constructFromEvents(events, { source, schema: AS_KUBECTL_READS, maxTotalMergeKeys: MAX_VALUES });
+    for (const [at, root] of positionsIn(source, events).entries()) {
+      offset = root.offset;
+      const value = asJson(documents[at]);
+      const lineOf = (path: FieldPath) => lineAt(offsetOf(root, path));
       if (value !== null) for (const each of unpack({ file, value, lineOf })) objects.push(each);
-    } catch (thrown) {
-      complain(offsetOfFault(document), messageOf(thrown).split("\n")[0] ?? "");
     }
+    return { objects, mistakes: [] };
+  } catch (error) {
+    const fault = error instanceof YAMLException ? error : undefined;
+    const noticed = lineAt(fault?.mark?.position ?? offset);
+    const lines = source.split("\n");
+    // The parser may notice only a line or two after the cause.
+    const [pasted] = [noticed, noticed - 1, noticed - 2].flatMap((line) =>
+      CAUSES.flatMap(([pattern, cause]) => (pattern.test(lines[line - 1] ?? "") ? { line, cause } : [])),
+    );
+    const { line, cause } = pasted ?? { line: noticed, cause: fault?.reason ?? messageOf(error).split("\n")[0] };
+    return { objects, mistakes: [{ file: file.name, line, message: `This is not valid YAML: ${cause}` }] };
   }
-  return { objects, mistakes };
 }

@@ -1,7 +1,7 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { stringify } from "yaml";
+import { dump } from "js-yaml";
 import * as z from "zod";
 import { loopbackCertificate } from "../certificate.ts";
 
@@ -60,7 +60,7 @@ export function storeIdentity(home: string, stored: Identity) {
 }
 
 export function kubeconfigText(name: string, server: string, { cert, tokens }: Identity, as: User): string {
-  return stringify({
+  return dump({
     apiVersion: "v1",
     kind: "Config",
     "current-context": name,

@@ -1,4 +1,13 @@
-import { parseDocument, visit } from "yaml";
+import {
+  CORE_SCHEMA,
+  defineMappingTag,
+  defineScalarTag,
+  defineSequenceTag,
+  load,
+  mapTag,
+  mergeTag,
+  seqTag,
+} from "js-yaml";
 import * as z from "zod";
 import { describeProblems } from "../../../model/api/problems.ts";
 
@@ -59,16 +68,28 @@ const service = z.object({
   ),
 });
 
+const ANY_TAG = { matchByTagPrefix: true, identify: () => false };
+const WITHOUT_CLOUDFORMATION = CORE_SCHEMA.withTags(
+  mergeTag,
+  defineScalarTag("!", { ...ANY_TAG, resolve: () => null }),
+  defineSequenceTag("!", { ...seqTag, ...ANY_TAG, finalize: () => null }),
+  defineMappingTag("!", {
+    ...ANY_TAG,
+    create: mapTag.create,
+    addPair: mapTag.addPair,
+    has: mapTag.has,
+    keys: () => [],
+    get: () => null,
+    finalize: () => null,
+  }),
+);
+
 /** Fills in `${berth:NAME}`. CloudFormation's tags and the framework's other variables become null. */
 function resolved(source: string, values: Readonly<Record<string, unknown>>): unknown {
-  const document = parseDocument(source, { merge: true });
-  if (document.errors[0]) throw new Error(`serverless.yml: ${document.errors[0].message}`);
-  visit(document, { Value: (_, node) => (node.tag?.startsWith("!") ? document.createNode(null) : undefined) });
-  return document.toJS({
-    reviver(_, value) {
-      if (typeof value !== "string" || !value.includes("${")) return value;
-      return values[/^\$\{berth:(\w+)\}$/.exec(value)?.[1] ?? ""] ?? null;
-    },
+  const written = load(source, { schema: WITHOUT_CLOUDFORMATION, filename: "serverless.yml" });
+  return JSON.parse(JSON.stringify(written), (_, value) => {
+    if (typeof value !== "string" || !value.includes("${")) return value;
+    return values[/^\$\{berth:(\w+)\}$/.exec(value)?.[1] ?? ""] ?? null;
   });
 }
 
