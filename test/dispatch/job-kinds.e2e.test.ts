@@ -169,13 +169,15 @@ test("a finished job whose pods still run is not kept", async () => {
   await s.create(pods, { metadata: { name: "parameter-server", labels }, spec: template.spec }, worker);
   await report(KINDS.TFJob.done);
   await s.reaches("train", "berth.dev/Ended");
-  // Kubernetes' collector takes up to 30 s to learn of a new kind, so the test lets the copy go itself.
+  // Kubernetes' collector takes up to 30 s to learn of a new kind, so the test deletes the copy and its pod itself.
   await eventually(
     "the copy is being deleted",
     async () => (await remote())?.metadata.deletionTimestamp ?? !(await remote()),
   );
   const key = { namespace: s.namespace, name: "train" };
   await ignoring([404], worker.client.patch(resourceOf(kindCalled("TFJob")), key, { metadata: { finalizers: null } }));
+  expect(conditionOf(await s.workload("train"), "Finished")).toBeUndefined();
+  await worker.client.delete(pods, { namespace: s.namespace, name: "parameter-server" });
   expect(conditionOf(await s.reaches("train", "Finished"), "Finished").reason).toBe("Succeeded");
 });
 
