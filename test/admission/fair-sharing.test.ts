@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { OPTION } from "../../lib/model/api/names.ts";
-import { weightedShares } from "../../lib/scheduling/engine/report.ts";
+import { weightedShares } from "../../lib/scheduling/engine/forest.ts";
 import { aCohort, aHolder, aJob, aQueue, aSnapshot, onePass, settle, settleEach } from "./builders.ts";
 
 const sharer = (name, rest) => aQueue(name, { cohort: "lab", cpu: 0, reclaim: "Any", ...rest });

@@ -4,7 +4,7 @@ import { KUEUE } from "../../lib/model/api/names.ts";
 import { withConditions } from "../../lib/model/workload/stored-state.ts";
 import { evicted, reserved } from "../../lib/model/workload/transitions.ts";
 import { decisionsFor } from "../../lib/scheduling/admission/decisions.ts";
-import { situationOf } from "../../lib/scheduling/admission/situation.ts";
+import { admissionStateOf } from "../../lib/scheduling/admission/state.ts";
 import { nextTimerMs } from "../../lib/scheduling/admission/timers.ts";
 import { upkeep } from "../../lib/scheduling/admission/upkeep.ts";
 import { aCatalog, aWorkload, oneQueue } from "../dashboard/in-memory.ts";
@@ -56,7 +56,7 @@ describe("blockAdmission", () => {
     },
   ])("$title", ({ rule = { blockAdmission: true }, holders, wanted }) => {
     const catalog = catalogWith(rule);
-    const situation = situationOf(catalog, [...holders, aWorkload("a", 1), aWorkload("b", 2)], NOW);
+    const situation = admissionStateOf(catalog, [...holders, aWorkload("a", 1), aWorkload("b", 2)], NOW);
     const decided = decisionsFor(catalog, situation).map(({ candidate, kind, message }) => [
       candidate.workload.metadata.name,
       kind === "wait" ? message : kind,

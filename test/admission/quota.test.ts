@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { OPTION } from "../../lib/model/api/names.ts";
-import { queuesUnderCycle } from "../../lib/scheduling/engine/report.ts";
+import { queuesUnderCycle } from "../../lib/scheduling/engine/forest.ts";
 import { aCohort, aHolder, aJob, aPodSet, aQueue, onePass } from "./builders.ts";
 
 const inLab = (name, cpu, rest) => aQueue(name, { cohort: "lab", cpu, ...rest });

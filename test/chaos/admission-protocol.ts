@@ -7,7 +7,7 @@ import { holds } from "./watch.ts";
 
 const NO_TIME_LEFT = {
   name: "admit",
-  file: "lib/controllers/admit/term.ts",
+  file: "lib/controllers/admit/loop.ts",
   from: /const TIME_TO_LEAVE_MS = [\d_]+/,
   to: "const TIME_TO_LEAVE_MS = Infinity",
 };

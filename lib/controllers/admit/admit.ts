@@ -1,21 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { awaitCommit } from "../../clients/kube/pending-write.ts";
 import { retrying } from "../../clients/kube/retry.ts";
-import type { Services } from "../../clients/services.ts";
-import { log } from "../../clients/services.ts";
+import { log, type Services } from "../../clients/services.ts";
 import type { Detail } from "../../model/api/events.ts";
 import { displayName } from "../../model/api/meta.ts";
-import { Follower } from "./follower.ts";
 import { fenceInherited } from "./intents.ts";
 import { takeLease, type WriterLease } from "./lease.ts";
-import { Term } from "./term.ts";
-import { ManagerView } from "./view.ts";
+import { AdmissionLoop } from "./loop.ts";
+import { ManagerView, ViewWatcher } from "./view.ts";
 
 /** Says whether the last decision saw everything. */
 async function hold(services: Services, lease: WriterLease, expectsMore: boolean): Promise<boolean> {
   const view = new ManagerView(services);
-  const follower = new Follower(view);
-  let term: Term | undefined;
+  const watcher = new ViewWatcher(view);
+  let loop: AdmissionLoop | undefined;
   let isDone: boolean;
   try {
     isDone = await lease.keepDuring(async () => {
@@ -23,15 +21,15 @@ async function hold(services: Services, lease: WriterLease, expectsMore: boolean
       await view.load();
       for (const { kind, metadata, problem } of view.unreadable)
         log.warn("Passed over", { kind, name: displayName(metadata), problem });
-      term = new Term(services, lease, view, follower, unfenced);
-      return term.serve(expectsMore);
+      loop = new AdmissionLoop(services, lease, view, watcher, unfenced);
+      return loop.run(expectsMore);
     });
   } finally {
-    await follower.close();
-    await retrying(services.remainingMs, () => lease.release(term?.intents));
+    await watcher.close();
+    await retrying(services.remainingMs, () => lease.release(loop?.intents));
   }
   // Invocations that found the Lease held have left their changes to this one, so it reads again after letting go.
-  return isDone && !follower.hasNews && !(await view.isStale());
+  return isDone && !watcher.hasChanged && !(await view.isStale());
 }
 
 /** Reserves quota, preempts, ranks clusters and writes queue status, as the one writer on the manager. */

@@ -13,8 +13,8 @@ import { checkNamesOf } from "../../model/jobs/route.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { flavorNamesOf } from "../../scheduling/admission/queue-health.ts";
 import { clusterQueueStatus, localQueueStatus, tallies } from "../../scheduling/admission/queue-status.ts";
-import type { Situation } from "../../scheduling/admission/situation.ts";
-import { weightedShares } from "../../scheduling/engine/report.ts";
+import type { AdmissionState } from "../../scheduling/admission/state.ts";
+import { weightedShares } from "../../scheduling/engine/forest.ts";
 
 /** A write to something other than a Workload. */
 export type Entry = { readonly resource: Resource; readonly object: KubeObject } & (
@@ -67,11 +67,11 @@ function selectorEntry(catalog: Catalog): Entry[] {
 }
 
 /** What is out of date on queues, cohorts, flavors and checks. An object appears once: a second write would conflict. */
-export function bookkeeping(catalog: Catalog, situation: Situation, nowMs: number): Entry[] {
+export function bookkeeping(catalog: Catalog, state: AdmissionState, nowMs: number): Entry[] {
   const { definitions, queues } = catalog;
-  const tallyOf = tallies(catalog, situation);
-  const shares = weightedShares(situation.snapshot);
-  const heldFlavors = situation.snapshot.holders.flatMap(({ usage }) => usage.map(({ flavor }) => flavor));
+  const tallyOf = tallies(catalog, state);
+  const shares = weightedShares(state.snapshot);
+  const heldFlavors = state.snapshot.holders.flatMap(({ usage }) => usage.map(({ flavor }) => flavor));
   const usedFlavors = new Set([...definitions.clusterQueues.flatMap(flavorNamesOf), ...heldFlavors]);
   const usedChecks = new Set(definitions.clusterQueues.flatMap(checkNamesOf));
   return [

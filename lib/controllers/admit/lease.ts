@@ -2,9 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ignoring, isConflict } from "../../clients/kube/errors.ts";
 import { heldBy, isOverdue, leaseKey, RENEW_EVERY_MS } from "../../clients/manager/admission-lease.ts";
 import { isLeaseHeld } from "../../clients/manager/control.ts";
-import type { ManagerAccess } from "../../clients/services.ts";
+import type { ManagerAccess, Services } from "../../clients/services.ts";
 import { type Lease, leases } from "../../model/api/core.ts";
 import { INTENTS, type Intent } from "./intents.ts";
+
+type LeaseAccess = ManagerAccess & Pick<Services, "now">;
 
 const DURATION_SECONDS = 12;
 const ONE_RENEWAL_MS = RENEW_EVERY_MS + 1000;
@@ -15,16 +17,17 @@ const LOOK_AGAIN_MS = 500;
  * so a holder that was frozen and replaced can announce nothing more.
  */
 export class WriterLease {
-  readonly #access: ManagerAccess;
+  readonly #access: LeaseAccess;
   readonly #identity: string;
   #stored: Lease;
   #lastWrite: Promise<unknown> = Promise.resolve();
-  renewedAtMs = Date.now();
+  renewedAtMs: number;
 
-  constructor(access: ManagerAccess, identity: string, stored: Lease) {
+  constructor(access: LeaseAccess, identity: string, stored: Lease) {
     this.#access = access;
     this.#identity = identity;
     this.#stored = stored;
+    this.renewedAtMs = access.now();
   }
 
   get storedIntents(): string | undefined {
@@ -34,7 +37,7 @@ export class WriterLease {
   /** Renews it, and replaces its intents if any are given. Throws a conflict if it has been taken over. */
   async announce(intents?: readonly Intent[]): Promise<void> {
     await this.#write(heldBy(this.#identity, DURATION_SECONDS), intents);
-    this.renewedAtMs = Date.now();
+    this.renewedAtMs = this.#access.now();
   }
 
   /**
@@ -45,7 +48,7 @@ export class WriterLease {
     const over = new AbortController();
     const renewing = (async () => {
       while (await sleep(LOOK_AGAIN_MS, true, { signal: over.signal }).catch(() => false)) {
-        if (Date.now() - this.renewedAtMs < RENEW_EVERY_MS) continue;
+        if (this.#access.now() - this.renewedAtMs < RENEW_EVERY_MS) continue;
         await this.announce().catch((error: unknown) => isConflict(error) && over.abort());
       }
     })();
@@ -83,9 +86,9 @@ export class WriterLease {
  * Whether the holder is seen to renew or release within the Lease's duration. One that looks expired is still given
  * the time for a renewal, or a clock that runs ahead would take the Lease from every living writer.
  */
-async function showsLife(access: ManagerAccess, seen: Lease): Promise<boolean> {
+async function isHolderAlive(access: LeaseAccess, seen: Lease): Promise<boolean> {
   const fromMs = performance.now();
-  while (performance.now() - fromMs < (isLeaseHeld(seen, Date.now()) ? DURATION_SECONDS * 1000 : ONE_RENEWAL_MS)) {
+  while (performance.now() - fromMs < (isLeaseHeld(seen, access.now()) ? DURATION_SECONDS * 1000 : ONE_RENEWAL_MS)) {
     await sleep(LOOK_AGAIN_MS);
     const current = await access.manager.getMetadata(leases, leaseKey(access));
     if (current?.resourceVersion !== seen.metadata.resourceVersion) return true;
@@ -95,14 +98,14 @@ async function showsLife(access: ManagerAccess, seen: Lease): Promise<boolean> {
 
 /** Undefined if another writer has it. That writer reads again after it lets go, so the caller's change is not missed. */
 export async function takeLease(
-  access: ManagerAccess,
+  access: LeaseAccess,
   identity: string,
   patient: boolean,
 ): Promise<WriterLease | undefined> {
   const { manager } = access;
   const seen = await manager.get(leases, leaseKey(access));
   if (seen?.spec.holderIdentity && seen.spec.holderIdentity !== identity) {
-    if (!(patient || isOverdue(seen)) || (await showsLife(access, seen))) return undefined;
+    if (!(patient || isOverdue(seen)) || (await isHolderAlive(access, seen))) return undefined;
   }
   const spec = heldBy(identity, DURATION_SECONDS);
   // A conflict goes to the caller, who looks again: it may be the last holder's release and not another's take.

@@ -118,9 +118,9 @@ export const stored = {
   ),
 
   /** It has chosen victims, and stays at the head of its queue. */
-  preempting: inCondition<true>(
+  preempting: inCondition<{ sinceMs: number }, true>(
     OWN_CONDITION.preempting,
-    ({ status }) => status === "True" || undefined,
+    ({ status, lastTransitionTime }) => (status === "True" ? { sinceMs: Date.parse(lastTransitionTime) } : undefined),
     () => ({ holds: true, reason: "VictimsChosen", message: "It stays first in its queue." }),
   ),
 

@@ -15,7 +15,7 @@ import { displayName, type KubeObject } from "../../model/api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
 import type { Parameters } from "../../model/api/parameters.ts";
 import { checkNamesOf, isDispatchCheck, needsNoLocalQueue } from "../../model/jobs/route.ts";
-import { queuesUnderCycle } from "../engine/report.ts";
+import { queuesUnderCycle } from "../engine/forest.ts";
 import { type QueueHealth, queueHealth } from "./queue-health.ts";
 
 /** Everything on the manager that admission reads, apart from the Workloads. */

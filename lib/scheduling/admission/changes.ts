@@ -76,7 +76,7 @@ export function preemption({ holder, reason }: Victim, by: Candidate, nowMs: num
   return { read: holder.workload, next: evict(marked, { reason: "Preempted", message }, nowMs) };
 }
 
-export function stepDown({ candidate, message }: Decided<"wait">, nowMs: number): Change {
+export function unmarkPreemptor({ candidate, message }: Decided<"wait">, nowMs: number): Change {
   return {
     read: candidate.workload,
     next: stored.preempting.write(pending(candidate, message, nowMs), undefined, nowMs),

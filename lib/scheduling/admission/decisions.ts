@@ -4,7 +4,7 @@ import { isAdmitted } from "../../model/workload/phase.ts";
 import { decide } from "../engine/decide.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Candidate, Decision } from "./model.ts";
-import type { Situation } from "./situation.ts";
+import type { AdmissionState } from "./state.ts";
 
 const hold = (candidate: Candidate, message: string): Decision => ({
   kind: "wait",
@@ -21,7 +21,7 @@ function whyHalted({ paused, read }: Catalog): string | undefined {
 }
 
 /** With `blockAdmission`, Workloads start one at a time, each once the pods of all before it are ready. */
-function oneAtATime({ snapshot }: Situation, decisions: readonly Decision[]): Decision[] {
+function oneAtATime({ snapshot }: AdmissionState, decisions: readonly Decision[]): Decision[] {
   const starting = snapshot.holders.find(
     ({ workload, evicted }) => !evicted && (!isAdmitted(workload) || !holds(workload, "PodsReady")),
   );
@@ -32,10 +32,10 @@ function oneAtATime({ snapshot }: Situation, decisions: readonly Decision[]): De
 }
 
 /** The engine's decisions, under the brakes that apply to the whole manager. */
-export function decisionsFor(catalog: Catalog, situation: Situation): readonly Decision[] {
+export function decisionsFor(catalog: Catalog, state: AdmissionState): readonly Decision[] {
   const halted = whyHalted(catalog);
-  if (halted) return situation.snapshot.candidates.map((candidate) => hold(candidate, halted));
-  const decisions = decide(situation.snapshot, situation.placer);
+  if (halted) return state.snapshot.candidates.map((candidate) => hold(candidate, halted));
+  const decisions = decide(state.snapshot, state.placer);
   const { enable, blockAdmission } = catalog.read.configuration.waitForPodsReady;
-  return enable && blockAdmission ? oneAtATime(situation, decisions) : decisions;
+  return enable && blockAdmission ? oneAtATime(state, decisions) : decisions;
 }

@@ -23,7 +23,7 @@ export interface PodSetDemand {
   readonly tolerations: readonly Toleration[];
 }
 
-interface Contender {
+interface WorkloadInfo {
   readonly workload: Workload;
   readonly uid: string;
   /** Its ClusterQueue. */
@@ -35,7 +35,7 @@ interface Contender {
 }
 
 /** A Workload that may reserve quota now. The object stays the same while its Workload does. */
-export interface Candidate extends Contender {
+export interface Candidate extends WorkloadInfo {
   /** Candidates of one queue with the same shape get the same answer from quota and from placement. */
   readonly shape: string;
   /** It has evicted others, and stays first in its queue. */
@@ -58,7 +58,7 @@ export type Assignment = readonly {
 }[];
 
 /** A Workload that holds quota. */
-export interface Holder extends Contender {
+export interface Holder extends WorkloadInfo {
   /** Less the reclaimable pods. */
   readonly assignment: Assignment;
   readonly usage: readonly Usage[];

@@ -2,14 +2,14 @@ import { heldSinceMs } from "../../model/api/conditions.ts";
 import type { Admission, Workload } from "../../model/api/kueue/workload.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
-import { holdsQuota, isEvicted, isFinished } from "../../model/workload/phase.ts";
+import { holdsQuota, isEvicted, isFinished, isLeaving, recentRefusals } from "../../model/workload/phase.ts";
+import { stored, withStatus } from "../../model/workload/stored-state.ts";
 import { type Change, closed } from "../../model/workload/transitions.ts";
 import type { Catalog } from "./catalog.ts";
-import { explanation, inadmissibility, preemption, preemptorMark, reservation, stepDown } from "./changes.ts";
+import { explanation, inadmissibility, preemption, preemptorMark, reservation, unmarkPreemptor } from "./changes.ts";
 import { decisionsFor } from "./decisions.ts";
 import type { Decision } from "./model.ts";
-import { renominations } from "./renominate.ts";
-import { type Situation, situationOf } from "./situation.ts";
+import { type AdmissionState, admissionStateOf, candidateOf } from "./state.ts";
 import { nextTimerMs } from "./timers.ts";
 import { upkeep } from "./upkeep.ts";
 
@@ -25,12 +25,12 @@ export interface PlanInput {
 /** What one pass wants written. */
 export interface Plan {
   readonly catalog: Catalog;
-  readonly situation: Situation;
+  readonly state: AdmissionState;
   readonly reservations: readonly Change[];
   /** Evictions and all else that cannot wait. */
   readonly changes: readonly Change[];
   /** What can wait, most useful first. Worked out only as far as it is read. */
-  chores(): Generator<Change>;
+  deferredChanges(): Generator<Change>;
   readonly nextTimerMs: number;
 }
 
@@ -57,15 +57,15 @@ function upkeepOf({ catalog, workloads, isStuck, unsettled, nowMs }: PlanInput) 
 /** A preemptor is marked in one pass and its victims go in the next, so that the mark is stored before any eviction. */
 function urgentChanges(decision: Decision, nowMs: number): Change[] {
   if (decision.kind === "wait")
-    return decision.candidate.preempting && !decision.keepsHead ? [stepDown(decision, nowMs)] : [];
+    return decision.candidate.preempting && !decision.keepsHead ? [unmarkPreemptor(decision, nowMs)] : [];
   if (decision.kind !== "preempt") return [];
   const mark = preemptorMark(decision, nowMs);
   const staying = decision.victims.filter(({ holder }) => !holder.evicted && holdsQuota(holder.workload));
   return mark ? [mark] : staying.map((victim) => preemption(victim, decision.candidate, nowMs));
 }
 
-function* choresOf({ workloads, nowMs }: PlanInput, situation: Situation, decisions: readonly Decision[]) {
-  for (const { workload, message } of situation.inadmissible) yield inadmissibility(workload, message, nowMs);
+function* deferredChangesOf({ workloads, nowMs }: PlanInput, state: AdmissionState, decisions: readonly Decision[]) {
+  for (const { workload, message } of state.inadmissible) yield inadmissibility(workload, message, nowMs);
   for (const decision of decisions) if (decision.kind === "wait") yield explanation(decision, nowMs);
   for (const read of workloads) {
     const finishedAtMs = heldSinceMs(read, "Finished");
@@ -80,25 +80,48 @@ export function planAdmission(input: PlanInput): Plan {
   const usable = input.workloads.filter(
     (each) => holdsQuota(each) || unsettled.has(each.metadata.uid) || !isStuck(each),
   );
-  const situation = situationOf(catalog, usable, nowMs, unsettled);
+  const state = admissionStateOf(catalog, usable, nowMs, unsettled);
   // Upkeep may change who is first in line, so the contest waits for it.
-  const decisions = changes.some(({ read }) => !holdsQuota(read)) ? [] : decisionsFor(catalog, situation);
+  const decisions = changes.some(({ read }) => !holdsQuota(read)) ? [] : decisionsFor(catalog, state);
 
   const changing = new Set(changes.map(({ read }) => read));
-  const reoffers = catalog.paused ? [] : renominations(situation, catalog, nowMs);
-  for (const change of [...decisions.flatMap((decision) => urgentChanges(decision, nowMs)), ...reoffers]) {
+  const renominated = catalog.paused ? [] : renominations(state, catalog, nowMs);
+  for (const change of [...decisions.flatMap((decision) => urgentChanges(decision, nowMs)), ...renominated]) {
     if (!changing.has(change.read) && !isStuck(change.read)) changes.push(change);
     changing.add(change.read);
   }
   const granted = decisions.filter((decision) => decision.kind === "reserve").slice(0, MOST_WRITES_IN_A_PASS);
   return {
     catalog,
-    situation,
+    state,
     reservations: granted.map((decision) => reservation(decision, catalog, nowMs)),
     changes,
     nextTimerMs: soonestMs,
-    *chores() {
-      for (const chore of choresOf(input, situation, decisions)) if (chore && !isStuck(chore.read)) yield chore;
+    *deferredChanges() {
+      for (const change of deferredChangesOf(input, state, decisions))
+        if (change && !isStuck(change.read)) yield change;
     },
   };
+}
+
+const MOST_NOMINATIONS = 20;
+
+/**
+ * A job that waits in its workers' own queues is offered any other cluster that has come to have room for it.
+ * That cluster goes first, which is where a nominated job's room is counted.
+ */
+function renominations({ snapshot, placer }: AdmissionState, catalog: Catalog, nowMs: number): Change[] {
+  return snapshot.holders.flatMap((holder) => {
+    const { workload, queue, assignment } = holder;
+    const nominated = workload.status?.nominatedClusterNames;
+    if (!nominated || isLeaving(workload) || !stored.declined.read(workload)) return [];
+    const candidate = candidateOf(workload, queue, catalog);
+    if ("problem" in candidate) return [];
+    const placement = placer.place(candidate, assignment, [holder]);
+    const isNew = (name: string) => !nominated.includes(name) && !recentRefusals(workload, nowMs).has(name);
+    const opened = placement.kind === "placed" ? placement.clusters.find(isNew) : undefined;
+    if (!opened || nominated.length >= MOST_NOMINATIONS) return [];
+    placer.occupy(candidate, assignment, opened);
+    return [{ read: workload, next: withStatus(workload, { nominatedClusterNames: [opened, ...nominated] }) }];
+  });
 }

@@ -7,7 +7,7 @@ import { isAdmitted } from "../../model/workload/phase.ts";
 import type { Catalog, QueueEntry } from "./catalog.ts";
 import type { Usage } from "./model.ts";
 import type { QueueHealth } from "./queue-health.ts";
-import type { Situation } from "./situation.ts";
+import type { AdmissionState } from "./state.ts";
 
 type Totals = Map<string, bigint>;
 
@@ -30,7 +30,7 @@ function add(totals: Totals, usage: readonly Usage[]): void {
 /** What waits and what is held in each ClusterQueue and each LocalQueue. */
 export function tallies(
   catalog: Catalog,
-  { snapshot, inadmissible }: Situation,
+  { snapshot, inadmissible }: AdmissionState,
 ): (queue: ClusterQueue | LocalQueue) => Tally {
   const byQueue = new Map<object, Tally>();
   const talliesOf = (workload: Workload) =>

@@ -57,7 +57,7 @@ const deactivate: Rule = (workload, _catalog, nowMs) => {
   return holdsQuota(workload) ? evict(cleared, eviction, nowMs) : released(evicted(cleared, eviction, nowMs), nowMs);
 };
 
-const heedChecks: Rule = (workload, _catalog, nowMs) => {
+const applyChecks: Rule = (workload, _catalog, nowMs) => {
   const checks = workload.status?.admissionChecks;
   const rejected = checks?.find(({ state }) => state === "Rejected");
   if (rejected)
@@ -79,7 +79,7 @@ const heedChecks: Rule = (workload, _catalog, nowMs) => {
     : withChecksReset(delayed, nowMs);
 };
 
-const heedStopPolicies: Rule = (workload, catalog, nowMs) => {
+const applyStopPolicies: Rule = (workload, catalog, nowMs) => {
   const queues = [
     ["LocalQueue", catalog.localQueueOf(workload)],
     ["ClusterQueue", catalog.queueOf(workload)?.object],
@@ -169,13 +169,13 @@ const requeue: Rule = (workload, catalog, nowMs) => {
   });
 };
 
-const WHILE_WAITING = [followPriorityClass, deactivate, heedChecks, requeue];
+const WHILE_WAITING = [followPriorityClass, deactivate, applyChecks, requeue];
 const WHILE_INACTIVE = [deactivate];
-const WHILE_LEAVING = [deactivate, heedChecks];
+const WHILE_LEAVING = [deactivate, applyChecks];
 const WHILE_HOLDING = [
   followPriorityClass,
   ...WHILE_LEAVING,
-  heedStopPolicies,
+  applyStopPolicies,
   admitWhenChecked,
   limitExecutionTime,
   limitWaitForPods,

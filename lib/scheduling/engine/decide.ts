@@ -1,12 +1,12 @@
 import type { Candidate, Decision, Placer, Snapshot } from "../admission/model.ts";
 import { awaitingVictims, behind, explainRefusal, promisedToOthers, saying } from "./explain.ts";
+import { buildForest } from "./forest.ts";
 import { Line, wait } from "./line.ts";
 import { Pass } from "./pass.ts";
-import { buildForest } from "./tree.ts";
 
 function decisionForHead({ queue, preemption, last }: Line, head: Candidate): Decision {
   if (preemption?.length) {
-    const victims = preemption.flatMap(({ tenant: { holder }, reason }) => (holder ? [{ holder, reason }] : []));
+    const victims = preemption.flatMap(({ allocation: { holder }, reason }) => (holder ? [{ holder, reason }] : []));
     return { kind: "preempt", candidate: head, victims, message: awaitingVictims(queue, preemption).message };
   }
   if (last && last.nomination.kind !== "offer") return wait(head, explainRefusal(queue, last.nomination));

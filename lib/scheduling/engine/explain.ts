@@ -5,8 +5,8 @@ import { amountAt, combined } from "./flavors.ts";
 import type { Request } from "./needs.ts";
 import type { Refusal } from "./nominate.ts";
 import type { Target } from "./preemption/search.ts";
-import { type Account, available, type Claim, potential } from "./quota.ts";
-import type { Queue } from "./tree.ts";
+import { available, potential } from "./quota.ts";
+import type { Account, Claim, Queue } from "./tree.ts";
 
 const MOST_NAMED = 4;
 
@@ -93,7 +93,7 @@ export function behind({ name, spec }: Queue, { workload }: Candidate): Explanat
 }
 
 export function awaitingVictims({ name }: Queue, targets: readonly Target[]): Explanation {
-  const names = targets.map(({ tenant }) => displayName(tenant.contender.workload.metadata));
+  const names = targets.map(({ allocation }) => displayName(allocation.info.workload.metadata));
   return saying(
     `It is first in ClusterQueue ${name}, and waits for preempted Workloads to stop.`,
     `It needs the place of ${listed(names)}.`,

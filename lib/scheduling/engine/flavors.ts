@@ -1,8 +1,8 @@
 import type { Need, Option } from "./needs.ts";
 import type { Target } from "./preemption/search.ts";
 import { whileGone } from "./preemption/victims.ts";
-import { type Account, available, type Claim, lowestLender, potential } from "./quota.ts";
-import type { Queue } from "./tree.ts";
+import { available, lowestLender, potential } from "./quota.ts";
+import type { Account, Claim, Queue } from "./tree.ts";
 
 /** How well quota can serve a request. Higher is better. */
 export const FIT = { never: 0, full: 1, noVictims: 2, ownVictims: 3, outsideVictims: 4, free: 5 } as const;
@@ -39,7 +39,7 @@ function gradeAmount(queue: Queue, account: Account, amount: bigint, findVictims
   const victims = findVictims([{ account, amount }], [account]);
   if (!victims.length) return { fit: FIT.noVictims, borrowing };
   return {
-    fit: victims.some(({ tenant }) => tenant.queue === queue) ? FIT.ownVictims : FIT.outsideVictims,
+    fit: victims.some(({ allocation }) => allocation.queue === queue) ? FIT.ownVictims : FIT.outsideVictims,
     borrowing: whileGone(victims, () => lowestLender(account, amount).node.height),
   };
 }

@@ -3,7 +3,7 @@ import { type Explanation, explainRefusal } from "./explain.ts";
 import type { Nomination, Refusal } from "./nominate.ts";
 import { bySeniority, inQueueOrder } from "./order.ts";
 import type { Target } from "./preemption/search.ts";
-import { isVeteran } from "./settling.ts";
+import { isOftenPreempted } from "./preemption/search.ts";
 import type { Queue } from "./tree.ts";
 
 export interface Nominated {
@@ -34,7 +34,7 @@ export class Line {
   /** Where the head's search for flavors goes on. */
   resumeAt: readonly number[] = [];
   /** How often the head came to nothing and went on to other flavors. */
-  detours = 0;
+  flavorRetries = 0;
   /** The head's last nomination. */
   last: Nominated | undefined;
   /** Set once the head has chosen victims. It then keeps its place, and its choice, for the rest of the pass. */
@@ -63,7 +63,7 @@ export class Line {
   /** Moves on to the next candidate that is not like one that was parked. */
   advance(): void {
     this.resumeAt = [];
-    this.detours = 0;
+    this.flavorRetries = 0;
     this.last = undefined;
     for (this.head = this.#candidates[++this.#at]; this.head; this.head = this.#candidates[++this.#at]) {
       const alike = this.#verdicts.size ? this.#verdicts.get(this.head.shape) : undefined;
@@ -72,12 +72,13 @@ export class Line {
     }
   }
 
-  /** Reads the tree, so no promise may be charged to it. */
+  /** Reads the tree, so no hold may be charged to it. */
   park(head: Candidate, refusal: Refusal): void {
     const explanation = explainRefusal(this.queue, refusal);
     this.parked.push(wait(head, explanation, refusal.kind === "impossible" || refusal.kind === "mismatch"));
     // These two have fewer possible victims than others of their shape.
-    if (!head.preempting && !isVeteran(head)) this.#verdicts.set(head.shape, { priority: head.priority, explanation });
+    if (!head.preempting && !isOftenPreempted(head))
+      this.#verdicts.set(head.shape, { priority: head.priority, explanation });
     this.advance();
   }
 }

@@ -2,8 +2,8 @@ import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
 import { untoleratedTaint } from "../../model/api/pod.ts";
 import { meetsRequirement } from "../../model/api/selector.ts";
 import type { Assignment, PodSetDemand, Snapshot } from "../admission/model.ts";
-import { type Account, accountOf, type Claim } from "./quota.ts";
-import type { Queue } from "./tree.ts";
+import { accountOf } from "./quota.ts";
+import type { Account, Claim, Queue } from "./tree.ts";
 
 export interface Option {
   readonly flavor: string;

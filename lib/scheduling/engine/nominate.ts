@@ -4,17 +4,17 @@ import { assignmentOf, type Need, type Option, type Request, requestOf } from ".
 import { findRoom, holdersOf, smallestPassing } from "./preemption/room.ts";
 import type { Target } from "./preemption/search.ts";
 import { byPolicy, byWaiting, findVictims, type Planner } from "./preemption/victims.ts";
-import { type Tenant, usesAny } from "./tenants.ts";
-import type { Queue } from "./tree.ts";
+import { usesAny } from "./quota.ts";
+import type { Allocation, Queue } from "./tree.ts";
 
 /** Bounds the work for a job with many pod sets and flavors that no cluster takes. */
 const MOST_FLAVOR_COMBINATIONS = 256;
 
-export interface Surroundings {
+export interface PassContext {
   readonly flavors: Snapshot["flavors"];
   readonly placer: Placer;
-  /** The tenants of all trees that are on their way out. */
-  readonly leaving: Tenant[];
+  /** The allocations of all trees that are on their way out. */
+  readonly leaving: Allocation[];
 }
 
 /** It can run now, or once its `targets` have left. */
@@ -52,18 +52,30 @@ function alternatives(needs: readonly Need[], chosen: readonly Option[]): Need[]
 
 function victimFinder({ queue, candidate }: Head, planner: Planner): VictimFinder {
   return (claim, contested) =>
-    findVictims({ queue, candidate, claim, contested, wants: (tenant) => usesAny(tenant, contested) }, planner);
+    findVictims({ queue, candidate, claim, contested, wants: (allocation) => usesAny(allocation, contested) }, planner);
 }
 
-function makeRoom(head: Head, cramped: Offer, { placer, leaving }: Surroundings, planner: Planner): Offer | undefined {
+function makeRoom(
+  head: Head,
+  withoutRoom: Offer,
+  { placer, leaving }: PassContext,
+  planner: Planner,
+): Offer | undefined {
   const { queue, candidate } = head;
-  const place = (freed: readonly Holder[]) => placer.place(candidate, cramped.assignment, freed);
+  const place = (freed: readonly Holder[]) => placer.place(candidate, withoutRoom.assignment, freed);
   const hasRoom = (freed: readonly Holder[]) => place(freed).kind === "placed";
-  const room = { queue, candidate, claim: cramped.choice.claim, quotaTargets: cramped.targets, leaving, hasRoom };
-  for (const cluster of cramped.clusters) {
+  const room = {
+    queue,
+    candidate,
+    claim: withoutRoom.choice.claim,
+    quotaTargets: withoutRoom.targets,
+    leaving,
+    hasRoom,
+  };
+  for (const cluster of withoutRoom.clusters) {
     const targets = findRoom(room, cluster, planner);
     const placement = targets.length ? place(holdersOf(targets)) : undefined;
-    if (placement?.kind === "placed") return { ...cramped, targets, clusters: placement.clusters };
+    if (placement?.kind === "placed") return { ...withoutRoom, targets, clusters: placement.clusters };
   }
   return undefined;
 }
@@ -72,14 +84,14 @@ function makeRoom(head: Head, cramped: Offer, { placer, leaving }: Surroundings,
 function nominateAsIs(
   head: Head,
   podSets: readonly PodSetDemand[],
-  around: Surroundings,
+  context: PassContext,
   planner: Planner,
 ): Nomination {
-  const request = requestOf(head.queue, podSets, around.flavors);
+  const request = requestOf(head.queue, podSets, context.flavors);
   if (request.mismatch) return { kind: "mismatch", message: request.mismatch };
   const find = victimFinder(head, planner);
   const untried = [request.needs];
-  const cramped: Offer[] = [];
+  const withoutRoom: Offer[] = [];
   let noRoom: Refusal | undefined;
   let noQuota: Refusal | undefined;
   let impossible: Refusal | undefined;
@@ -89,7 +101,7 @@ function nominateAsIs(
     const choice = first ? found : { ...found, resumeAt: [] };
     const assignment = assignmentOf(request, choice.chosen);
     const targets = choice.fit > FIT.full && choice.fit < FIT.free ? find(choice.claim, choice.short) : [];
-    const placement = around.placer.place(head.candidate, assignment, holdersOf(targets));
+    const placement = context.placer.place(head.candidate, assignment, holdersOf(targets));
     if (placement.kind === "impossible") {
       impossible ??= placement;
     } else if (choice.fit !== FIT.free && !targets.length) {
@@ -98,15 +110,15 @@ function nominateAsIs(
     } else {
       const offer: Offer = { kind: "offer", choice, assignment, targets, clusters: placement.clusters };
       // The room of a victim that has only just reserved is known in the next pass.
-      if (placement.kind === "placed" || targets.some(({ tenant }) => !tenant.holder)) return offer;
+      if (placement.kind === "placed" || targets.some(({ allocation }) => !allocation.holder)) return offer;
       noRoom ??= placement;
-      cramped.push(offer);
+      withoutRoom.push(offer);
     }
     if (untried.length < MOST_FLAVOR_COMBINATIONS) untried.push(...alternatives(needs, choice.chosen));
   }
-  for (const offer of cramped) {
-    const roomy = makeRoom(head, offer, around, planner);
-    if (roomy) return roomy;
+  for (const offer of withoutRoom) {
+    const withRoom = makeRoom(head, offer, context, planner);
+    if (withRoom) return withRoom;
   }
   const refusal = noRoom ?? noQuota ?? impossible;
   if (!refusal) throw new Error("The first flavors that are tried give an offer or a refusal.");
@@ -114,16 +126,16 @@ function nominateAsIs(
 }
 
 /** With all its pods if it can, else with as many as it can. Pod sets shrink in step. */
-function nominateLargest(head: Head, around: Surroundings, planner: Planner): Nomination {
+function nominateLargest(head: Head, context: PassContext, planner: Planner): Nomination {
   const { podSets } = head.candidate;
-  const full = nominateAsIs(head, podSets, around, planner);
+  const full = nominateAsIs(head, podSets, context, planner);
   if (full.kind === "offer" || full.kind === "mismatch") return full;
   const spare = ({ count, minCount = count }: PodSetDemand) => count - minCount;
   const allSpare = podSets.reduce((total, podSet) => total + spare(podSet), 0);
   if (allSpare <= 0) return full;
   const without = (pods: number) => {
     const fewer = podSets.map((each) => ({ ...each, count: each.count - Math.floor((spare(each) * pods) / allSpare) }));
-    return nominateAsIs(head, fewer, around, planner);
+    return nominateAsIs(head, fewer, context, planner);
   };
   const fewest = without(smallestPassing(allSpare, (pods) => without(pods).kind === "offer"));
   if (full.kind === "noQuota" && fewest.kind === "noQuota") return { ...full, request: fewest.request };
@@ -131,11 +143,12 @@ function nominateLargest(head: Head, around: Surroundings, planner: Planner): No
 }
 
 /** What a head could do if it were alone. Changes nothing. */
-export function nominate(head: Head, around: Surroundings): Nomination {
-  const nomination = nominateLargest(head, around, byPolicy);
-  if (!head.candidate.preempting || !around.leaving.length) return nomination;
-  if (nomination.kind === "offer" && nomination.targets.every(({ tenant }) => tenant.evicted)) return nomination;
+export function nominate(head: Head, context: PassContext): Nomination {
+  const nomination = nominateLargest(head, context, byPolicy);
+  if (!head.candidate.preempting || !context.leaving.length) return nomination;
+  if (nomination.kind === "offer" && nomination.targets.every(({ allocation }) => allocation.evicted))
+    return nomination;
   // Its victims' leaving changes shares and borrowing, so the same rules may now point at others, or at nobody.
-  const patient = nominateLargest(head, around, byWaiting);
-  return patient.kind === "offer" && patient.targets.length ? patient : nomination;
+  const withoutEvicting = nominateLargest(head, context, byWaiting);
+  return withoutEvicting.kind === "offer" && withoutEvicting.targets.length ? withoutEvicting : nomination;
 }

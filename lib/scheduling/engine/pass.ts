@@ -1,27 +1,24 @@
 import type { Candidate, Decision } from "../admission/model.ts";
 import { FIT } from "./flavors.ts";
+import { QuotaHolds } from "./holds.ts";
 import type { Line, Nominated } from "./line.ts";
-import { nominate, type Offer, type Refusal, type Surroundings } from "./nominate.ts";
-import { type Contestant, type Entry, withPrecedence } from "./precedence.ts";
+import { nominate, type Offer, type PassContext, type Refusal } from "./nominate.ts";
 import { holdersOf } from "./preemption/room.ts";
-import { Promises } from "./promises.ts";
-import { charge } from "./quota.ts";
-import { recordShares } from "./share.ts";
-import { newcomer, type Tenant } from "./tenants.ts";
-import type { Tree } from "./tree.ts";
-import { inTurn } from "./turns.ts";
+import { charge, recordShares } from "./quota.ts";
+import type { Allocation, Tree } from "./tree.ts";
+import { type Entry, inTurn, type NominatedHead, withPrecedence } from "./turns.ts";
 
 /** Runs scheduling cycles until nothing moves. A cycle nominates the head of each queue, then gives each its turn. */
 export class Pass {
   readonly reservations: Decision[] = [];
-  readonly #around: Surroundings;
+  readonly #context: PassContext;
   /** For each tree, the last cycle in which one of its heads reserved, preempted or was parked. */
   readonly #movedAt = new Map<Tree, number>();
   #cycle = 0;
   #occupations = 0;
 
-  constructor(around: Surroundings) {
-    this.#around = around;
+  constructor(context: PassContext) {
+    this.#context = context;
   }
 
   run(lines: readonly Line[]): void {
@@ -39,32 +36,32 @@ export class Pass {
       const { tree } = line.queue.node;
       const idleCycles = this.#cycle - (this.#movedAt.get(tree) ?? 0);
       if (line.preemption) continue;
-      if (idleCycles === 0 || (line.detours > 0 && idleCycles <= line.flavorCount)) live.add(tree);
+      if (idleCycles === 0 || (line.flavorRetries > 0 && idleCycles <= line.flavorCount)) live.add(tree);
     }
     return open.filter(({ queue }) => live.has(queue.node.tree));
   }
 
   #runCycle(lines: readonly Line[]): void {
-    const contestants: Contestant[] = [];
+    const heads: NominatedHead[] = [];
     for (const line of lines) {
       const candidate = line.head;
       if (!candidate) continue;
       const nominated = this.#nominate(line, candidate);
       const { nomination } = nominated;
       if (nomination.kind === "offer" || (nomination.kind === "noQuota" && nomination.choice.fit > FIT.full)) {
-        contestants.push({ line, candidate, nominated, choice: nomination.choice });
+        heads.push({ line, candidate, nominated, choice: nomination.choice });
       } else this.#refuse(line, candidate, nomination);
     }
 
-    const promises = new Map<Tree, Promises>();
-    const spokenFor = new Set<Tenant>();
-    for (const entry of inTurn(withPrecedence(contestants))) {
+    const holds = new Map<Tree, QuotaHolds>();
+    const takenVictims = new Set<Allocation>();
+    for (const entry of inTurn(withPrecedence(heads))) {
       const { queue, choice } = entry;
       const { nomination } = entry.nominated;
-      const own = promises.get(queue.node.tree) ?? new Promises();
-      promises.set(queue.node.tree, own);
+      const own = holds.get(queue.node.tree) ?? new QuotaHolds();
+      holds.set(queue.node.tree, own);
       if (nomination.kind === "offer") {
-        this.#takeTurn(entry, nomination, own, spokenFor);
+        this.#takeTurn(entry, nomination, own, takenVictims);
         continue;
       }
       // A queue that can reclaim from anyone loses nothing by letting others borrow meanwhile.
@@ -72,8 +69,8 @@ export class Pass {
       own.keepFor(choice);
       own.passing ||= !entry.line.strict;
     }
-    for (const each of promises.values()) each.lapse();
-    for (const { line, candidate, nominated } of contestants) {
+    for (const each of holds.values()) each.lapse();
+    for (const { line, candidate, nominated } of heads) {
       if (nominated.nomination.kind !== "offer") this.#refuse(line, candidate, nominated.nomination);
     }
   }
@@ -81,8 +78,8 @@ export class Pass {
   #nominate(line: Line, candidate: Candidate): Nominated {
     const { queue, resumeAt, last } = line;
     const { version } = queue.node.tree;
-    if (last && (line.preemption || (last.version === version && !line.detours))) return last;
-    const nomination = nominate({ queue, candidate, resumeAt }, this.#around);
+    if (last && (line.preemption || (last.version === version && !line.flavorRetries))) return last;
+    const nomination = nominate({ queue, candidate, resumeAt }, this.#context);
     line.last = { nomination, version, occupations: this.#occupations };
     return line.last;
   }
@@ -91,24 +88,24 @@ export class Pass {
     const choice = refusal.kind === "noQuota" ? refusal.choice : undefined;
     const resumed = line.resumeAt.length > 0;
     line.resumeAt = choice?.resumeAt ?? [];
-    if (line.resumeAt.length && line.detours < line.flavorCount) line.detours++;
+    if (line.resumeAt.length && line.flavorRetries < line.flavorCount) line.flavorRetries++;
     else if (!line.strict || refusal.kind === "impossible") {
       line.park(candidate, refusal);
       this.#movedAt.set(line.queue.node.tree, this.#cycle);
     } else line.blocked = !resumed && (!choice || choice.fit <= FIT.full);
   }
 
-  #takeTurn(entry: Entry, offer: Offer, promises: Promises, spokenFor: Set<Tenant>): void {
+  #takeTurn(entry: Entry, offer: Offer, holds: QuotaHolds, takenVictims: Set<Allocation>): void {
     const { line, queue, candidate, choice } = entry;
     const { assignment, targets } = offer;
     const { tree } = queue.node;
-    const overlaps = targets.some(({ tenant }) => spokenFor.has(tenant));
-    if (overlaps || !promises.allow(choice.claim, targets)) {
+    const overlaps = targets.some(({ allocation }) => takenVictims.has(allocation));
+    if (overlaps || !holds.allow(choice.claim, targets)) {
       // Those who are leaving come first among victims, so it would choose the same ones until they are gone.
       line.blocked = overlaps && !line.preemption && !line.resumeAt.length && !choice.resumeAt.length;
-      if (promises.passing && !overlaps) return;
+      if (holds.passing && !overlaps) return;
       line.resumeAt = choice.resumeAt;
-      if (choice.resumeAt.length) line.detours++;
+      if (choice.resumeAt.length) line.flavorRetries++;
       return;
     }
     const clusters = line.preemption ? [] : this.#takeRoom(entry, offer);
@@ -118,14 +115,21 @@ export class Pass {
       return;
     }
     if (targets.length) {
-      promises.keep(choice.claim, targets);
-      for (const { tenant } of targets) spokenFor.add(tenant);
+      holds.keep(choice.claim, targets);
+      for (const { allocation } of targets) takenVictims.add(allocation);
       if (line.preemption) return;
       this.#preempt(line, candidate, offer);
     } else {
       charge(choice.claim);
       recordShares(queue.node);
-      queue.tenants.add(newcomer(queue, candidate, choice.claim));
+      queue.allocations.add({
+        queue,
+        info: candidate,
+        holder: undefined,
+        claim: choice.claim,
+        reservedAtMs: Number.MAX_SAFE_INTEGER,
+        evicted: false,
+      });
       this.reservations.push({ kind: "reserve", candidate, assignment, clusters });
       line.advance();
     }
@@ -135,13 +139,13 @@ export class Pass {
 
   /** Undefined if others have taken the room since it was nominated. */
   #takeRoom({ candidate, nominated }: Entry, offer: Offer): readonly string[] | undefined {
-    const { placer } = this.#around;
+    const { placer } = this.#context;
     const { assignment, targets } = offer;
     let { clusters } = offer;
     if (
       clusters.length &&
       nominated.occupations !== this.#occupations &&
-      targets.every(({ tenant }) => tenant.holder)
+      targets.every(({ allocation }) => allocation.holder)
     ) {
       const placement = placer.place(candidate, assignment, holdersOf(targets));
       if (placement.kind !== "placed") return undefined;
@@ -159,12 +163,12 @@ export class Pass {
    * has preempted before and some of those it counts on are still leaving.
    */
   #preempt(line: Line, candidate: Candidate, { targets }: Offer): void {
-    const leaving = targets.filter(({ tenant }) => tenant.holder?.evicted);
-    const waits = targets.some(({ tenant }) => !tenant.holder) || (candidate.preempting && leaving.length > 0);
+    const leaving = targets.filter(({ allocation }) => allocation.holder?.evicted);
+    const waits = targets.some(({ allocation }) => !allocation.holder) || (candidate.preempting && leaving.length > 0);
     line.preemption = waits ? leaving : targets;
-    for (const { tenant } of line.preemption) {
-      if (!tenant.evicted) this.#around.leaving.push(tenant);
-      tenant.queue.tenants.evict(tenant);
+    for (const { allocation } of line.preemption) {
+      if (!allocation.evicted) this.#context.leaving.push(allocation);
+      allocation.queue.allocations.evict(allocation);
     }
   }
 }

@@ -1,29 +1,4 @@
-import type { Quota } from "./stated-quota.ts";
-import type { Queue, TreeNode } from "./tree.ts";
-
-/** One flavor of one resource at one queue or cohort. */
-export interface Account {
-  readonly key: string;
-  readonly flavor: string;
-  readonly resource: string;
-  readonly node: TreeNode;
-  readonly parent: Account | undefined;
-  /** The children that are over their quota. */
-  borrowers: Set<TreeNode> | undefined;
-  /** The queues under it, however deep, that have been over their quota in this pass. */
-  debtors: Set<Queue> | undefined;
-  readonly borrowingLimit: bigint | undefined;
-  readonly lendingLimit: bigint | undefined;
-  /** Its nominal quota and what its children lend. */
-  quota: bigint;
-  /** The part of `quota` that it does not lend. */
-  kept: bigint;
-  /** For a cohort, what its children use beyond what they keep. */
-  used: bigint;
-}
-
-/** Amounts at the accounts of one queue. */
-export type Claim = readonly { readonly account: Account; readonly amount: bigint }[];
+import type { Account, Allocation, Claim, Queue, TreeNode } from "./tree.ts";
 
 export const least = (a: bigint, b: bigint): bigint => (a < b ? a : b);
 export const atLeastZero = (amount: bigint): bigint => (amount > 0n ? amount : 0n);
@@ -36,7 +11,7 @@ export function accountOf(node: TreeNode, flavor: string, resource: string): Acc
   const known = node.accounts.get(key);
   if (known) return known;
   const parent = node.parent && accountOf(node.parent, flavor, resource);
-  const stated: Quota | undefined = node.stated.quotas.get(key);
+  const stated = node.stated.quotas.get(key);
   const account: Account = {
     key: parent?.key ?? key,
     flavor,
@@ -44,7 +19,7 @@ export function accountOf(node: TreeNode, flavor: string, resource: string): Acc
     node,
     parent,
     borrowers: undefined,
-    debtors: undefined,
+    borrowingQueues: undefined,
     // A queue borrows only what it lists, while a cohort passes anything on.
     borrowingLimit: stated || !node.queue ? stated?.borrowingLimit : 0n,
     lendingLimit: node.queue?.halted ? 0n : stated?.lendingLimit,
@@ -66,10 +41,10 @@ export function addQuota(account: Account, amount: bigint): void {
 
 export const unusedKept = ({ kept, used }: Account): bigint => (kept > used ? kept - used : 0n);
 
-function addDebtor(account: Account, queue: Queue): void {
-  account.debtors ??= new Set();
-  account.debtors.add(queue);
-  if (account.parent) addDebtor(account.parent, queue);
+function addBorrowingQueue(account: Account, queue: Queue): void {
+  account.borrowingQueues ??= new Set();
+  account.borrowingQueues.add(queue);
+  if (account.parent) addBorrowingQueue(account.parent, queue);
 }
 
 function addUse(account: Account, amount: bigint): void {
@@ -79,7 +54,7 @@ function addUse(account: Account, amount: bigint): void {
   if (account.used > quota) {
     parent.borrowers ??= new Set();
     parent.borrowers.add(node);
-    if (node.queue && used <= quota) addDebtor(parent, node.queue);
+    if (node.queue && used <= quota) addBorrowingQueue(parent, node.queue);
     node.share = undefined;
   } else if (used > quota) {
     parent.borrowers?.delete(node);
@@ -132,4 +107,60 @@ export function borrowsAny(node: TreeNode, accounts: readonly Account[]): boolea
 export function lowestLender(account: Account, amount: bigint): Account {
   if (!account.parent || account.used + amount <= account.quota) return account;
   return lowestLender(account.parent, amount - unusedKept(account));
+}
+
+export const usesAny = ({ claim }: Allocation, accounts: readonly Account[]): boolean =>
+  claim.some(({ account }) => accounts.some(({ key }) => key === account.key));
+
+/** Looks at the tree as it would be if these had left. */
+export function without<T>(allocations: readonly Allocation[], look: () => T): T {
+  for (const { claim } of allocations) release(claim);
+  const seen = look();
+  for (const { claim } of allocations) charge(claim);
+  return seen;
+}
+
+/** Stands in for a weight of zero: such a borrower ranks above all others, and still compares with its like. */
+const VANISHING_WEIGHT = 1e-100;
+
+/** For each resource, the most that a cohort could hand to its children, over all flavors. */
+function lendableAt(cohort: TreeNode): ReadonlyMap<string, number> {
+  const totals = new Map<string, number>();
+  const seen = new Set<string>();
+  for (let node: TreeNode | undefined = cohort; node; node = node.parent) {
+    for (const account of node.accounts.values()) {
+      if (seen.has(account.key)) continue;
+      seen.add(account.key);
+      totals.set(account.resource, (totals.get(account.resource) ?? 0) + Number(potential(account)));
+    }
+  }
+  return totals;
+}
+
+/** Thousandths of its parent's lendable quota that a node borrows, in the resource where that is most, by weight. */
+export function shareOf(node: TreeNode): number {
+  node.share ??= computeShare(node);
+  return node.share;
+}
+
+/** To be called when the use of `node` has grown for good. */
+export function recordShares(node: TreeNode): void {
+  if (!node.tree.strategies) return;
+  for (let at = node; at.parent; at = at.parent) at.parent.highestShare = Math.max(at.parent.highestShare, shareOf(at));
+}
+
+function computeShare({ parent, accounts, stated }: TreeNode): number {
+  if (!parent) return 0;
+  let highest = 0;
+  let borrowed: Map<string, number> | undefined;
+  for (const { resource, used, quota } of accounts.values()) {
+    if (used <= quota) continue;
+    parent.lendable ??= lendableAt(parent);
+    borrowed ??= new Map();
+    const total = (borrowed.get(resource) ?? 0) + Number(used - quota);
+    borrowed.set(resource, total);
+    const lendable = parent.lendable.get(resource);
+    if (lendable) highest = Math.max(highest, (total * 1000) / lendable);
+  }
+  return highest / (stated.weight || VANISHING_WEIGHT);
 }

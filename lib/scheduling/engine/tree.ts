@@ -1,22 +1,18 @@
 import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { Cohort } from "../../model/api/kueue/cohort.ts";
-import { OPTION } from "../../model/api/names.ts";
-import type { FairStrategy, Snapshot } from "../admission/model.ts";
-import { rootlessCohorts } from "./cohort-cycles.ts";
-import { type Account, accountOf, addQuota, charge } from "./quota.ts";
-import { recordShares } from "./share.ts";
-import { NO_QUOTA, type StatedQuota, statedQuota } from "./stated-quota.ts";
-import { type Tenant, Tenants, tenantOf } from "./tenants.ts";
+import type { Candidate, FairStrategy, Holder } from "../admission/model.ts";
+import { byUid } from "./order.ts";
+
+// The quota tree of one pass. forest.ts builds it, and quota.ts does its arithmetic.
 
 /** What the queues under one root have in common. A queue without a cohort is a tree of its own. */
 export interface Tree {
   /** Set where the tree shares fairly. */
   readonly strategies: readonly FairStrategy[] | undefined;
   /** Those that are on their way out. */
-  readonly leaving: Tenant[];
+  readonly leaving: Allocation[];
   /** Goes up whenever the pass reserves or evicts in the tree. */
   version: number;
-  /** Of all its tenants. */
+  /** Of all its allocations. */
   lowestPriority: number;
 }
 
@@ -29,7 +25,7 @@ export interface TreeNode {
   readonly stated: StatedQuota;
   readonly accounts: Map<string, Account>;
   /** No other queue may evict the jobs under it. */
-  readonly shielded: boolean;
+  readonly unreclaimable: boolean;
   /** A figure that cannot be read, here or above. */
   readonly problem: string | undefined;
   /** Zero for a queue. */
@@ -49,105 +45,88 @@ export interface Queue {
   readonly priority: number;
   /** Why it admits nothing, lends nothing and loses no job. */
   readonly halted: string | undefined;
-  readonly tenants: Tenants;
+  readonly allocations: Allocations;
 }
 
-export interface Forest {
-  readonly queues: ReadonlyMap<string, Queue>;
-  readonly cohorts: ReadonlyMap<string, TreeNode>;
+export interface Quota {
+  readonly flavor: string;
+  readonly resource: string;
+  readonly nominal: bigint;
+  readonly borrowingLimit: bigint | undefined;
+  readonly lendingLimit: bigint | undefined;
 }
 
-function plant(
-  name: string,
-  kind: string,
-  object: ClusterQueue | Cohort | undefined,
-  above: TreeNode | Tree,
-): TreeNode {
-  const parent = "tree" in above ? above : undefined;
-  const stated = object ? statedQuota(object) : NO_QUOTA;
-  const node: TreeNode = {
-    name,
-    tree: "tree" in above ? above.tree : above,
-    parent,
-    children: [],
-    stated,
-    accounts: new Map(),
-    shielded: parent?.shielded || object?.metadata.annotations?.[OPTION.reclaimable] === "false",
-    problem: stated.problem ? `${kind} ${name} admits nothing: ${stated.problem}. Correct it.` : parent?.problem,
-    height: 0,
-    queue: undefined,
-    highestShare: 0,
-    share: undefined,
-    lendable: undefined,
-  };
-  parent?.children.push(node);
-  for (let at = node; at.parent && at.parent.height <= at.height; at = at.parent) at.parent.height = at.height + 1;
-  return node;
+/** The figures that one ClusterQueue or Cohort states. One that cannot be read counts as zero. */
+export interface StatedQuota {
+  readonly quotas: ReadonlyMap<string, Quota>;
+  readonly weight: number;
+  readonly problem?: string | undefined;
 }
 
-function fund(node: TreeNode): void {
-  for (const { flavor, resource, nominal } of node.stated.quotas.values()) {
-    addQuota(accountOf(node, flavor, resource), nominal);
-  }
+/** One flavor of one resource at one queue or cohort. */
+export interface Account {
+  readonly key: string;
+  readonly flavor: string;
+  readonly resource: string;
+  readonly node: TreeNode;
+  readonly parent: Account | undefined;
+  /** The children that are over their quota. */
+  borrowers: Set<TreeNode> | undefined;
+  /** The queues under it, however deep, that have been over their quota in this pass. */
+  borrowingQueues: Set<Queue> | undefined;
+  readonly borrowingLimit: bigint | undefined;
+  readonly lendingLimit: bigint | undefined;
+  /** Its nominal quota and what its children lend. */
+  quota: bigint;
+  /** The part of `quota` that it does not lend. */
+  kept: bigint;
+  /** For a cohort, what its children use beyond what they keep. */
+  used: bigint;
 }
 
-function newTree({ fairSharing }: Snapshot, root?: Cohort): Tree {
-  const stated = root?.metadata.annotations?.[OPTION.fairSharing];
-  const fair = stated === "true" || (stated !== "false" && fairSharing.enabled);
-  return {
-    strategies: fair ? fairSharing.strategies : undefined,
-    leaving: [],
-    version: 0,
-    lowestPriority: Number.POSITIVE_INFINITY,
-  };
+/** Amounts at the accounts of one queue. */
+export type Claim = readonly { readonly account: Account; readonly amount: bigint }[];
+
+/** A Workload that is charged in the tree. */
+export interface Allocation {
+  readonly queue: Queue;
+  readonly info: Holder | Candidate;
+  /** Unset for one that reserved in this pass. */
+  readonly holder: Holder | undefined;
+  readonly claim: Claim;
+  readonly reservedAtMs: number;
+  /** Also set once this pass has chosen it. */
+  evicted: boolean;
 }
 
-function queuePriority({ metadata }: ClusterQueue): number {
-  const priority = Number(metadata.annotations?.[OPTION.queuePriority] ?? 0);
-  return Number.isSafeInteger(priority) ? priority : 0;
-}
+export const evictedFirst = (a: Allocation, b: Allocation): number => Number(b.evicted) - Number(a.evicted);
 
-/** The quota trees of a snapshot, charged with what its holders use. */
-export function buildForest(snapshot: Snapshot): Forest {
-  const objects = new Map(snapshot.cohorts.map((cohort) => [cohort.metadata.name, cohort]));
-  const rootless = rootlessCohorts(snapshot.cohorts);
-  const cohorts = new Map<string, TreeNode>();
-  const cohortNode = (name: string | undefined): TreeNode | undefined => {
-    if (!name || rootless.has(name)) return undefined;
-    const known = cohorts.get(name);
-    if (known) return known;
-    const object = objects.get(name);
-    const node = plant(name, "Cohort", object, cohortNode(object?.spec.parentName) ?? newTree(snapshot, object));
-    cohorts.set(name, node);
-    fund(node);
-    return node;
-  };
-  for (const name of objects.keys()) cohortNode(name);
+/** Lower priority first, then the one that has run for the shortest time. */
+export const cheapestFirst = (a: Allocation, b: Allocation): number =>
+  a.info.priority - b.info.priority || b.reservedAtMs - a.reservedAtMs || byUid(a.info, b.info);
 
-  const queues = new Map<string, Queue>();
-  for (const object of snapshot.queues) {
-    const { name } = object.metadata;
-    const { spec } = object;
-    const node = plant(name, "ClusterQueue", object, cohortNode(spec.cohortName) ?? newTree(snapshot));
-    let halted = node.problem;
-    if (rootless.has(spec.cohortName ?? "")) {
-      halted = `ClusterQueue ${name} admits nothing: the parents of its cohort ${spec.cohortName} form a cycle. Correct their parentName.`;
-    } else if (snapshot.inactiveQueues.has(name)) {
-      halted ??= `ClusterQueue ${name} is inactive. Its Active condition says why.`;
-    }
-    node.queue = { name, node, spec, priority: queuePriority(object), halted, tenants: new Tenants() };
-    queues.set(name, node.queue);
-    fund(node);
+/** The allocations of one queue, sorted only when somebody looks for victims. */
+export class Allocations {
+  readonly #all: Allocation[] = [];
+  #sorted = true;
+
+  add(allocation: Allocation): void {
+    const { tree } = allocation.queue.node;
+    tree.lowestPriority = Math.min(tree.lowestPriority, allocation.info.priority);
+    this.#all.push(allocation);
+    this.#sorted = false;
   }
 
-  for (const holder of snapshot.holders) {
-    const queue = queues.get(holder.queue);
-    if (!queue) continue;
-    const tenant = tenantOf(queue, holder);
-    charge(tenant.claim);
-    queue.tenants.add(tenant);
-    if (holder.evicted) queue.node.tree.leaving.push(tenant);
+  evict(allocation: Allocation): void {
+    if (allocation.evicted) return;
+    allocation.evicted = true;
+    allocation.queue.node.tree.leaving.push(allocation);
+    this.#sorted = false;
   }
-  for (const { node } of queues.values()) recordShares(node);
-  return { queues, cohorts };
+
+  inVictimOrder(): readonly Allocation[] {
+    if (!this.#sorted) this.#all.sort((a, b) => evictedFirst(a, b) || cheapestFirst(a, b));
+    this.#sorted = true;
+    return this.#all;
+  }
 }

@@ -1,9 +1,10 @@
+import TinyQueue from "tinyqueue";
 import type { Candidate } from "../admission/model.ts";
 import type { FlavorChoice } from "./flavors.ts";
-import { Heap } from "./heap.ts";
+import type { Line, Nominated } from "./line.ts";
 import { bySeniority } from "./order.ts";
-import { charge, isBorrowing, release } from "./quota.ts";
-import { shareOf } from "./share.ts";
+import { isOftenPreempted, timesPreempted } from "./preemption/search.ts";
+import { charge, isBorrowing, release, shareOf } from "./quota.ts";
 import type { Queue, Tree, TreeNode } from "./tree.ts";
 
 /** A head that contends for quota in a cycle. */
@@ -23,20 +24,20 @@ const classicOrder = (a: Turn, b: Turn): number =>
   byPrecedence(a, b) || a.choice.borrowing - b.choice.borrowing || bySeniority(a.candidate, b.candidate);
 
 /** The best head under a node, with the node's standing if that head were admitted. */
-interface Champion<T> {
+interface Winner<T> {
   readonly turn: T;
   readonly node: TreeNode;
   readonly borrows: boolean;
   readonly share: number;
 }
 
-const fairOrder = (a: Champion<Turn>, b: Champion<Turn>): number =>
+const fairOrder = (a: Winner<Turn>, b: Winner<Turn>): number =>
   byPrecedence(a.turn, b.turn) ||
   Number(a.borrows) - Number(b.borrows) ||
   a.share - b.share ||
   bySeniority(a.turn.candidate, b.turn.candidate);
 
-function championOf<T extends Turn>(node: TreeNode, turn: T): Champion<T> {
+function winnerAt<T extends Turn>(node: TreeNode, turn: T): Winner<T> {
   const { claim } = turn.choice;
   charge(claim);
   const borrows = claim.some(({ account: { key }, amount }) => {
@@ -49,34 +50,67 @@ function championOf<T extends Turn>(node: TreeNode, turn: T): Champion<T> {
 }
 
 /** Siblings compete level by level. A turn changes only the use above its queue, so only that path is played again. */
-function* contest<T extends Turn>(turns: readonly T[]): Generator<T, undefined> {
-  const rivals = new Map<TreeNode | undefined, Heap<Champion<T>>>();
-  const rivalsAt = (cohort: TreeNode | undefined) => {
-    const heap = rivals.get(cohort) ?? new Heap<Champion<T>>(fairOrder);
-    rivals.set(cohort, heap);
+function* tournament<T extends Turn>(turns: readonly T[]): Generator<T, undefined> {
+  const heaps = new Map<TreeNode | undefined, TinyQueue<Winner<T>>>();
+  const heapAt = (cohort: TreeNode | undefined) => {
+    const heap = heaps.get(cohort) ?? new TinyQueue<Winner<T>>([], fairOrder);
+    heaps.set(cohort, heap);
     return heap;
   };
   const promote = (cohort: TreeNode) => {
-    const best = rivalsAt(cohort).pop();
-    if (best) rivalsAt(cohort.parent).push(cohort.parent ? championOf(cohort, best.turn) : best);
+    const best = heapAt(cohort).pop();
+    if (best) heapAt(cohort.parent).push(cohort.parent ? winnerAt(cohort, best.turn) : best);
   };
   const cohorts = new Set<TreeNode>();
   for (const turn of turns) {
     const { node } = turn.queue;
-    rivalsAt(node.parent).push(championOf(node, turn));
+    heapAt(node.parent).push(winnerAt(node, turn));
     for (let above = node.parent; above && !cohorts.has(above); above = above.parent) cohorts.add(above);
   }
   for (const cohort of [...cohorts].sort((a, b) => a.height - b.height)) promote(cohort);
-  for (let winner = rivalsAt(undefined).pop(); winner; winner = rivalsAt(undefined).pop()) {
+  for (let winner = heapAt(undefined).pop(); winner; winner = heapAt(undefined).pop()) {
     yield winner.turn;
     for (let above = winner.turn.queue.node.parent; above; above = above.parent) promote(above);
   }
 }
 
-/** Trees share no quota but do share clusters, so their turns mingle. A fair tree fills its places by contest. */
+/** Trees share no quota but do share clusters, so their turns mingle. A fair tree fills its places by tournament. */
 export function* inTurn<T extends Turn>(turns: T[]): Generator<T> {
   const fair = turns.filter(({ queue: { node } }) => node.parent && node.tree.strategies);
-  const contests = new Map<Tree, Generator<T, undefined>>();
-  for (const [tree, own] of Map.groupBy(fair, ({ queue }) => queue.node.tree)) contests.set(tree, contest(own));
-  for (const turn of turns.sort(classicOrder)) yield contests.get(turn.queue.node.tree)?.next().value ?? turn;
+  const tournaments = new Map<Tree, Generator<T, undefined>>();
+  for (const [tree, own] of Map.groupBy(fair, ({ queue }) => queue.node.tree)) tournaments.set(tree, tournament(own));
+  for (const turn of turns.sort(classicOrder)) yield tournaments.get(turn.queue.node.tree)?.next().value ?? turn;
+}
+
+/** A head that has quota, or could have it by preempting. */
+export interface NominatedHead {
+  readonly line: Line;
+  readonly candidate: Candidate;
+  readonly choice: FlavorChoice;
+  readonly nominated: Nominated;
+}
+
+export type Entry = NominatedHead & Turn;
+
+function offerOfPreemptor({ line, candidate, nominated: { nomination } }: NominatedHead) {
+  return nomination.kind === "offer" && (candidate.preempting || line.preemption) ? nomination : undefined;
+}
+
+/** In Kueue, only strict heads and requeued victims are there to compete when a preemptor's quota comes free. */
+const letsPreemptorsPass = ({ line, candidate }: NominatedHead): boolean =>
+  isOftenPreempted(candidate) || (!line.strict && timesPreempted(candidate) === 0);
+
+/** Ranks heads by the priority of their queues, and keeps what was freed for a preemptor from most others. */
+export function withPrecedence(heads: readonly NominatedHead[]): Entry[] {
+  const highest = heads.reduce((most, { line }) => Math.max(most, line.queue.priority), -Infinity);
+  const preemptors = heads.filter(offerOfPreemptor);
+  const contested = new Set(preemptors.map(({ line }) => line.queue.node.tree));
+  const roomContested = preemptors.some((each) => offerOfPreemptor(each)?.clusters.length);
+  return heads.map((head) => {
+    const { line, candidate, choice, nominated } = head;
+    const { queue } = line;
+    const preempts = offerOfPreemptor(head) !== undefined;
+    const yields = !preempts && (contested.has(queue.node.tree) ? letsPreemptorsPass(head) : roomContested);
+    return { line, queue, candidate, choice, nominated, precedence: preempts ? highest : queue.priority, yields };
+  });
 }

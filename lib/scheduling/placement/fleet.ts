@@ -1,7 +1,7 @@
 import type { WorkerCluster } from "../../model/api/berth/worker-cluster.ts";
 import type { MultiKueueCluster } from "../../model/api/kueue/multikueue.ts";
+import { remembered } from "../memo.ts";
 import type { Absentee } from "./explanation.ts";
-import { remembered } from "./memo.ts";
 import type { Cluster, Policy } from "./plugin.ts";
 
 export interface ClusterObjects {

@@ -6,7 +6,7 @@ import { jobKindOf } from "../../model/jobs/job.ts";
 import { recentRefusals } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import type { Candidate } from "../admission/model.ts";
-import { perObject } from "./memo.ts";
+import { perObject } from "../memo.ts";
 import type { Job, Pods } from "./plugin.ts";
 
 // Templates are read field by field: a Workload's may be malformed, and parsing 50,000 of them whole is slow.

@@ -1,8 +1,8 @@
 import type { SchedulingProfile } from "../../model/api/berth/scheduling-profile.ts";
 import { messageOf } from "../../model/api/problems.ts";
+import { perObject } from "../memo.ts";
 import type { Config } from "./config.ts";
 import { createFramework, type Framework } from "./framework.ts";
-import { perObject } from "./memo.ts";
 import { type Plugin, POINTS } from "./plugin.ts";
 import { builtInPlugins as own } from "./plugins/index.ts";
 import { Profile } from "./profile.ts";

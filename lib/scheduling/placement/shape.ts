@@ -1,9 +1,8 @@
 import config from "#config";
-import { conditionOf } from "../../model/api/conditions.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import { MARK, OPTION } from "../../model/api/names.ts";
 import { jobKindOf } from "../../model/jobs/job.ts";
-import { OWN_CONDITION, stored } from "../../model/workload/stored-state.ts";
+import { stored } from "../../model/workload/stored-state.ts";
 import type { PodSetDemand } from "../admission/model.ts";
 import type { Config } from "./config.ts";
 import { isTiedToVolumes, podAnnotationsOf, podShapeText } from "./job.ts";
@@ -25,6 +24,7 @@ const demandOf = ({ name, requested, nodeSelector, nodeTerms, tolerations }: Pod
 export function placementShape(workload: Workload, podSets: readonly PodSetDemand[]): string {
   const { namespace, annotations = {} } = workload.metadata;
   const departure = stored.departure.read(workload);
+  const refusals = stored.refusals.read(workload);
   const facts = [
     namespace,
     workload.spec.queueName,
@@ -32,7 +32,7 @@ export function placementShape(workload: Workload, podSets: readonly PodSetDeman
     annotations[OPTION.placementPolicy],
     annotations[OPTION.clusters],
     annotations[MARK.missing],
-    conditionOf(workload, OWN_CONDITION.refused),
+    refusals && [refusals.atMs, ...refusals.byCluster],
     podSets.map(demandOf),
     // No built-in plugin reads the rest, which would only keep apart jobs that could share an answer.
     hasUserPlugins

@@ -3,13 +3,13 @@ import { OPTION } from "../../model/api/names.ts";
 import { Catalog, type Definitions } from "../../scheduling/admission/catalog.ts";
 import { decisionsFor } from "../../scheduling/admission/decisions.ts";
 import type { Candidate, Decision } from "../../scheduling/admission/model.ts";
-import { type Situation, situationOf } from "../../scheduling/admission/situation.ts";
+import { type AdmissionState, admissionStateOf } from "../../scheduling/admission/state.ts";
 import { bySeniority, inQueueOrder } from "../../scheduling/engine/order.ts";
 
 /** What admission would make of the manager at this moment. The maps are by UID. */
 export interface Assessment {
   readonly catalog: Catalog;
-  readonly situation: Situation;
+  readonly situation: AdmissionState;
   readonly decisions: ReadonlyMap<string, Decision>;
   readonly inadmissible: ReadonlyMap<string, string>;
   /** Each ClusterQueue's candidates, first in line first. */
@@ -43,7 +43,7 @@ function asDeployed(catalog: Catalog): Catalog {
 /** Runs one pass of the real engine, and writes nothing. */
 export function assess(given: Catalog, workloads: readonly Workload[], nowMs: number): Assessment {
   const catalog = asDeployed(given);
-  const situation = situationOf(catalog, workloads, nowMs);
+  const situation = admissionStateOf(catalog, workloads, nowMs);
   const lines = Map.groupBy(situation.snapshot.candidates, ({ queue }) => queue);
   const positions = new Map<string, number>();
   for (const [name, line] of lines) {

@@ -4,9 +4,9 @@ import type { Labels } from "../../model/api/selector.ts";
 import type { QueueEntry } from "../../scheduling/admission/catalog.ts";
 import type { Holder } from "../../scheduling/admission/model.ts";
 import { tallies } from "../../scheduling/admission/queue-status.ts";
+import { buildForest, weightedShares } from "../../scheduling/engine/forest.ts";
 import { accountKey, accountOf, atLeastZero, available } from "../../scheduling/engine/quota.ts";
-import { weightedShares } from "../../scheduling/engine/report.ts";
-import { buildForest, type TreeNode } from "../../scheduling/engine/tree.ts";
+import type { TreeNode } from "../../scheduling/engine/tree.ts";
 import type { Assessment } from "./assessment.ts";
 import { addTo, byName, type Figure, figure } from "./figure.ts";
 

@@ -1,8 +1,9 @@
 import type { Assignment, Candidate, Snapshot } from "../../scheduling/admission/model.ts";
 import { chooseFlavors } from "../../scheduling/engine/flavors.ts";
+import { buildForest } from "../../scheduling/engine/forest.ts";
 import { assignmentOf, requestOf } from "../../scheduling/engine/needs.ts";
-import { type Account, atLeastZero, available, potential } from "../../scheduling/engine/quota.ts";
-import { buildForest } from "../../scheduling/engine/tree.ts";
+import { atLeastZero, available, potential } from "../../scheduling/engine/quota.ts";
+import type { Account } from "../../scheduling/engine/tree.ts";
 import { addTo, byText, type Figure, figure } from "./figure.ts";
 import { identityOf } from "./jobs.ts";
 

@@ -2,7 +2,7 @@ import type { Workload, WorkloadSpec } from "../../model/api/kueue/workload.ts";
 import { KUEUE } from "../../model/api/names.ts";
 import { decisionsFor } from "../../scheduling/admission/decisions.ts";
 import type { Decision } from "../../scheduling/admission/model.ts";
-import { situationOf } from "../../scheduling/admission/situation.ts";
+import { admissionStateOf } from "../../scheduling/admission/state.ts";
 import type { Assessment } from "./assessment.ts";
 import { identityOf } from "./jobs.ts";
 
@@ -19,7 +19,11 @@ export function changesThatAdmit(
   const { uid, namespace } = workload.metadata;
   const others = workloads.filter(({ metadata }) => metadata.uid !== uid);
   const outcomeWith = (spec: Partial<WorkloadSpec>): Decision | undefined => {
-    const situation = situationOf(catalog, [...others, { ...workload, spec: { ...workload.spec, ...spec } }], nowMs);
+    const situation = admissionStateOf(
+      catalog,
+      [...others, { ...workload, spec: { ...workload.spec, ...spec } }],
+      nowMs,
+    );
     const decision = decisionsFor(catalog, situation).find(({ candidate }) => candidate.uid === uid);
     return decision?.kind === "wait" ? undefined : decision;
   };

@@ -1,7 +1,7 @@
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import type { Assignment, Candidate } from "../../scheduling/admission/model.ts";
-import { situationOf } from "../../scheduling/admission/situation.ts";
+import { admissionStateOf } from "../../scheduling/admission/state.ts";
 import type { ClusterReport, Explanation } from "../../scheduling/placement/explanation.ts";
 import { clusterAdvice, fitsNowhere, phaseAdvice, quotaAdvice } from "./advice.ts";
 import { type Assessment, assess } from "./assessment.ts";
@@ -56,7 +56,10 @@ function analyse(assessment: Assessment, workloads: readonly Workload[], workloa
   // The assessment's placer has given room to every job that fits, so the clusters are ranked with a fresh one.
   const placement = (candidate: Candidate, assignment: Assignment): Omit<Explanation, "placement"> => {
     const others = workloads.filter((each) => each.status?.admission && each.metadata.uid !== uid);
-    const { clusters, policies, profile } = situationOf(catalog, others, nowMs).placer.explain(candidate, assignment);
+    const { clusters, policies, profile } = admissionStateOf(catalog, others, nowMs).placer.explain(
+      candidate,
+      assignment,
+    );
     return { clusters, policies, profile };
   };
 

@@ -1,9 +1,15 @@
-import { Heap } from "../heap.ts";
-import { type Account, atLeastZero, borrowsAny, type Claim, unusedKept, withinQuota } from "../quota.ts";
-import { cheapestFirst, evictedFirst, type Tenant, without } from "../tenants.ts";
-import type { Queue, TreeNode } from "../tree.ts";
-import { debtorsInVictimOrder } from "./debtors.ts";
-import { type Plan, Prospects, reachesOutside, type Search, type Target } from "./search.ts";
+import TinyQueue from "tinyqueue";
+import { atLeastZero, borrowsAny, unusedKept, withinQuota, without } from "../quota.ts";
+import {
+  type Account,
+  type Allocation,
+  type Claim,
+  cheapestFirst,
+  evictedFirst,
+  type Queue,
+  type TreeNode,
+} from "../tree.ts";
+import { type Plan, PossibleVictims, reachesOutside, type Search, type Target } from "./search.ts";
 
 /** Lower goes first. An entitled preemptor's side of the tree stays within its quota. */
 const TIER = { entitled: 0, notEntitled: 1, ownQueue: 2 } as const;
@@ -30,8 +36,8 @@ function borrowsFrom({ account, side }: Source, queue: Queue, { contested }: Sea
 }
 
 function* queuesOf(source: Source, search: Search): Generator<Queue, undefined> {
-  for (const queue of debtorsInVictimOrder(source.account)) {
-    if (borrowsFrom(source, queue, search) && new Prospects(search, queue).next) yield queue;
+  for (const queue of borrowersInVictimOrder(source.account)) {
+    if (borrowsFrom(source, queue, search) && new PossibleVictims(search, queue).next) yield queue;
   }
 }
 
@@ -62,15 +68,15 @@ function borrowingCeiling({ queue, candidate }: Search): number {
 }
 
 interface Victim {
-  readonly tenant: Tenant;
+  readonly allocation: Allocation;
   /** Unset for the preemptor's own queue. */
   readonly source: Source | undefined;
-  readonly prospects: Prospects;
+  readonly possible: PossibleVictims;
 }
 
-/** A source's next queue, by its first tenant. No victim from it or from the `later` ones can come before that. */
+/** A source's next queue, by its first allocation. No victim from it or from the `later` ones can come before that. */
 interface Unopened {
-  readonly tenant: Tenant;
+  readonly allocation: Allocation;
   readonly source: Source;
   readonly later: Iterator<Queue, undefined>;
 }
@@ -78,50 +84,51 @@ interface Unopened {
 const tierOf = ({ source }: Victim | Unopened): number => source?.tier ?? TIER.ownQueue;
 
 const inVictimOrder = (a: Victim | Unopened, b: Victim | Unopened): number =>
-  evictedFirst(a.tenant, b.tenant) || tierOf(a) - tierOf(b) || cheapestFirst(a.tenant, b.tenant);
+  evictedFirst(a.allocation, b.allocation) || tierOf(a) - tierOf(b) || cheapestFirst(a.allocation, b.allocation);
 
-/** Merges the queues' prospects, and opens a queue only when its turn may have come. */
+/** Merges the queues' possible victims, and opens a queue only when its turn may have come. */
 function* victimsFrom(sources: readonly Source[], search: Search, ceiling: number | undefined): Generator<Victim> {
-  const heap = new Heap(inVictimOrder);
+  const heap = new TinyQueue([], inVictimOrder);
   const opened = new Set<Queue>();
-  const addVictim = (source: Source | undefined, prospects: Prospects) => {
-    const tenant = prospects.take();
-    if (tenant) heap.push({ tenant, source, prospects });
+  const addVictim = (source: Source | undefined, possible: PossibleVictims) => {
+    const allocation = possible.take();
+    if (allocation) heap.push({ allocation, source, possible });
   };
   const addQueue = (source: Source, later: Unopened["later"]) => {
-    const tenant = later.next().value?.tenants.inVictimOrder()[0];
-    if (tenant) heap.push({ tenant, source, later });
+    const allocation = later.next().value?.allocations.inVictimOrder()[0];
+    if (allocation) heap.push({ allocation, source, later });
   };
-  addVictim(undefined, new Prospects(search, search.queue));
+  addVictim(undefined, new PossibleVictims(search, search.queue));
   for (const source of sources) addQueue(source, queuesOf(source, search));
   for (let next = heap.pop(); next; next = heap.pop()) {
-    const { queue } = next.tenant;
+    const { queue } = next.allocation;
     if ("later" in next) {
       const highestPriority = next.source.tier === TIER.notEntitled ? ceiling : undefined;
-      if (!opened.has(queue)) addVictim(next.source, new Prospects(search, queue, highestPriority));
+      if (!opened.has(queue)) addVictim(next.source, new PossibleVictims(search, queue, highestPriority));
       opened.add(queue);
       addQueue(next.source, next.later);
     } else if (!next.source || borrowsFrom(next.source, queue, search)) {
       yield next;
-      addVictim(next.source, next.prospects);
+      addVictim(next.source, next.possible);
     }
   }
 }
 
 function* targetsFrom(sources: readonly Source[], search: Search, mayBorrow: boolean): Generator<Target> {
   const ceiling = borrowingCeiling(search);
-  for (const { tenant, source } of victimsFrom(sources, search, mayBorrow ? ceiling : undefined)) {
-    if (!source) yield { tenant, reason: "InClusterQueue" };
-    else if (source.tier === TIER.entitled || tenant.contender.priority > ceiling) {
-      yield { tenant, reason: "InCohortReclamation" };
-    } else yield { tenant, reason: "InCohortReclaimWhileBorrowing" };
+  for (const { allocation, source } of victimsFrom(sources, search, mayBorrow ? ceiling : undefined)) {
+    if (!source) yield { allocation, reason: "InClusterQueue" };
+    else if (source.tier === TIER.entitled || allocation.info.priority > ceiling) {
+      yield { allocation, reason: "InCohortReclamation" };
+    } else yield { allocation, reason: "InCohortReclaimWhileBorrowing" };
   }
 }
 
 /** Only its own queue's victims can bring a preemptor within nominal quota. */
 function canAvoidBorrowing(search: Search): boolean {
   return (
-    withinQuota(search.claim) || without(new Prospects(search, search.queue).rest(), () => withinQuota(search.claim))
+    withinQuota(search.claim) ||
+    without(new PossibleVictims(search, search.queue).rest(), () => withinQuota(search.claim))
   );
 }
 
@@ -135,4 +142,25 @@ export function* classicPlans(search: Search): Generator<Plan> {
   for (const mayBorrow of attempts) {
     if (mayBorrow || canAvoidBorrowing(search)) yield { mayBorrow, targets: targetsFrom(outside, search, mayBorrow) };
   }
+}
+
+const orderings = new WeakMap<Account, { readonly version: number; readonly queues: readonly Queue[] }>();
+
+function byFirstVictim(a: Queue, b: Queue): number {
+  const [first] = a.allocations.inVictimOrder();
+  const [second] = b.allocations.inVictimOrder();
+  if (!first || !second) return Number(!first) - Number(!second);
+  return evictedFirst(first, second) || cheapestFirst(first, second);
+}
+
+/** All preemptors share one ordering until the tree's allocations change, so each need look only at its first few. */
+function borrowersInVictimOrder(account: Account): readonly Queue[] {
+  const { borrowingQueues, node } = account;
+  if (!borrowingQueues) return [];
+  const { version } = node.tree;
+  const known = orderings.get(account);
+  if (known?.version === version && known.queues.length === borrowingQueues.size) return known.queues;
+  const queues = [...borrowingQueues].sort(byFirstVictim);
+  orderings.set(account, { version, queues });
+  return queues;
 }

@@ -1,10 +1,8 @@
+import TinyQueue from "tinyqueue";
 import type { FairStrategy } from "../../admission/model.ts";
-import { type Account, borrowsAny, charge, isBorrowing, release } from "../quota.ts";
-import { shareOf } from "../share.ts";
-import { type Tenant, without } from "../tenants.ts";
-import type { Queue, TreeNode } from "../tree.ts";
-import { Prospects, reachesOutside, type Search, type Target } from "./search.ts";
-import { byHighestShare } from "./share-ranking.ts";
+import { borrowsAny, charge, isBorrowing, release, shareOf, without } from "../quota.ts";
+import { type Account, type Allocation, cheapestFirst, evictedFirst, type Queue, type TreeNode } from "../tree.ts";
+import { PossibleVictims, reachesOutside, type Search, type Target } from "./search.ts";
 
 const NOBODY: ReadonlySet<TreeNode> = new Set();
 
@@ -35,9 +33,9 @@ function isSafe(sibling: TreeNode, floor: number, { contested }: Search): boolea
 }
 
 /** Leaves out the preemptor's siblings that pass no share test against `floor`. */
-function outsideProspects(search: Search, floor: number): Prospects[] {
+function possibleVictimsOutside(search: Search, floor: number): PossibleVictims[] {
   const { queue, contested } = search;
-  const found: Prospects[] = [];
+  const found: PossibleVictims[] = [];
   let root = queue.node;
   while (root.parent) root = root.parent;
   const cohorts = [root];
@@ -45,7 +43,7 @@ function outsideProspects(search: Search, floor: number): Prospects[] {
     if (cohort.height > 1) cohorts.push(...cohort.children.filter((child) => !child.queue));
     for (const node of borrowersUnder(cohort, contested)) {
       if (!node.queue || node === queue.node || (cohort === queue.node.parent && isSafe(node, floor, search))) continue;
-      found.push(new Prospects(search, node.queue));
+      found.push(new PossibleVictims(search, node.queue));
     }
   }
   return found;
@@ -61,45 +59,45 @@ function hasHighestShare({ node }: Queue): boolean {
 function* byShare(search: Search, strategies: readonly FairStrategy[]): Generator<Target> {
   const own = search.queue;
   const withinNominal = !borrowsAny(own.node, search.contested);
-  const refused = new Map<Queue, { queue: Queue; next: Tenant | undefined }>();
-  const inside = new Prospects(search, own);
+  const refused = new Map<Queue, { queue: Queue; next: Allocation | undefined }>();
+  const inside = new PossibleVictims(search, own);
   while (!withinNominal && hasHighestShare(own)) {
-    const tenant = inside.take();
-    if (!tenant) return;
-    yield { tenant, reason: "InClusterQueue" };
+    const allocation = inside.take();
+    if (!allocation) return;
+    yield { allocation, reason: "InClusterQueue" };
   }
   const lowestOwnShare = () => (withinNominal ? 0 : without(inside.rest(), () => shareOf(own.node)));
-  const outside = reachesOutside(search) ? outsideProspects(search, lowestOwnShare()) : [];
-  for (const prospects of byHighestShare(own, [inside, ...outside])) {
-    const { queue } = prospects;
+  const outside = reachesOutside(search) ? possibleVictimsOutside(search, lowestOwnShare()) : [];
+  for (const possible of byHighestShare(own, [inside, ...outside])) {
+    const { queue } = possible;
     if (queue === own || withinNominal) {
-      const tenant = prospects.take();
-      if (tenant) yield { tenant, reason: queue === own ? "InClusterQueue" : "InCohortReclamation" };
+      const allocation = possible.take();
+      if (allocation) yield { allocation, reason: queue === own ? "InClusterQueue" : "InCohortReclamation" };
       continue;
     }
     const [ours, theirs] = sidesOf(own, queue);
     const ourShare = shareOf(ours);
     const theirShare = shareOf(theirs);
-    for (let tenant = prospects.take(); tenant; tenant = prospects.take()) {
+    for (let allocation = possible.take(); allocation; allocation = possible.take()) {
       const fair =
         strategies[0] === "LessThanInitialShare"
           ? ourShare < theirShare
-          : ourShare <= theirShare && ourShare <= without([tenant], () => shareOf(theirs));
+          : ourShare <= theirShare && ourShare <= without([allocation], () => shareOf(theirs));
       if (fair) {
-        yield { tenant, reason: "InCohortFairSharing" };
+        yield { allocation, reason: "InCohortFairSharing" };
         break;
       }
-      if (!refused.has(queue)) refused.set(queue, { queue, next: tenant });
-      if (ourShare > theirShare) prospects.next = undefined;
-      if (!prospects.next) break;
+      if (!refused.has(queue)) refused.set(queue, { queue, next: allocation });
+      if (ourShare > theirShare) possible.next = undefined;
+      if (!possible.next) break;
     }
   }
   if (strategies.length === 1) return;
-  for (const supply of byHighestShare(own, [...refused.values()])) {
-    const tenant = supply.next;
-    supply.next = undefined;
-    const [ours, theirs] = sidesOf(own, supply.queue);
-    if (tenant && shareOf(ours) < shareOf(theirs)) yield { tenant, reason: "InCohortFairSharing" };
+  for (const source of byHighestShare(own, [...refused.values()])) {
+    const allocation = source.next;
+    source.next = undefined;
+    const [ours, theirs] = sidesOf(own, source.queue);
+    if (allocation && shareOf(ours) < shareOf(theirs)) yield { allocation, reason: "InCohortFairSharing" };
   }
 }
 
@@ -112,5 +110,59 @@ export function* fairTargets(search: Search, strategies: readonly FairStrategy[]
     release(search.claim);
     if (done) return;
     yield value;
+  }
+}
+
+/** A queue's remaining possible victims. */
+export interface VictimSource {
+  readonly queue: Queue;
+  readonly next: Allocation | undefined;
+}
+
+interface Branch<S> {
+  readonly node: TreeNode;
+  readonly above: Branch<S> | undefined;
+  readonly below: TinyQueue<Branch<S>> | undefined;
+  readonly source: S | undefined;
+  share: number;
+}
+
+/**
+ * Visits queues from the root down by highest share, and leaves out those that do not borrow, other than `own` and
+ * the cohorts above it. Between visits, only the use of the queue last visited may change.
+ */
+export function* byHighestShare<S extends VictimSource>(own: Queue, sources: readonly S[]): Generator<S> {
+  const ownPath = new Set<TreeNode>();
+  for (let node: TreeNode | undefined = own.node; node; node = node.parent) ownPath.add(node);
+
+  const compare = (a: Branch<S>, b: Branch<S>): number => {
+    if (a.share !== b.share) return b.share - a.share;
+    const first = a.source?.next;
+    const second = b.source?.next;
+    if (!first && !second) return a.node.name < b.node.name ? -1 : 1;
+    if (!first || !second) return first ? 1 : -1;
+    const ownLast = Number(first.queue === own) - Number(second.queue === own);
+    return evictedFirst(first, second) || ownLast || cheapestFirst(first, second);
+  };
+  const top = new TinyQueue([], compare);
+  const rank = (branch: Branch<S>) => {
+    branch.share = shareOf(branch.node);
+    if (branch.share > 0 || ownPath.has(branch.node)) (branch.above?.below ?? top).push(branch);
+  };
+  const cohorts = new Map<TreeNode, Branch<S>>();
+  const branchAt = (node: TreeNode, source?: S): Branch<S> => {
+    const above = node.parent && (cohorts.get(node.parent) ?? branchAt(node.parent));
+    const branch = { node, above, below: source ? undefined : new TinyQueue([], compare), source, share: 0 };
+    if (!source) cohorts.set(node, branch);
+    rank(branch);
+    return branch;
+  };
+  for (const source of sources) if (source.next) branchAt(source.queue.node, source);
+
+  for (let branch = top.pop(); branch; branch = top.pop()) {
+    for (let child = branch.below?.pop(); child; child = child.below?.pop()) branch = child;
+    if (branch.source) yield branch.source;
+    if (branch.source?.next) rank(branch);
+    for (let above = branch.above; above; above = above.above) rank(above);
   }
 }

@@ -1,20 +1,20 @@
 import type { Holder } from "../../admission/model.ts";
-import { charge, release } from "../quota.ts";
-import { type Tenant, usesAny } from "../tenants.ts";
+import { charge, release, usesAny } from "../quota.ts";
+import type { Allocation } from "../tree.ts";
 import type { Search, Target } from "./search.ts";
 import { alreadyLeaving, hasQuota, type Planner, spareNeedless, whileGone } from "./victims.ts";
 
 export interface RoomSearch extends Pick<Search, "queue" | "candidate" | "claim"> {
   /** Those that must go for quota. */
   readonly quotaTargets: readonly Target[];
-  /** The tenants of all trees that are on their way out. */
-  readonly leaving: readonly Tenant[];
+  /** The allocations of all trees that are on their way out. */
+  readonly leaving: readonly Allocation[];
   readonly hasRoom: (freed: readonly Holder[]) => boolean;
 }
 
 export function holdersOf(targets: Iterable<Target>): Holder[] {
   const holders: Holder[] = [];
-  for (const { tenant } of targets) if (tenant.holder) holders.push(tenant.holder);
+  for (const { allocation } of targets) if (allocation.holder) holders.push(allocation.holder);
   return holders;
 }
 
@@ -33,21 +33,24 @@ export function smallestPassing(most: number, passes: (count: number) => boolean
 export function findRoom(room: RoomSearch, cluster: string, planner: Planner): Target[] {
   const { queue, candidate, claim, quotaTargets, hasRoom } = room;
   const contested = claim.map(({ account }) => account);
-  const chosen = new Set(quotaTargets.map(({ tenant }) => tenant));
-  const isThere = (tenant: Tenant) => tenant.holder?.cluster === cluster && !chosen.has(tenant);
-  const wants = (tenant: Tenant) =>
-    isThere(tenant) && !tenant.evicted && (tenant.queue === queue || usesAny(tenant, contested));
+  const chosen = new Set(quotaTargets.map(({ allocation }) => allocation));
+  const isThere = (allocation: Allocation) => allocation.holder?.cluster === cluster && !chosen.has(allocation);
+  const wants = (allocation: Allocation) =>
+    isThere(allocation) && !allocation.evicted && (allocation.queue === queue || usesAny(allocation, contested));
   const search = { queue, candidate, claim, contested, wants };
-  const certain = [...quotaTargets, ...room.leaving.filter(isThere).map((tenant) => alreadyLeaving(search, tenant))];
+  const certain = [
+    ...quotaTargets,
+    ...room.leaving.filter(isThere).map((allocation) => alreadyLeaving(search, allocation)),
+  ];
 
   const offers = whileGone(certain, () =>
     Array.from(planner(search), (plan) => {
       const targets: Target[] = [];
       for (const target of plan.targets) {
-        release(target.tenant.claim);
+        release(target.allocation.claim);
         targets.push(target);
       }
-      for (const { tenant } of targets) charge(tenant.claim);
+      for (const { allocation } of targets) charge(allocation.claim);
       return { plan, targets: [...certain, ...targets] };
     }),
   );
@@ -56,9 +59,9 @@ export function findRoom(room: RoomSearch, cluster: string, planner: Planner): T
     const suffices = (count: number) => whileGone(targets.slice(0, count), () => works(targets.slice(0, count)));
     if (targets.length === quotaTargets.length || !suffices(targets.length)) continue;
     const taken = targets.slice(0, smallestPassing(targets.length, suffices));
-    for (const { tenant } of taken) release(tenant.claim);
+    for (const { allocation } of taken) release(allocation.claim);
     const needed = spareNeedless(taken, works);
-    for (const { tenant } of needed) charge(tenant.claim);
+    for (const { allocation } of needed) charge(allocation.claim);
     return needed;
   }
   return [];

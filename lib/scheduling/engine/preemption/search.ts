@@ -1,8 +1,7 @@
-import type { Candidate, PreemptionReason } from "../../admission/model.ts";
-import type { Account, Claim } from "../quota.ts";
-import { couldCircle } from "../settling.ts";
-import type { Tenant } from "../tenants.ts";
-import type { Queue } from "../tree.ts";
+import { stored } from "../../../model/workload/stored-state.ts";
+import type { Candidate, Holder, PreemptionReason } from "../../admission/model.ts";
+import { bySeniority } from "../order.ts";
+import type { Account, Allocation, Claim, Queue } from "../tree.ts";
 
 /** A candidate's search for victims. */
 export interface Search {
@@ -11,12 +10,12 @@ export interface Search {
   readonly claim: Claim;
   /** The accounts of its queue for which it competes. */
   readonly contested: readonly Account[];
-  /** Whether a tenant has anything that it needs. */
-  readonly wants: (tenant: Tenant) => boolean;
+  /** Whether an allocation has anything that it needs. */
+  readonly wants: (allocation: Allocation) => boolean;
 }
 
 export interface Target {
-  readonly tenant: Tenant;
+  readonly allocation: Allocation;
   readonly reason: PreemptionReason;
 }
 
@@ -26,61 +25,85 @@ export interface Plan {
   readonly targets: Iterable<Target>;
 }
 
-/** The tenants of one queue that a search may take, in victim order. */
-export class Prospects {
+/** The allocations of one queue that a search may take, in victim order. */
+export class PossibleVictims {
   readonly queue: Queue;
   readonly #search: Search;
-  readonly #tenants: readonly Tenant[];
+  readonly #allocations: readonly Allocation[];
   readonly #highestPriority: number;
   readonly #newerEquals: boolean;
   #at = -1;
-  next: Tenant | undefined;
+  next: Allocation | undefined;
 
   constructor(search: Search, queue: Queue, highestPriority = Number.POSITIVE_INFINITY) {
     const { withinClusterQueue, reclaimWithinCohort } = search.queue.spec.preemption;
     const own = queue === search.queue;
     const policy = own ? withinClusterQueue : reclaimWithinCohort;
-    const outOfReach = policy === "Never" || (!own && (queue.node.shielded || queue.halted !== undefined));
+    const outOfReach = policy === "Never" || (!own && (queue.node.unreclaimable || queue.halted !== undefined));
     const lead = policy === "Any" ? Number.POSITIVE_INFINITY : policy === "LowerPriority" ? -1 : 0;
     this.queue = queue;
     this.#search = search;
-    this.#tenants = outOfReach ? [] : queue.tenants.inVictimOrder();
+    this.#allocations = outOfReach ? [] : queue.allocations.inVictimOrder();
     this.#highestPriority = Math.min(highestPriority, search.candidate.priority + lead);
     this.#newerEquals = policy === "LowerOrNewerEqualPriority";
     this.take();
   }
 
-  take(): Tenant | undefined {
+  take(): Allocation | undefined {
     const taken = this.next;
     this.next = undefined;
     while (!this.next) {
-      const tenant = this.#tenants[++this.#at];
-      if (!tenant) break;
-      if (tenant.contender.priority <= this.#highestPriority) this.next = this.#allows(tenant) ? tenant : undefined;
-      else if (!tenant.evicted) break;
+      const allocation = this.#allocations[++this.#at];
+      if (!allocation) break;
+      if (allocation.info.priority <= this.#highestPriority)
+        this.next = this.#allows(allocation) ? allocation : undefined;
+      else if (!allocation.evicted) break;
     }
     return taken;
   }
 
   /** All that `take` would still give. */
-  rest(): Tenant[] {
+  rest(): Allocation[] {
     const [at, next] = [this.#at, this.next];
-    const rest: Tenant[] = [];
-    for (let tenant = this.take(); tenant; tenant = this.take()) rest.push(tenant);
+    const rest: Allocation[] = [];
+    for (let allocation = this.take(); allocation; allocation = this.take()) rest.push(allocation);
     [this.#at, this.next] = [at, next];
     return rest;
   }
 
-  #allows(tenant: Tenant): boolean {
+  #allows(allocation: Allocation): boolean {
     const { candidate, wants } = this.#search;
-    const { priority, queuedAtMs } = tenant.contender;
+    const { priority, queuedAtMs } = allocation.info;
     if (this.#newerEquals && priority === candidate.priority && queuedAtMs <= candidate.queuedAtMs) return false;
-    return wants(tenant) && !couldCircle(candidate, tenant);
+    return wants(allocation) && !couldCycle(candidate, allocation);
   }
 }
 
-/** False where no tenant of another queue can be a victim. */
+/** False where no allocation of another queue can be a victim. */
 export function reachesOutside({ queue, candidate }: Search): boolean {
   const policy = queue.spec.preemption.reclaimWithinCohort;
   return policy === "Any" || (policy === "LowerPriority" && candidate.priority > queue.node.tree.lowestPriority);
+}
+
+// Kueue's rules can evict in a cycle, since priority, nominal quota and fair share each rank Workloads differently.
+// Whoever is caught in a cycle is soon preempted often, and the two rules here end every run of evictions:
+// a preemptor that is never admitted spares the often preempted that reserve after it began, and one that is admitted
+// again and again is often preempted itself, so nobody is left to evict the most senior Workload of the cycle.
+
+const MANY_PREEMPTIONS = 3;
+const TIMESTAMP_RESOLUTION_MS = 1000;
+
+export function timesPreempted({ workload }: Candidate | Holder): number {
+  const evictions = workload.status?.schedulingStats?.evictions;
+  return evictions?.reduce((total, { reason, count }) => total + (reason === "Preempted" ? count : 0), 0) ?? 0;
+}
+
+export const isOftenPreempted = (info: Candidate | Holder): boolean => timesPreempted(info) >= MANY_PREEMPTIONS;
+
+export function couldCycle(preemptor: Candidate, { info: victim, reservedAtMs, evicted }: Allocation): boolean {
+  if (evicted || !isOftenPreempted(victim)) return false;
+  if (isOftenPreempted(preemptor) && bySeniority(victim, preemptor) < 0) return true;
+  if (!preemptor.preempting) return false;
+  const markedAtMs = stored.preempting.read(preemptor.workload)?.sinceMs ?? 0;
+  return reservedAtMs >= markedAtMs + TIMESTAMP_RESOLUTION_MS;
 }

@@ -1,5 +1,5 @@
-import { charge, fits, release, withinQuota } from "../quota.ts";
-import { type Tenant, without } from "../tenants.ts";
+import { charge, fits, release, withinQuota, without } from "../quota.ts";
+import type { Allocation } from "../tree.ts";
 import { classicPlans } from "./classic.ts";
 import { fairTargets } from "./fair.ts";
 import type { Plan, Search, Target } from "./search.ts";
@@ -14,20 +14,20 @@ export const byPolicy: Planner = (search) => {
   return strategies ? [{ mayBorrow: true, targets: fairTargets(search, strategies) }] : classicPlans(search);
 };
 
-export const alreadyLeaving = ({ queue }: Search, tenant: Tenant): Target => ({
-  tenant,
-  reason: tenant.queue === queue ? "InClusterQueue" : "InCohortReclamation",
+export const alreadyLeaving = ({ queue }: Search, allocation: Allocation): Target => ({
+  allocation,
+  reason: allocation.queue === queue ? "InClusterQueue" : "InCohortReclamation",
 });
 
 /** Evicts nobody: it counts on those that are on their way out. */
 export const byWaiting: Planner = (search) => {
   const leaving = search.queue.node.tree.leaving.filter(search.wants);
-  return [{ mayBorrow: true, targets: leaving.map((tenant) => alreadyLeaving(search, tenant)) }];
+  return [{ mayBorrow: true, targets: leaving.map((allocation) => alreadyLeaving(search, allocation)) }];
 };
 
 export function whileGone<T>(targets: readonly Target[], look: () => T): T {
-  const tenants = targets.map(({ tenant }) => tenant);
-  return without(tenants, look);
+  const allocations = targets.map(({ allocation }) => allocation);
+  return without(allocations, look);
 }
 
 export const hasQuota = ({ claim }: Search, { mayBorrow }: Plan): boolean =>
@@ -37,10 +37,10 @@ export const hasQuota = ({ claim }: Search, { mayBorrow }: Plan): boolean =>
 export function spareNeedless(targets: readonly Target[], suffices: (rest: Set<Target>) => boolean): Target[] {
   const needed = new Set(targets);
   for (const target of targets.toReversed()) {
-    charge(target.tenant.claim);
+    charge(target.allocation.claim);
     needed.delete(target);
     if (suffices(needed)) continue;
-    release(target.tenant.claim);
+    release(target.allocation.claim);
     needed.add(target);
   }
   return targets.filter((target) => needed.has(target));
@@ -52,13 +52,13 @@ export function findVictims(search: Search, planner: Planner): Target[] {
     let taken: Target[] = [];
     let enough = false;
     for (const target of plan.targets) {
-      release(target.tenant.claim);
+      release(target.allocation.claim);
       taken.push(target);
       enough = hasQuota(search, plan);
       if (enough) break;
     }
     if (enough) taken = spareNeedless(taken, () => hasQuota(search, plan));
-    for (const { tenant } of taken) charge(tenant.claim);
+    for (const { allocation } of taken) charge(allocation.claim);
     if (enough) return taken;
   }
   return [];

@@ -1,15 +1,9 @@
-import { apiServed } from "./api-served.ts";
 import { clusterAffinity } from "./cluster-affinity.ts";
 import { clusterEligibility } from "./cluster-eligibility.ts";
-import { clusterNames } from "./cluster-names.ts";
-import { cordon } from "./cordon.ts";
-import { cost } from "./cost.ts";
-import { dependencies } from "./dependencies.ts";
+import { apiServed, clusterNames, cordon, dependencies, taintToleration } from "./constraints.ts";
 import { avoidFull, fit } from "./fit.ts";
-import { load } from "./load.ts";
-import { samePlacement } from "./same-placement.ts";
+import { cost, load, samePlacement } from "./preferences.ts";
 import { avoidFailed, cooldown, refusals } from "./setbacks.ts";
-import { taintToleration } from "./taint-toleration.ts";
 import { topologySpread } from "./topology-spread.ts";
 
 /** Berth's own plugins, for building a Profile in code. */

@@ -1,13 +1,16 @@
 import { conditionOf, heldSinceMs } from "../../model/api/conditions.ts";
 import type { Admission, Workload } from "../../model/api/kueue/workload.ts";
+import { isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { nanosToAmount, toNanos } from "../../model/api/quantity.ts";
-import { isLeaving, targetCluster } from "../../model/workload/phase.ts";
+import { isFinished, isLeaving, targetCluster } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
+import { createPlacer, type ExplainingPlacer } from "../placement/placer.ts";
 import { placementShape } from "../placement/shape.ts";
 import { demandsOf } from "../requests/requests.ts";
 import type { Catalog } from "./catalog.ts";
-import type { Assignment, Candidate, Holder, PodSetDemand } from "./model.ts";
+import { whyInadmissible } from "./eligibility.ts";
+import type { Assignment, Candidate, Holder, PodSetDemand, Snapshot } from "./model.ts";
 
 // A Workload is replaced when it changes, never edited, so what is derived from it is kept for as long as it is.
 
@@ -17,9 +20,9 @@ interface Derived<T> {
   readonly value: T;
 }
 
-export type Appraisal = Candidate | { readonly problem: string };
+export type CandidateOrProblem = Candidate | { readonly problem: string };
 
-const candidates = new WeakMap<Workload, Derived<Appraisal>>();
+const candidates = new WeakMap<Workload, Derived<CandidateOrProblem>>();
 const holders = new WeakMap<Workload, Derived<Holder>>();
 const LONGEST_CREATE_MS = 5000;
 
@@ -47,7 +50,7 @@ function queuedAtMs(workload: Workload, catalog: Catalog): number {
   return Math.abs(preciseMs - createdAtMs) < LONGEST_CREATE_MS ? preciseMs : createdAtMs;
 }
 
-function contender(workload: Workload, queue: string, catalog: Catalog) {
+function infoOf(workload: Workload, queue: string, catalog: Catalog) {
   const limitRanges = catalog.limitRanges.get(workload.metadata.namespace) ?? [];
   const rules = catalog.read.configuration.resources;
   const { podSets, problem } = demandsOf(workload, { limitRanges, runtimeClasses: catalog.runtimeClasses, rules });
@@ -66,12 +69,12 @@ function contender(workload: Workload, queue: string, catalog: Catalog) {
 const quotaShape = (podSets: readonly PodSetDemand[]): string =>
   podSets.map(({ count, minCount, charged }) => `${count}/${minCount}/${Object.entries(charged)}`).join(";");
 
-export function appraise(workload: Workload, queue: string, catalog: Catalog): Appraisal {
+export function candidateOf(workload: Workload, queue: string, catalog: Catalog): CandidateOrProblem {
   return remembered(candidates, workload, queue, catalog, () => {
-    const { common, problem } = contender(workload, queue, catalog);
+    const { common, problem } = infoOf(workload, queue, catalog);
     if (problem) return { problem };
     const shape = quotaShape(common.podSets) + placementShape(workload, common.podSets);
-    return { ...common, shape, preempting: stored.preempting.read(workload) ?? false };
+    return { ...common, shape, preempting: stored.preempting.read(workload) !== undefined };
   });
 }
 
@@ -98,7 +101,7 @@ export function holderOf(workload: Workload, admission: Admission, catalog: Cata
       Object.entries(usage).map(([resource, amount]) => ({ flavor: flavors[resource] ?? "", resource, amount })),
     );
     return {
-      ...contender(workload, admission.clusterQueue, catalog).common,
+      ...infoOf(workload, admission.clusterQueue, catalog).common,
       assignment,
       usage,
       reservedAtMs: heldSinceMs(workload, "QuotaReserved") ?? 0,
@@ -106,4 +109,79 @@ export function holderOf(workload: Workload, admission: Admission, catalog: Cata
       cluster: targetCluster(workload),
     };
   });
+}
+
+export interface Inadmissible {
+  readonly workload: Workload;
+  readonly message: string;
+}
+
+/** The manager as the engine sees it. */
+export interface AdmissionState {
+  readonly snapshot: Snapshot;
+  readonly placer: ExplainingPlacer;
+  /** Active Workloads that cannot compete for quota, each with the reason. */
+  readonly inadmissible: readonly Inadmissible[];
+}
+
+const BOTH_STRATEGIES = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"] as const;
+
+function snapshotOf(catalog: Catalog, candidates: readonly Candidate[], holders: readonly Holder[]): Snapshot {
+  const { fairSharing } = catalog.read.configuration;
+  return {
+    flavors: catalog.flavors,
+    cohorts: catalog.definitions.cohorts,
+    queues: catalog.definitions.clusterQueues,
+    inactiveQueues: new Set(catalog.queues.values().flatMap(({ name, health }) => (health.holds ? [] : [name]))),
+    candidates,
+    holders,
+    fairSharing: {
+      enabled: fairSharing?.enable ?? catalog.parameters.fairSharing,
+      strategies: fairSharing?.preemptionStrategies?.length ? fairSharing.preemptionStrategies : BOTH_STRATEGIES,
+    },
+  };
+}
+
+function placerFor(catalog: Catalog, holders: readonly Holder[], nowMs: number): ExplainingPlacer {
+  const { multiKueueClusters, workerClusters, policies, profiles, clusterQueues } = catalog.definitions;
+  const workers = new Map(workerClusters.map((each) => [each.metadata.name, each]));
+  return createPlacer({
+    nowMs,
+    clusters: multiKueueClusters.map((cluster) => ({ cluster, worker: workers.get(cluster.metadata.name) })),
+    policies,
+    profiles,
+    flavors: catalog.flavors,
+    holders,
+    queues: new Map(clusterQueues.map((each) => [each.metadata.name, each])),
+    clustersOf: (queue) => catalog.queues.get(queue)?.dispatch?.clusters,
+    localQueueOf: (workload) => catalog.localQueueOf(workload),
+  });
+}
+
+/** `unsettled` gives, by UID, admissions that were intended and may yet land. They count as held. */
+export function admissionStateOf(
+  catalog: Catalog,
+  workloads: Iterable<Workload>,
+  nowMs: number,
+  unsettled: ReadonlyMap<string, Admission> = new Map(),
+): AdmissionState {
+  const candidates: Candidate[] = [];
+  const holders: Holder[] = [];
+  const inadmissible: Inadmissible[] = [];
+  for (const workload of workloads) {
+    if (isFinished(workload)) continue;
+    const admission = workload.status?.admission ?? unsettled.get(workload.metadata.uid);
+    if (admission) holders.push(holderOf(workload, admission, catalog));
+    if (admission || !workload.spec.active || isBeingDeleted(workload)) continue;
+    const queue = catalog.queueOf(workload);
+    const why = whyInadmissible(workload, queue, catalog);
+    const candidate = why === undefined && queue ? candidateOf(workload, queue.name, catalog) : { problem: why ?? "" };
+    if ("problem" in candidate) inadmissible.push({ workload, message: candidate.problem });
+    else candidates.push(candidate);
+  }
+  return {
+    snapshot: snapshotOf(catalog, candidates, holders),
+    placer: placerFor(catalog, holders, nowMs),
+    inadmissible,
+  };
 }

@@ -14,18 +14,18 @@ import { fence, intentFor } from "./intents.ts";
 const WRITES_AT_ONCE = 16;
 const MOST_NOTICES_WAITING = 64;
 const MOST_FAILURES_IN_A_ROW = 3;
-const REST_MS = 30_000;
+const BACKOFF_MS = 30_000;
 
 /**
  * Carries out writes. Afterwards each object has left the version that was read, unless it `mayHaveStayed`.
  * One that the API server will not let Berth write is left alone, and so holds up no other.
  */
-export class Scribe {
+export class BatchWriter {
   readonly #services: Services;
   /** By UID: the version at which a write was refused, or at which one was given up with its outcome unknown. */
   readonly #refused = new Map<string, string>();
   readonly #givenUp = new Map<string, string>();
-  readonly #failures = new Map<string, { inARow: number; restsUntilMs: number }>();
+  readonly #failures = new Map<string, { inARow: number; backoffEndMs: number }>();
   readonly #notices: (() => Promise<unknown>)[] = [];
 
   constructor(services: Services) {
@@ -35,7 +35,7 @@ export class Scribe {
   readonly isStuck = ({ metadata }: KubeObject): boolean =>
     this.#refused.size + this.#failures.size > 0 &&
     (this.#refused.get(metadata.uid) === metadata.resourceVersion ||
-      (this.#failures.get(metadata.uid)?.restsUntilMs ?? 0) > performance.now());
+      (this.#failures.get(metadata.uid)?.backoffEndMs ?? 0) > performance.now());
 
   mayHaveStayed({ metadata: { uid, resourceVersion } }: KubeObject): boolean {
     return [this.#refused.get(uid), this.#givenUp.get(uid)].includes(resourceVersion);
@@ -100,10 +100,10 @@ export class Scribe {
   /** A fence moves the version of a Workload whose status cannot be written, so failures are counted by UID. */
   #noteFailure({ metadata }: KubeObject, error: unknown, { givesUp }: { givesUp: boolean }): void {
     const inARow = (this.#failures.get(metadata.uid)?.inARow ?? 0) + 1;
-    const rests = givesUp || inARow >= MOST_FAILURES_IN_A_ROW;
-    this.#failures.set(metadata.uid, { inARow, restsUntilMs: rests ? performance.now() + REST_MS : 0 });
+    const backsOff = givesUp || inARow >= MOST_FAILURES_IN_A_ROW;
+    this.#failures.set(metadata.uid, { inARow, backoffEndMs: backsOff ? performance.now() + BACKOFF_MS : 0 });
     if (givesUp) this.#givenUp.set(metadata.uid, metadata.resourceVersion);
-    if (rests) log.warn("Writes keep failing", { object: displayName(metadata), reason: messageOf(error) });
+    if (backsOff) log.warn("Writes keep failing", { object: displayName(metadata), reason: messageOf(error) });
   }
 
   /** Throws if the outcome is unknown. */

@@ -6,13 +6,12 @@ import type { Services } from "../../clients/services.ts";
 import type { KubeObject } from "../../model/api/meta.ts";
 import type { Change } from "../../model/workload/transitions.ts";
 import { type Plan, planAdmission } from "../../scheduling/admission/plan.ts";
+import { BatchWriter } from "./batch-writer.ts";
 import { bookkeeping } from "./bookkeeping.ts";
-import type { Follower } from "./follower.ts";
 import { fenceAll, type Intent, intentFor } from "./intents.ts";
 import type { WriterLease } from "./lease.ts";
-import { Pace } from "./pace.ts";
-import { Scribe } from "./scribe.ts";
-import type { ManagerView } from "./view.ts";
+import { WriteThrottle } from "./throttle.ts";
+import type { ManagerView, ViewWatcher } from "./view.ts";
 
 const SHORTEST_STAY_MS = 2000;
 const LONGEST_STAY_MS = 90_000;
@@ -27,13 +26,13 @@ const ENTRIES_IN_A_SLICE = 48;
 const MOST_INTENT_BYTES = 128_000;
 
 /** One writer's time with the Lease. */
-export class Term {
+export class AdmissionLoop {
   readonly #services: Services;
   readonly #lease: WriterLease;
   readonly #view: ManagerView;
-  readonly #follower: Follower;
-  readonly #scribe: Scribe;
-  readonly #pace = new Pace();
+  readonly #watcher: ViewWatcher;
+  readonly #writer: BatchWriter;
+  readonly #throttle = new WriteThrottle();
   #intents: readonly Intent[];
   #fencedAtMs = performance.now();
 
@@ -41,14 +40,14 @@ export class Term {
     services: Services,
     lease: WriterLease,
     view: ManagerView,
-    follower: Follower,
+    watcher: ViewWatcher,
     unfenced: readonly Intent[],
   ) {
     this.#services = services;
     this.#lease = lease;
     this.#view = view;
-    this.#follower = follower;
-    this.#scribe = new Scribe(services);
+    this.#watcher = watcher;
+    this.#writer = new BatchWriter(services);
     this.#intents = unfenced;
   }
 
@@ -59,23 +58,23 @@ export class Term {
   }
 
   /** Stays while changes keep coming: the dearer the list was, the longer. Says whether it finished its work. */
-  async serve(expectsMore: boolean): Promise<boolean> {
+  async run(expectsMore: boolean): Promise<boolean> {
     const stayMs = Math.min(LONGEST_STAY_MS, Math.max(SHORTEST_STAY_MS, STAY_PER_LIST_MS * this.#view.listMs));
-    let leaveAtMs = expectsMore ? Date.now() + stayMs : 0;
+    let leaveAtMs = expectsMore ? this.#services.now() + stayMs : 0;
     while (this.#services.remainingMs() > TIME_TO_LEAVE_MS) {
-      if (Date.now() - this.#lease.renewedAtMs > RENEW_EVERY_MS) await this.#lease.announce(this.intents);
+      if (this.#services.now() - this.#lease.renewedAtMs > RENEW_EVERY_MS) await this.#lease.announce(this.intents);
       if (await whyStandBy(this.#services)) return true;
       await this.#fenceAgain();
       const plan = this.#plan();
       const isUrgent = plan.reservations.length + plan.changes.length > 0;
       if (isUrgent) await this.#act(plan);
       const backlog = await this.#catchUp(plan, isUrgent);
-      if (isUrgent) leaveAtMs = Date.now() + stayMs;
+      if (isUrgent) leaveAtMs = this.#services.now() + stayMs;
       if (isUrgent || backlog === "wrote") continue;
 
-      const timerAtMs = plan.nextTimerMs - Date.now() < TIMER_HORIZON_MS ? plan.nextTimerMs + 1 : undefined;
-      const wakeAtMs = backlog === "waiting" ? Date.now() + LOOK_AGAIN_MS : (timerAtMs ?? leaveAtMs);
-      if (await this.#awaitNews(wakeAtMs)) leaveAtMs = Date.now() + stayMs;
+      const timerAtMs = plan.nextTimerMs - this.#services.now() < TIMER_HORIZON_MS ? plan.nextTimerMs + 1 : undefined;
+      const wakeAtMs = backlog === "waiting" ? this.#services.now() + LOOK_AGAIN_MS : (timerAtMs ?? leaveAtMs);
+      if (await this.#awaitChange(wakeAtMs)) leaveAtMs = this.#services.now() + stayMs;
       else if (backlog === "none" && timerAtMs === undefined) return true;
     }
     return false;
@@ -89,19 +88,19 @@ export class Term {
   }
 
   #plan(): Plan {
-    this.#follower.hasNews = false;
+    this.#watcher.hasChanged = false;
     const unsettled = new Map(this.intents.flatMap(({ uid, admission }) => (admission ? [[uid, admission]] : [])));
     const { catalog, workloads } = this.#view;
-    return planAdmission({ catalog, workloads, unsettled, isStuck: this.#scribe.isStuck, nowMs: Date.now() });
+    return planAdmission({ catalog, workloads, unsettled, isStuck: this.#writer.isStuck, nowMs: this.#services.now() });
   }
 
-  async #awaitNews(untilMs: number): Promise<boolean> {
-    const endMs = Math.min(untilMs, Date.now() + this.#services.remainingMs() - TIME_TO_LEAVE_MS);
+  async #awaitChange(untilMs: number): Promise<boolean> {
+    const endMs = Math.min(untilMs, this.#services.now() + this.#services.remainingMs() - TIME_TO_LEAVE_MS);
     for (;;) {
       const renewAtMs = this.#lease.renewedAtMs + RENEW_EVERY_MS;
-      if (await this.#follower.until(() => this.#follower.hasNews, Math.min(endMs, renewAtMs) - Date.now()))
+      if (await this.#watcher.until(() => this.#watcher.hasChanged, Math.min(endMs, renewAtMs) - this.#services.now()))
         return true;
-      if (Date.now() >= endMs) return false;
+      if (this.#services.now() >= endMs) return false;
       await this.#lease.announce(this.intents);
     }
   }
@@ -117,54 +116,54 @@ export class Term {
     if (batch.length) {
       this.#intents = [...earlier, ...batch.map(({ next }) => intentFor(next, next.status?.admission))];
       await this.#lease.announce(this.#intents);
-      this.#pace.noteReservations();
+      this.#throttle.noteReservations();
     }
     const unfenced = await this.#write([...batch, ...changes]);
     // Any other that is still at its version now was refused outright, and so never lands.
     this.#intents = this.#intents.filter((intent) => earlier.includes(intent) || unfenced.has(intent.uid));
-    if (batch.length) await sleep(this.#pace.gatherMs());
+    if (batch.length) await sleep(this.#throttle.gatherMs());
   }
 
   async #write(changes: readonly Change[]): Promise<Set<string>> {
-    const unfenced = await this.#scribe.writeWorkloads(changes);
-    // If the fault is the whole manager's, this fails too, and the term is begun again.
+    const unfenced = await this.#writer.writeWorkloads(changes);
+    // If the fault is the whole manager's, this fails too, and the loop is begun again.
     if (unfenced.size) await this.#lease.announce(this.#intents);
     await this.#settle(changes.map(({ read }) => read));
     return unfenced;
   }
 
   #settle(read: readonly KubeObject[]): Promise<void> {
-    return this.#follower.seeMovedOn(read.filter((each) => !this.#scribe.mayHaveStayed(each)));
+    return this.#watcher.seeMovedOn(read.filter((each) => !this.#writer.mayHaveStayed(each)));
   }
 
   /** Writes a slice of what can wait: queues' statuses, why Workloads wait, and Kubernetes Events. */
   async #catchUp(plan: Plan, wasUrgent: boolean): Promise<"wrote" | "waiting" | "none"> {
-    const pace = this.#pace;
-    const scribe = this.#scribe;
+    const throttle = this.#throttle;
+    const writer = this.#writer;
     // Under sustained load no pass is quiet, so the last one's findings are written although they are a moment old.
-    if (wasUrgent && !pace.isOverdue()) return "waiting";
-    const mayBook = pace.bookkeepingInMs() === 0;
+    if (wasUrgent && !throttle.isOverdue()) return "waiting";
+    const mayBook = throttle.bookkeepingInMs() === 0;
     const due = mayBook
-      ? bookkeeping(plan.catalog, plan.situation, Date.now()).filter(({ object }) => !scribe.isStuck(object))
+      ? bookkeeping(plan.catalog, plan.state, this.#services.now()).filter(({ object }) => !writer.isStuck(object))
       : [];
     const entries = due.slice(0, ENTRIES_IN_A_SLICE);
-    if (mayBook) pace.noteBookkeeping(due.length > entries.length);
+    if (mayBook) throttle.noteBookkeeping(due.length > entries.length);
 
-    const allowed = pace.choresAllowed();
-    const chores = plan
-      .chores()
+    const allowed = throttle.deferredAllowed();
+    const deferredChanges = plan
+      .deferredChanges()
       .filter(({ read }) => this.#view.shows(read.metadata))
       .take(allowed + 1)
       .toArray();
-    const slice = chores.slice(0, allowed);
+    const slice = deferredChanges.slice(0, allowed);
     const [noticed] = await all([
-      scribe.recordNotices(allowed - slice.length),
+      writer.recordNotices(allowed - slice.length),
       this.#write(slice),
-      scribe.writeEntries(entries),
+      writer.writeEntries(entries),
     ]);
     await this.#settle(entries.map(({ object }) => object));
-    pace.noteChores(slice.length + noticed);
+    throttle.noteDeferred(slice.length + noticed);
     if (slice.length + entries.length > 0) return "wrote";
-    return !mayBook || chores.length || scribe.hasNotices ? "waiting" : "none";
+    return !mayBook || deferredChanges.length || writer.hasNotices ? "waiting" : "none";
   }
 }

@@ -1,10 +1,11 @@
 import type { FlavorChoice } from "./flavors.ts";
 import type { Target } from "./preemption/search.ts";
 import { whileGone } from "./preemption/victims.ts";
-import { atLeastZero, type Claim, charge, fits, least, release } from "./quota.ts";
+import { atLeastZero, charge, fits, least, release } from "./quota.ts";
+import type { Claim } from "./tree.ts";
 
 /** The quota of one tree that is kept, until the cycle ends, for heads that cannot reserve it yet. */
-export class Promises {
+export class QuotaHolds {
   readonly #claims: Claim[] = [];
   readonly #targets: Target[] = [];
 
@@ -28,7 +29,7 @@ export class Promises {
     );
   }
 
-  /** Whether a claim fits beside all promises once all victims have left and, if it has none of its own, also now. */
+  /** Whether a claim fits beside all holds once all victims have left and, if it has none of its own, also now. */
   allow(claim: Claim, targets: readonly Target[]): boolean {
     if (!this.#targets.length && !targets.length) return fits(claim);
     if (!whileGone([...this.#targets, ...targets], () => fits(claim))) return false;

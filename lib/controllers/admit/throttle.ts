@@ -6,15 +6,15 @@ const GATHER_MS = 120;
 const IDLE_AFTER_MS = 1000;
 const BOOKKEEPING_EVERY_MS = 250;
 const BOOKKEEPING_UNDER_LOAD_MS = 1000;
-const CHORES_PER_SECOND_UNDER_LOAD = 3;
-const MOST_CHORES_SAVED_UP = 30;
-const CHORES_IN_A_SLICE = 16;
+const DEFERRED_PER_SECOND_UNDER_LOAD = 3;
+const DEFERRED_BURST = 30;
+const DEFERRED_IN_A_SLICE = 16;
 
 /** Keeps the writes that can wait from slowing those that cannot. It affects speed and cost, never a decision. */
-export class Pace {
+export class WriteThrottle {
   #reservedAtMs = [Number.NEGATIVE_INFINITY, Number.NEGATIVE_INFINITY, Number.NEGATIVE_INFINITY];
   #bookedAtMs = Number.NEGATIVE_INFINITY;
-  readonly #chores = new TokenBucket(CHORES_PER_SECOND_UNDER_LOAD, MOST_CHORES_SAVED_UP);
+  readonly #budget = new TokenBucket(DEFERRED_PER_SECOND_UNDER_LOAD, DEFERRED_BURST);
 
   #isUnderLoad(nowMs: number): boolean {
     return nowMs - (this.#reservedAtMs[0] ?? 0) < IDLE_AFTER_MS;
@@ -48,12 +48,12 @@ export class Pace {
     return this.#isUnderLoad(nowMs) && nowMs - this.#bookedAtMs > BOOKKEEPING_UNDER_LOAD_MS;
   }
 
-  choresAllowed(): number {
+  deferredAllowed(): number {
     const isIdle = performance.now() - (this.#reservedAtMs.at(-1) ?? 0) > IDLE_AFTER_MS;
-    return isIdle ? CHORES_IN_A_SLICE : Math.min(CHORES_IN_A_SLICE, this.#chores.left);
+    return isIdle ? DEFERRED_IN_A_SLICE : Math.min(DEFERRED_IN_A_SLICE, this.#budget.left);
   }
 
-  noteChores(count: number): void {
-    this.#chores.spend(Math.min(count, this.#chores.left));
+  noteDeferred(count: number): void {
+    this.#budget.spend(Math.min(count, this.#budget.left));
   }
 }
