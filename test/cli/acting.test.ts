@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { nameFromContext } from "../../lib/tools/cli/actions/membership.ts";
 import { starterQueues } from "../../lib/tools/cli/actions/starter-queues.ts";
-import { withKubectlHabits } from "../../lib/tools/cli/kubectl-habits.ts";
+import { withKubectlHabits } from "../../lib/tools/cli/options.ts";
 import { command } from "./acting.ts";
 
 test.each([

@@ -11,7 +11,7 @@ export function run(program: string, args: string[], input?: string, env = {}) {
 }
 
 export const berth = (args: string[], env?: object) =>
-  run(process.execPath, [join(import.meta.dirname, "../../lib/tools/cli/main.ts"), ...args], undefined, env);
+  run(process.execPath, [join(import.meta.dirname, "../../lib/tools/cli/start.ts"), ...args], undefined, env);
 
 /** Runs kubectl on one cluster, with `manifest` as its file. */
 export function kubectl({ kubeconfig }: { kubeconfig: string }, args: string[], manifest?: object) {

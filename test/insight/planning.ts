@@ -2,9 +2,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
 import { parseParameters } from "../../lib/model/api/parameters.ts";
+import { describeDiagnostic } from "../../lib/tools/insight/plan/diagnostics.ts";
 import { readSources } from "../../lib/tools/insight/plan/files.ts";
 import { plan } from "../../lib/tools/insight/plan/plan.ts";
-import { describeRemark } from "../../lib/tools/insight/plan/remarks.ts";
 import { aFolder } from "../local/berth.ts";
 
 export const example = (path) => readFileSync(join(import.meta.dirname, "../../examples", path), "utf8");
@@ -26,8 +26,8 @@ export async function planWith(params, ...given) {
   });
   return {
     ...report,
-    mistakes: mistakes.map(describeRemark),
-    warnings: report?.warnings.map(describeRemark),
+    mistakes: mistakes.map(describeDiagnostic),
+    warnings: report?.warnings.map(describeDiagnostic),
     outcomes: report && Object.fromEntries(report.jobs.map(({ name, outcome }) => [name, outcome])),
   };
 }

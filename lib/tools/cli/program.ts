@@ -2,34 +2,22 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, CommanderError } from "commander";
 import { PACKAGE_ROOT } from "../sandbox/places.ts";
-import * as completion from "./completion.ts";
-import * as crds from "./crds.ts";
-import { EXIT_CODE } from "./exit-codes.ts";
-import * as get from "./get.ts";
-import * as jobs from "./jobs.ts";
-import { withKubectlHabits } from "./kubectl-habits.ts";
-import * as logs from "./logs.ts";
-import * as manager from "./manager.ts";
-import * as metrics from "./metrics.ts";
-import { reasonOf } from "./output/reason.ts";
-import { warn } from "./output/text.ts";
-import * as plan from "./plan.ts";
-import * as queues from "./queues.ts";
-import * as render from "./render.ts";
-import * as sandbox from "./sandbox.ts";
-import * as status from "./status.ts";
-import * as ui from "./ui.ts";
-import * as why from "./why.ts";
-import * as workers from "./workers.ts";
+import { addCompletionCommands, HELPER } from "./commands/completion.ts";
+import { addInspectCommands } from "./commands/inspect.ts";
+import { addManagerCommands } from "./commands/manager.ts";
+import { addJobCommands, addQueueCommands, addWorkerCommands } from "./commands/operate.ts";
+import { addTrialCommands } from "./commands/trial.ts";
+import { EXIT_CODE, withKubectlHabits } from "./options.ts";
+import { reasonOf, warn } from "./output/text.ts";
 
 const GROUPS = {
-  "Try it out:": [sandbox, plan],
-  "Look:": [status, get, why, logs, ui, metrics],
-  "Jobs:": [jobs],
-  "Queues:": [queues],
-  "Workers:": [workers],
-  "Manager:": [manager, crds, render],
-  "Other:": [completion],
+  "Try it out:": addTrialCommands,
+  "Look:": addInspectCommands,
+  "Jobs:": addJobCommands,
+  "Queues:": addQueueCommands,
+  "Workers:": addWorkerCommands,
+  "Manager:": addManagerCommands,
+  "Other:": addCompletionCommands,
 };
 
 const complain = (message: string) => warn(message.trim().replace(/\s*\n\s*/g, " "));
@@ -40,7 +28,7 @@ function refuseEmptyValues(_: Command, command: Command): void {
   const option = command.options.find((each) => isEmpty(command.getOptionValue(each.attributeName())));
   if (option) command.error(`${option.long} must not be empty.`);
   const argument = command.registeredArguments.find((_, at) => isEmpty(command.processedArgs[at]));
-  if (argument && command.name() !== completion.HELPER) command.error(`<${argument.name()}> must not be empty.`);
+  if (argument && command.name() !== HELPER) command.error(`<${argument.name()}> must not be empty.`);
 }
 
 export function createProgram(): Command {
@@ -51,10 +39,7 @@ export function createProgram(): Command {
     .exitOverride()
     .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, "")) })
     .hook("preAction", refuseEmptyValues);
-  for (const [heading, files] of Object.entries(GROUPS)) {
-    program.commandsGroup(heading);
-    for (const file of files) file.register(program);
-  }
+  for (const [heading, addCommands] of Object.entries(GROUPS)) addCommands(program.commandsGroup(heading));
   return program.helpCommand(true);
 }
 

@@ -17,4 +17,8 @@ try {
   console.error(`berth: Cannot load ${file}: ${messageOf(error).replace(/\s*\n\s*/g, " ")}`);
   process.exit(1);
 }
-await import("./main.ts");
+
+// A reader that has seen enough, such as `head`, is no fault.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+
+await (await import("./program.ts")).run(process.argv.slice(2));

@@ -1,9 +1,10 @@
+import type { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isPassing, isRefusal, Refused } from "../../clients/kube/errors.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { fleetReport, type JobReport } from "../insight/report.ts";
 import type { FleetSource } from "../insight/source.ts";
-import type { Overview, Trouble } from "./protocol.ts";
+import type { Overview, Trouble, Update } from "./protocol.ts";
 
 const LEAST_PAUSE_MS = 400;
 /** After a report, the pause is this many times what it cost, so that a large manager leaves the CPU mostly idle. */
@@ -15,7 +16,7 @@ const RETRY_MS = 3000;
 const LINGER_MS = 10_000;
 const MOST_PROBLEMS = 5;
 
-export type News =
+type FeedEvent =
   | { readonly kind: "report"; readonly overview: Overview; readonly jobs: readonly JobReport[] }
   | { readonly kind: "trouble"; readonly trouble: Trouble };
 
@@ -27,7 +28,7 @@ function kindOf(thrown: unknown): Trouble["kind"] {
   return isPassing(error) ? "unreachable" : "failed";
 }
 
-function reportOn(source: FleetSource): News {
+function reportOn(source: FleetSource): FeedEvent {
   const { jobs, ...fleet } = fleetReport(source.catalog, source.workloads, Date.now());
   const problems = [...fleet.problems, ...source.gaps.slice(0, MOST_PROBLEMS)];
   return { kind: "report", overview: { ...fleet, problems, isWhole: source.catalog !== undefined }, jobs };
@@ -41,7 +42,7 @@ export class Feed {
   #lingering: NodeJS.Timeout | undefined;
   /** Undefined unless it is being followed. */
   source: FleetSource | undefined;
-  latest: News | undefined;
+  latest: FeedEvent | undefined;
 
   constructor(open: () => Promise<FleetSource>) {
     this.#open = open;
@@ -66,8 +67,8 @@ export class Feed {
     this.#running = this.source = this.latest = undefined;
   }
 
-  #announce(news: News): void {
-    this.latest = news;
+  #publish(event: FeedEvent): void {
+    this.latest = event;
     for (const listener of this.#listeners) listener();
   }
 
@@ -79,7 +80,7 @@ export class Feed {
       } catch (error) {
         if (stop.aborted) return;
         this.source = undefined;
-        this.#announce({ kind: "trouble", trouble: { kind: kindOf(error), message: messageOf(error) } });
+        this.#publish({ kind: "trouble", trouble: { kind: kindOf(error), message: messageOf(error) } });
       } finally {
         attempt.abort();
       }
@@ -97,7 +98,7 @@ export class Feed {
         const fromMs = performance.now();
         if (fromMs >= dueAtMs) {
           dueAtMs = fromMs + REFRESH_MS;
-          this.#announce(reportOn(source));
+          this.#publish(reportOn(source));
         }
         await sleep(Math.max(LEAST_PAUSE_MS, PAUSE_PER_COST * (performance.now() - fromMs)), undefined, { signal });
       }
@@ -107,4 +108,31 @@ export class Feed {
     };
     await Promise.race([source.follow(signal, onChange), report()]);
   }
+}
+
+/** Sends the feed as server-sent events. A page that reads slowly skips reports, so nothing piles up for it. */
+export function streamTo(response: ServerResponse, feed: Feed, context: string): void {
+  const send = (update: Update) => response.write(`data: ${JSON.stringify(update)}\n\n`);
+  let sent: FeedEvent | undefined;
+  let known = new Map<string, string>();
+
+  function catchUp(): void {
+    const event = feed.latest;
+    if (!event || event === sent || response.writableNeedDrain) return;
+    sent = event;
+    if (event.kind === "trouble") {
+      send(event);
+      return;
+    }
+    const current = new Map(event.jobs.map((job) => [job.uid, JSON.stringify(job)]));
+    const changed = event.jobs.filter(({ uid }) => known.get(uid) !== current.get(uid));
+    const removed = [...known.keys()].filter((uid) => !current.has(uid));
+    known = current;
+    send({ kind: "report", overview: event.overview, changed, removed });
+  }
+
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  send({ kind: "hello", context });
+  response.on("drain", catchUp).on("close", feed.listen(catchUp));
+  catchUp();
 }

@@ -5,12 +5,10 @@ import { messageOf } from "../../model/api/problems.ts";
 import { type FleetSource, openFleet } from "../insight/source.ts";
 import { LOOPBACK, listenAsAsked, sendJson } from "../sandbox/loopback.ts";
 import { type Asset, buildAssets } from "./assets.ts";
-import { Feed } from "./feed.ts";
+import { Feed, streamTo } from "./feed.ts";
 import { checkCaller, checkToken, Denied, SAFETY_HEADERS } from "./guard.ts";
-import { jobQueries } from "./job-queries.ts";
-import { PodReaders } from "./pod-readers.ts";
+import { jobQueries, PodReaders } from "./job-queries.ts";
 import type { Failure } from "./protocol.ts";
-import { streamTo } from "./stream.ts";
 
 export interface DashboardOptions {
   /** Has the user's own rights. */

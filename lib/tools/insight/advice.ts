@@ -1,17 +1,24 @@
 import { formatDuration } from "../../model/api/duration.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
-import { isBeingDeleted, toTimestamp } from "../../model/api/meta.ts";
-import { OPTION } from "../../model/api/names.ts";
+import type { Workload, WorkloadSpec } from "../../model/api/kueue/workload.ts";
+import { controllerOf, isBeingDeleted, toTimestamp } from "../../model/api/meta.ts";
+import { KUEUE, OPTION } from "../../model/api/names.ts";
+import { isQueued, isSuspended, type Job, makesJobs } from "../../model/jobs/job.ts";
+import { kindOfOwner } from "../../model/jobs/kinds.ts";
+import { nextJobStep } from "../../model/jobs/next-job-step.ts";
 import { lostWorkerTimeoutMs } from "../../model/jobs/route.ts";
 import { phaseOf, type Reservation } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
+import { decisionsFor } from "../../scheduling/admission/decisions.ts";
+import type { Decision } from "../../scheduling/admission/model.ts";
+import { admissionStateOf } from "../../scheduling/admission/state.ts";
 import { executionEndMs } from "../../scheduling/admission/timers.ts";
 import type { ClusterReport } from "../../scheduling/placement/explanation.ts";
 import { fit } from "../../scheduling/placement/plugins/fit.ts";
+import type { Assessment } from "./assessment.ts";
 import { lostSinceOf } from "./clusters.ts";
 import { openChecksOf } from "./job-state.ts";
-import type { JobReport } from "./jobs.ts";
+import { identityOf, type JobReport } from "./jobs.ts";
 import type { QuotaNeed } from "./quota-gap.ts";
 
 const amounts = (needs: readonly QuotaNeed[], pick: "missing" | "limit") =>
@@ -118,4 +125,94 @@ export function phaseAdvice(job: JobReport, workload: Workload, catalog: Catalog
     case "Finished":
       return state === "Failed" && kind !== "Workload" ? [`Read \`berth logs -n ${namespace} ${name}\`.`] : [];
   }
+}
+
+/** Each try is a whole pass of the engine. */
+const MOST_TRIES = 4;
+
+/** Changes that its owner could make, each tried on the real engine and named only if it would let the job in. */
+export function changesThatAdmit(
+  { catalog }: Assessment,
+  workloads: readonly Workload[],
+  workload: Workload,
+  nowMs: number,
+): string[] {
+  const { uid, namespace } = workload.metadata;
+  const others = workloads.filter(({ metadata }) => metadata.uid !== uid);
+  const outcomeWith = (spec: Partial<WorkloadSpec>): Decision | undefined => {
+    const situation = admissionStateOf(
+      catalog,
+      [...others, { ...workload, spec: { ...workload.spec, ...spec } }],
+      nowMs,
+    );
+    const decision = decisionsFor(catalog, situation).find(({ candidate }) => candidate.uid === uid);
+    return decision?.kind === "wait" ? undefined : decision;
+  };
+  const jobs = (count: number) => (count === 1 ? "a job" : `${count} jobs`);
+  const how = (decision: Decision) =>
+    decision.kind === "preempt" ? `would start by preempting ${jobs(decision.victims.length)}` : "would start now";
+  const { kind, name } = identityOf(workload);
+  const job = `-n ${namespace} ${kind.toLowerCase()}/${name}`;
+  const run = (command: string) => (kind === "Workload" ? "" : ` Run \`${command}\`.`);
+
+  const advice: string[] = [];
+  const current = catalog.queueOf(workload)?.name;
+  const elsewhere = catalog.definitions.localQueues.filter(
+    ({ metadata, spec }) => metadata.namespace === namespace && spec.clusterQueue !== current,
+  );
+  for (const { metadata } of elsewhere.slice(0, MOST_TRIES)) {
+    const decision = outcomeWith({ queueName: metadata.name });
+    const move = run(`kubectl label ${job} --overwrite ${KUEUE.queueName}=${metadata.name}`);
+    if (decision) advice.push(`In LocalQueue ${metadata.name} it ${how(decision)}.${move}`);
+  }
+  const higher = catalog.definitions.priorityClasses
+    .filter(({ value }) => value > (workload.spec.priority ?? 0))
+    .sort((a, b) => a.value - b.value);
+  for (const { metadata, value } of higher.filter((_, at) => at < MOST_TRIES - 1 || at === higher.length - 1)) {
+    const decision = outcomeWith({ priority: value });
+    if (!decision) continue;
+    const raise = run(`berth prioritize ${job} --class ${metadata.name}`);
+    advice.push(`With the priority class ${metadata.name} (${value}) it ${how(decision)}.${raise}`);
+    break;
+  }
+  return advice;
+}
+
+export interface Unqueued {
+  readonly reason: string;
+  readonly advice: readonly string[];
+}
+
+/** Why a job that exists has no Workload. */
+export function whyNoWorkload(job: Job): Unqueued {
+  const { namespace, deletionTimestamp } = job.object.metadata;
+  const owner = controllerOf(job.object);
+  const ownerKind = kindOfOwner(owner);
+  if (owner && ownerKind && makesJobs(ownerKind)) {
+    const parent = `${owner.kind.toLowerCase()}/${owner.name}`;
+    return {
+      reason: `It is part of ${owner.kind} ${owner.name}.`,
+      advice: [`Run \`berth why -n ${namespace} ${parent}\`.`],
+    };
+  }
+  if (deletionTimestamp) return { reason: "It is being deleted.", advice: [] };
+  const outcome = job.kind.outcome(job.object);
+  if (outcome)
+    return { reason: `It has ${outcome.succeeded ? "succeeded" : "failed"}. ${outcome.message}`.trim(), advice: [] };
+  if (!isQueued(job.object)) {
+    const runner = isSuspended(job) ? "It is suspended, and Berth will not start it." : "It runs without Berth.";
+    return {
+      reason: `It names no queue. ${runner}`,
+      advice: [`To queue it, delete it and submit it again with the label ${KUEUE.queueName}.`],
+    };
+  }
+  const step = nextJobStep(job, undefined);
+  if (step.kind === "report")
+    return { reason: `It cannot be queued: ${step.problem}.`, advice: ["Correct that, and submit it again."] };
+  return {
+    reason: "Berth has not made its Workload yet.",
+    advice: [
+      "That takes a few seconds, or a minute if an event was lost. After that, an operator should run `berth doctor`.",
+    ],
+  };
 }

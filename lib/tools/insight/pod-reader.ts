@@ -16,8 +16,8 @@ import { kindNamed, resourceOf } from "../../model/jobs/kinds.ts";
 import { isIn, targetCluster } from "../../model/workload/phase.ts";
 
 const CALL_DEADLINE_MS = 30_000;
-const MAX_TICKETS = 4;
-const NEW_TICKET_PAUSE_MS = 1200;
+const MAX_REQUESTS = 4;
+const NEW_REQUEST_PAUSE_MS = 1200;
 
 /** A reservation that is stopped before its admission never had any. */
 export const mayHavePods = (workload: Workload): boolean =>
@@ -35,7 +35,7 @@ export function connectToApi({ apiUrl, apiCaBundle }: Info): Connection {
   return new Connection("Berth's API", transport, CALL_DEADLINE_MS);
 }
 
-interface Ticket {
+interface OpenRequest {
   readonly api: Connection;
   readonly request: string;
   readonly key: string;
@@ -46,7 +46,7 @@ interface Ticket {
 export class PodReader {
   readonly #manager: KubeClient;
   readonly #workload: Workload;
-  #ticket: Ticket | undefined;
+  #open: OpenRequest | undefined;
 
   constructor(manager: KubeClient, workload: Workload) {
     this.#manager = manager;
@@ -61,8 +61,8 @@ export class PodReader {
 
   /** It never fails: the sweep deletes a request that is left. */
   async close(): Promise<void> {
-    const name = this.#ticket?.request;
-    this.#ticket = undefined;
+    const name = this.#open?.request;
+    this.#open = undefined;
     const { namespace } = this.#workload.metadata;
     if (name) await this.#manager.delete(logRequests, { namespace, name }).catch(() => undefined);
   }
@@ -82,22 +82,22 @@ export class PodReader {
   async #fromWorker(question: Question): Promise<unknown> {
     const { namespace, name: workload } = this.#workload.metadata;
     for (let attempt = 1; ; attempt++) {
-      const { api, request, key } = await this.#currentTicket();
+      const { api, request, key } = await this.#currentRequest();
       try {
         const body = { namespace, workload, request, key, question };
         return JSON.parse((await api.call("POST", "/logs", { body })).text);
       } catch (error) {
         if (!(error instanceof Refused)) throw error;
         if (error.status === 404) throw new NotOfTheJob(error.explanation);
-        if (error.status !== 403 || attempt === MAX_TICKETS) throw new Error(error.explanation, { cause: error });
+        if (error.status !== 403 || attempt === MAX_REQUESTS) throw new Error(error.explanation, { cause: error });
         await this.close();
-        await sleep(NEW_TICKET_PAUSE_MS);
+        await sleep(NEW_REQUEST_PAUSE_MS);
       }
     }
   }
 
-  async #currentTicket(): Promise<Ticket> {
-    if (this.#ticket && Date.now() < this.#ticket.renewAtMs) return this.#ticket;
+  async #currentRequest(): Promise<OpenRequest> {
+    if (this.#open && Date.now() < this.#open.renewAtMs) return this.#open;
     await this.close();
     const info = await readInfo(this.#manager);
     if (!info) throw new Error("Berth is not deployed on this cluster, so nothing can fetch a worker's logs.");
@@ -110,7 +110,7 @@ export class PodReader {
       throw new Error(`You may not read logs in ${namespace}. That takes ${needs}.`, { cause: error });
     });
     const renewAtMs = Date.now() + LOG_REQUEST_LIFETIME_MS / 2;
-    this.#ticket = { api: connectToApi(info), request: made.metadata.name, key, renewAtMs };
-    return this.#ticket;
+    this.#open = { api: connectToApi(info), request: made.metadata.name, key, renewAtMs };
+    return this.#open;
   }
 }

@@ -3,16 +3,14 @@ import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import type { Assignment, Candidate } from "../../scheduling/admission/model.ts";
 import { admissionStateOf } from "../../scheduling/admission/state.ts";
 import type { ClusterReport, Explanation } from "../../scheduling/placement/explanation.ts";
-import { clusterAdvice, fitsNowhere, phaseAdvice, quotaAdvice } from "./advice.ts";
+import { changesThatAdmit, clusterAdvice, fitsNowhere, phaseAdvice, quotaAdvice } from "./advice.ts";
 import { type Assessment, assess } from "./assessment.ts";
+import { byText } from "./figure.ts";
 import { identityOf, type JobReport, jobReport } from "./jobs.ts";
 import { type QuotaNeed, quotaGap } from "./quota-gap.ts";
-import { type Moment, timelineOf } from "./timeline.ts";
-import { changesThatAdmit } from "./what-if.ts";
 
 export type { ClusterReport } from "../../scheduling/placement/explanation.ts";
 export type { QuotaNeed } from "./quota-gap.ts";
-export type { Moment } from "./timeline.ts";
 
 const MOST_AHEAD_NAMED = 5;
 
@@ -111,4 +109,39 @@ export function explainJob(
     advice: [...phaseAdvice(job, workload, catalog), ...analysis.advice],
     timeline: timelineOf(workload),
   };
+}
+
+export interface Moment {
+  readonly at: string;
+  readonly event: string;
+  readonly message: string;
+}
+
+/** Conditions in the order in which they come to hold, which settles ties within a second. */
+const EVENTS = [
+  "Preempting",
+  "QuotaReserved",
+  "Refused",
+  "Admitted",
+  "PodsReady",
+  "Evicted",
+  "LeftCluster",
+  "Requeued",
+  "Ended",
+  "Finished",
+];
+const OF_AN_EARLIER_RUN = ["LeftCluster", "Requeued"];
+
+/** A Workload keeps only the last change of each condition, so earlier runs show as their last departure alone. */
+function timelineOf({ metadata, spec, status }: Workload): Moment[] {
+  const rank = ({ event }: Moment) =>
+    EVENTS.indexOf(event) - (status?.admission && OF_AN_EARLIER_RUN.includes(event) ? EVENTS.length : 0);
+  const held = (status?.conditions ?? [])
+    .filter((each) => each.status === "True")
+    .map(({ type, message, lastTransitionTime: at }) => ({ at, event: type.replace(/^berth\.dev\//, ""), message }))
+    .filter(({ event }) => EVENTS.includes(event))
+    .sort((a, b) => byText(a.at, b.at) || rank(a) - rank(b));
+  const at = metadata.creationTimestamp;
+  const message = spec.queueName ? `It names the queue ${spec.queueName}.` : "It names no queue.";
+  return at ? [{ at, event: "Queued", message }, ...held] : held;
 }

@@ -1,10 +1,8 @@
 import { inParallel } from "../../../clients/async.ts";
 import { displayName, type ObjectKey } from "../../../model/api/meta.ts";
-import { EXIT_CODE } from "../exit-codes.ts";
-import type { ChangeOptions } from "../options.ts";
+import { type ChangeOptions, EXIT_CODE } from "../options.ts";
 import { isForPrograms, print } from "../output/format.ts";
-import { reasonOf } from "../output/reason.ts";
-import { printable, warn } from "../output/text.ts";
+import { printable, reasonOf, warn } from "../output/text.ts";
 
 const CHANGES_AT_ONCE = 8;
 

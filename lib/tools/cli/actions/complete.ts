@@ -1,6 +1,6 @@
 import type { Command, Option } from "commander";
-import { withKubectlHabits } from "../kubectl-habits.ts";
 import type { NamespaceOptions } from "../options.ts";
+import { withKubectlHabits } from "../options.ts";
 
 interface Position {
   readonly command: Command;

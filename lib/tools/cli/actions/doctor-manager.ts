@@ -16,7 +16,7 @@ import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../../../model/api/names.ts";
 import { selectorPatch } from "../../../model/jobs/managed-namespaces.ts";
 import { signOfKueue } from "../../migrate/installation.ts";
 import { readKueueConfiguration } from "../../migrate/survey.ts";
-import { reasonOf } from "../output/reason.ts";
+import { reasonOf } from "../output/text.ts";
 import type { Access } from "./access.ts";
 import { type Checkup, DEPLOY_AGAIN, failed, judgeVersion, passed, readVersion, warning } from "./checkup.ts";
 

@@ -97,7 +97,7 @@ async function requireClass(manager: KubeClient, name: string): Promise<void> {
     if (!known.includes(name))
       throw new Error(`There is no WorkloadPriorityClass ${name}. This cluster has ${known.join(", ") || "none"}.`);
   } catch (error) {
-    // A tenant may use classes without being allowed to list them.
+    // A user may use classes without being allowed to list them.
     if (!isRefusal(error, 403)) throw error;
   }
 }

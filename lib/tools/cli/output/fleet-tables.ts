@@ -1,8 +1,8 @@
-import type { LocalQueueReport } from "../../insight/local-queues.ts";
+import type { LocalQueueReport } from "../../insight/queues.ts";
 import type { CohortReport, Figure, JobReport, JobState, QueueReport, WorkerReport } from "../../insight/report.ts";
-import { age } from "./age.ts";
 import type { Column } from "./table.ts";
 import type { Style } from "./text.ts";
+import { age } from "./text.ts";
 
 export const STATE_STYLES: Readonly<Record<JobState, Style>> = {
   Blocked: "red",

@@ -1,4 +1,6 @@
 import { styleText } from "node:util";
+import { Refused } from "../../../clients/kube/errors.ts";
+import { messageOf } from "../../../model/api/problems.ts";
 
 export type Style = "bold" | "dim" | "green" | "yellow" | "red" | "cyan";
 
@@ -32,3 +34,32 @@ export const section = (title: string, body: string): string => body && `${paint
 export const bullets = (lines: readonly string[]): string => lines.map((line) => `  - ${printable(line)}`).join("\n");
 
 export const paragraphs = (...parts: readonly string[]): string => parts.filter(Boolean).join("\n\n");
+
+const UNITS = [
+  { suffix: "d", seconds: 86_400 },
+  { suffix: "h", seconds: 3600 },
+  { suffix: "m", seconds: 60 },
+  { suffix: "s", seconds: 1 },
+];
+
+/** The time since a timestamp in at most two units, such as `45s`, `3m20s` or `12h`. */
+export function age(since: string | undefined, nowMs: number): string | undefined {
+  const seconds = Math.max(0, Math.floor((nowMs - Date.parse(since ?? "")) / 1000));
+  if (Number.isNaN(seconds)) return undefined;
+  const at = UNITS.findIndex((unit) => seconds >= unit.seconds);
+  const [large, small] = [UNITS[at], UNITS[at + 1]];
+  if (!large) return "0s";
+  const whole = Math.floor(seconds / large.seconds);
+  const rest = small && whole < 10 ? Math.floor((seconds % large.seconds) / small.seconds) : 0;
+  return `${whole}${large.suffix}${rest ? `${rest}${small?.suffix}` : ""}`;
+}
+
+/** An error for people: of a refusal, the API server's own words without the request that led to them. */
+export function reasonOf(error: unknown): string {
+  if (!(error instanceof Refused)) return messageOf(error);
+  if (error.status === 401) return `${error.cluster} does not accept your credentials. Sign in again.`;
+  // "404 page not found" says nothing without the path.
+  return error.status === 404 && !error.explanation.includes('"')
+    ? error.message
+    : `${error.cluster}: ${error.explanation}`;
+}

@@ -31,10 +31,10 @@ function shapesFrom(entries: readonly Entry[]) {
     ...node,
     status: { ...node.status, conditions: node.status?.conditions ?? [{ type: "Ready", status: "True" }] },
   });
-  const isStranger = ({ metadata }: Pod) => !metadata.labels?.[MARK.manager];
+  const isUnmanaged = ({ metadata }: Pod) => !metadata.labels?.[MARK.manager];
   const own = entries.flatMap(({ kind, object }) => (kind.resource === nodes ? ready(nodes.schema.parse(object)) : []));
   const others = entries.flatMap(({ kind, object }) => (kind.resource === pods ? pods.schema.parse(object) : []));
-  return nodeShapes(own, others.filter(isStranger), "");
+  return nodeShapes(own, others.filter(isUnmanaged), "");
 }
 
 /** `onWorkers` are the Nodes and Pods that were given for a worker. */

@@ -6,7 +6,7 @@ import { isFields } from "../../../model/api/merge-patch.ts";
 import { QuantityError, quantity, toNanos } from "../../../model/api/quantity.ts";
 import { valueAt } from "../../../model/jobs/field-path.ts";
 import type { FieldPath } from "../../../model/jobs/job-kind.ts";
-import { type Finding, findingIn, meant } from "./remarks.ts";
+import { closestMatch, type Finding, findingIn } from "./diagnostics.ts";
 
 // What an API server does with a structural schema: drop nulls, fill in defaults, refuse unknown fields, run the rules.
 
@@ -67,7 +67,7 @@ function conformFields(schema: Schema, fields: Fields, path: FieldPath, findings
   for (const [name, value] of Object.entries(fields)) {
     if (value === null) delete fields[name];
     if (known.has(name) || !schema.properties || schema["x-kubernetes-preserve-unknown-fields"]) continue;
-    const other = meant(name, [...known.keys()]);
+    const other = closestMatch(name, [...known.keys()]);
     suggested.add(other);
     const hint = other ? `Did you mean ${other}?` : "Check its spelling and its indentation.";
     findings.push({ path: [...path, name], message: `There is no such field. ${hint}` });

@@ -14,8 +14,8 @@ import {
 import { messageOf } from "../../../model/api/problems.ts";
 import { valueAt } from "../../../model/jobs/field-path.ts";
 import type { FieldPath } from "../../../model/jobs/job-kind.ts";
+import type { Diagnostic } from "./diagnostics.ts";
 import type { SourceFile } from "./files.ts";
-import type { Remark } from "./remarks.ts";
 
 /** What stands for one object in a file. */
 export interface Written {
@@ -128,7 +128,7 @@ function asJson(document: unknown): unknown {
 }
 
 /** It stops at the first fault in the syntax, since later ones mostly follow from that. */
-export function parseFile(file: SourceFile): { objects: Written[]; mistakes: Remark[] } {
+export function parseFile(file: SourceFile): { objects: Written[]; mistakes: Diagnostic[] } {
   const source = asDocuments(file.text);
   const lineAt = (offset: number) => source.slice(0, Math.max(0, offset)).split("\n").length;
   const objects: Written[] = [];

@@ -15,7 +15,7 @@ import type { JobKind } from "../../../model/jobs/job-kind.ts";
 import { batchJob } from "../../../model/jobs/kinds/batch-job.ts";
 import { JOB_KINDS, resourceOf } from "../../../model/jobs/kinds.ts";
 import { builtInSchema } from "./built-in-schemas.ts";
-import { type Finding, meant } from "./remarks.ts";
+import { closestMatch, type Finding } from "./diagnostics.ts";
 
 /** A kind that a plan reads. */
 export interface PlanKind {
@@ -53,7 +53,7 @@ const KINDS: readonly PlanKind[] = [
   })),
 ];
 
-/** Undefined for a kind that has no bearing on a plan. A finding if it looks like a slip for one that has. */
+/** Undefined for a kind that has no bearing on a plan. A finding if it looks like a typo for one that has. */
 export function kindOf(apiVersion: string, kind: string): PlanKind | Finding | undefined {
   if (!/^[A-Za-z][A-Za-z0-9-]*$/.test(kind))
     return { path: ["kind"], message: `must be ASCII letters and digits, not ${JSON.stringify(kind)}` };
@@ -61,9 +61,11 @@ export function kindOf(apiVersion: string, kind: string): PlanKind | Finding | u
   const namesakes = KINDS.filter(({ resource }) => resource.kind === kind);
   const exact = namesakes.find(({ apiVersions }) => apiVersions.includes(apiVersion));
   if (exact) return exact;
-  const near = namesakes.find(({ resource }) => !group || resource.group === group || meant(group, [resource.group]));
+  const near = namesakes.find(
+    ({ resource }) => !group || resource.group === group || closestMatch(group, [resource.group]),
+  );
   if (near) return { path: ["apiVersion"], message: `must be ${near.apiVersions.join(" or ")} for a ${kind}` };
   const siblings = KINDS.filter(({ resource }) => resource.group === group).map(({ resource }) => resource.kind);
-  const other = meant(kind, siblings);
+  const other = closestMatch(kind, siblings);
   return other === undefined ? undefined : { path: ["kind"], message: `There is no ${kind}. Did you mean ${other}?` };
 }

@@ -14,10 +14,10 @@ import { jobObject } from "../../../model/jobs/kinds.ts";
 import { fieldsOf, type Spec } from "../../../model/webhooks/spellings.ts";
 import { builtInSchema } from "./built-in-schemas.ts";
 import { conform } from "./conform.ts";
+import { closestMatch, type Diagnostic, type Finding, findingIn } from "./diagnostics.ts";
 import { parseFile, type Written } from "./documents.ts";
 import type { SourceFile } from "./files.ts";
 import { kindOf, type PlanKind } from "./kinds.ts";
-import { type Finding, findingIn, meant, type Remark } from "./remarks.ts";
 
 /** An object that the manager would take. */
 export interface Entry {
@@ -25,13 +25,13 @@ export interface Entry {
   /** As its resource's schema read it. */
   readonly object: KubeObject;
   readonly file: SourceFile;
-  remark(finding: Finding): Remark;
+  diagnostic(finding: Finding): Diagnostic;
 }
 
 export interface Manifests {
   readonly entries: Entry[];
-  readonly mistakes: Remark[];
-  readonly warnings: Remark[];
+  readonly mistakes: Diagnostic[];
+  readonly warnings: Diagnostic[];
   /** The kinds that have no bearing on a plan. */
   readonly skipped: Set<string>;
 }
@@ -97,13 +97,13 @@ async function review(
   return { problems: found.problems.map(findingIn), warnings: found.warnings.map(findingIn), object: data };
 }
 
-/** A slip in one of these keys is no error on a cluster, and the job then runs outside its queue or class. */
+/** A typo in one of these keys is no error on a cluster, and the job then runs outside its queue or class. */
 function labelWarnings({ metadata }: KubeObject): Finding[] {
   const keys = [KUEUE.queueName, KUEUE.priorityClass];
   return Object.keys(metadata.labels ?? {}).flatMap((key) => {
-    const other = keys.find((each) => meant(key.split("/").at(-1) ?? "", [each.split("/").at(-1) ?? ""]));
-    const isSlip = other && other !== key && meant(key, [other]);
-    return isSlip
+    const other = keys.find((each) => closestMatch(key.split("/").at(-1) ?? "", [each.split("/").at(-1) ?? ""]));
+    const isTypo = other && other !== key && closestMatch(key, [other]);
+    return isTypo
       ? { path: ["metadata", "labels", key], message: `Berth ignores this label. Did you mean ${other}?` }
       : [];
   });
@@ -112,7 +112,7 @@ function labelWarnings({ metadata }: KubeObject): Finding[] {
 async function readOne({ file, value, lineOf }: Written, namespace: string, into: Manifests): Promise<void> {
   const parsed = identity.safeParse(value).data;
   const given = valueAt(value, ["metadata", "name"]) ?? valueAt(value, ["metadata", "generateName"]) ?? "";
-  const remark = ({ path, message }: Finding): Remark => ({
+  const diagnostic = ({ path, message }: Finding): Diagnostic => ({
     file: file.name,
     line: lineOf(path),
     object: parsed && `${parsed.kind} ${typeof given === "string" ? given : ""}`.trim(),
@@ -120,21 +120,21 @@ async function readOne({ file, value, lineOf }: Written, namespace: string, into
     message,
   });
   if (!parsed) {
-    const isStranger = file.found && !valueAt(value, ["kind"]) && !valueAt(value, ["apiVersion"]);
-    const message = `This is no Kubernetes object${isStranger ? ", and is skipped" : ": it needs an apiVersion and a kind"}.`;
-    (isStranger ? into.warnings : into.mistakes).push(remark({ path: [], message }));
+    const isOtherFile = file.found && !valueAt(value, ["kind"]) && !valueAt(value, ["apiVersion"]);
+    const message = `This is no Kubernetes object${isOtherFile ? ", and is skipped" : ": it needs an apiVersion and a kind"}.`;
+    (isOtherFile ? into.warnings : into.mistakes).push(diagnostic({ path: [], message }));
     return;
   }
   const stored = asStored(parsed);
   const kind = kindOf(stored.apiVersion, stored.kind);
   const isIdle = kind && "resource" in kind && kind.resource === pods && !file.cluster;
   if (!kind || isIdle) return void into.skipped.add(`${stored.kind} (${stored.apiVersion})`);
-  if ("message" in kind) return void into.mistakes.push(remark(kind));
+  if ("message" in kind) return void into.mistakes.push(diagnostic(kind));
 
   const { problems, warnings = [], object } = await review(kind, stored);
-  into.mistakes.push(...problems.map(remark));
+  into.mistakes.push(...problems.map(diagnostic));
   if (!object || problems.length) return;
-  into.warnings.push(...[...warnings, ...labelWarnings(object)].map(remark));
+  into.warnings.push(...[...warnings, ...labelWarnings(object)].map(diagnostic));
   const metadata = {
     ...object.metadata,
     name:
@@ -142,7 +142,7 @@ async function readOne({ file, value, lineOf }: Written, namespace: string, into
       `${given}${into.entries.filter((each) => each.object.metadata.name.startsWith(String(given))).length + 1}`,
     namespace: kind.resource.namespaced ? object.metadata.namespace || namespace : undefined,
   };
-  into.entries.push({ kind, object: { ...object, metadata }, file, remark });
+  into.entries.push({ kind, object: { ...object, metadata }, file, diagnostic });
 }
 
 export const describeEntry = ({ kind, object }: Entry): string =>

@@ -6,13 +6,13 @@ import { holdsQuota } from "../../../model/workload/phase.ts";
 import { Catalog } from "../../../scheduling/admission/catalog.ts";
 import { showsFairSharing } from "../assessment.ts";
 import { definitionsFrom } from "../definitions.ts";
+import type { JobReport } from "../jobs.ts";
 import { type FleetReport, fleetReport } from "../report.ts";
 import { assumeChecks, assumeNamespaces, assumeWorkers } from "./assumptions.ts";
+import type { Diagnostic } from "./diagnostics.ts";
 import type { SourceFile } from "./files.ts";
 import { describeEntry, type Entry, type Manifests, readManifests } from "./manifests.ts";
-import { OUTCOMES, type PlannedJob, plannedJob } from "./outcomes.ts";
-import type { Remark } from "./remarks.ts";
-import { Simulation } from "./settle.ts";
+import { Simulation } from "./simulation.ts";
 import { ManifestStore } from "./store.ts";
 import { submit } from "./submit.ts";
 import { acceptQueues, projectQueues } from "./volcano.ts";
@@ -30,12 +30,12 @@ export interface PlanReport extends Pick<FleetReport, "queues" | "cohorts" | "cl
   readonly jobs: readonly PlannedJob[];
   /** What the plan assumed or left out. */
   readonly notes: readonly string[];
-  readonly warnings: readonly Remark[];
+  readonly warnings: readonly Diagnostic[];
 }
 
 export type PlanResult =
   | { readonly kind: "planned"; readonly report: PlanReport }
-  | { readonly kind: "mistaken"; readonly mistakes: readonly Remark[] };
+  | { readonly kind: "mistaken"; readonly mistakes: readonly Diagnostic[] };
 
 /** Stores the manager's objects, and gives the last entry for each. */
 function fill(store: ManifestStore, { entries, warnings }: Manifests, { namespace }: Parameters): Entry[] {
@@ -46,9 +46,9 @@ function fill(store: ManifestStore, { entries, warnings }: Manifests, { namespac
     if (kind.resource === configMaps && !isBerths) continue;
     const placed = kind.resource === configMaps ? { ...object, metadata: { ...object.metadata, namespace } } : object;
     store.put(kind.resource, placed);
-    const earlier = last.get(describeEntry(entry))?.remark({ path: [], message: "" });
+    const earlier = last.get(describeEntry(entry))?.diagnostic({ path: [], message: "" });
     if (earlier)
-      warnings.push(entry.remark({ path: [], message: `It replaces the one at ${earlier.file}:${earlier.line}.` }));
+      warnings.push(entry.diagnostic({ path: [], message: `It replaces the one at ${earlier.file}:${earlier.line}.` }));
     last.set(describeEntry(entry), entry);
   }
   return [...last.values()];
@@ -64,18 +64,18 @@ async function submitAll(
   const arrivals = new Map<string, SourceFile>();
   const unqueued: PlannedJob[] = [];
   for (const entry of entries) {
-    const { kind, object, file, remark } = entry;
+    const { kind, object, file, diagnostic } = entry;
     const bare = kind.resource === workloads ? store.find(workloads, object.metadata) : undefined;
     if (bare) arrivals.set(bare.metadata.uid, file);
     const result = kind.job && (await submit(store, parameters, kind.job, entry));
-    if (result?.kind === "refused") manifests.mistakes.push(remark({ path: [], message: result.message }));
+    if (result?.kind === "refused") manifests.mistakes.push(diagnostic({ path: [], message: result.message }));
     if (result?.kind === "notQueued") {
       const { namespace = "", name } = object.metadata;
       unqueued.push({ namespace, name, kind: kind.resource.kind, outcome: "NotQueued", reason: result.message });
     }
     if (result?.kind !== "queued") continue;
     arrivals.set(result.workload.metadata.uid, file);
-    manifests.warnings.push(...result.warnings.map((message) => remark({ path: [], message })));
+    manifests.warnings.push(...result.warnings.map((message) => diagnostic({ path: [], message })));
   }
   return { arrivals, unqueued };
 }
@@ -131,4 +131,54 @@ export async function plan({ files, namespace, parameters, nowMs }: PlanRequest)
   );
   const { queues, cohorts, clusters, problems } = report;
   return { kind: "planned", report: { jobs, queues, cohorts, clusters, notes: [...problems, ...notes], warnings } };
+}
+
+export const OUTCOMES = ["Runs", "Starts", "Preempted", "Evicted", "Waits", "Blocked", "Stopped", "NotQueued"] as const;
+
+export interface PlannedJob
+  extends Pick<JobReport, "namespace" | "name" | "kind" | "reason">,
+    Partial<Pick<JobReport, "queue" | "clusterQueue" | "priority" | "position" | "cluster" | "pods" | "requests">> {
+  /** `Runs` held its quota in the files already, and keeps it. */
+  readonly outcome: (typeof OUTCOMES)[number];
+  readonly flavors?: readonly string[];
+}
+
+interface History {
+  readonly heldQuota: boolean;
+  readonly eviction: { readonly reason: string; readonly message: string } | undefined;
+}
+
+function outcomeOf(
+  job: JobReport,
+  workload: Workload,
+  { heldQuota, eviction }: History,
+): Pick<PlannedJob, "outcome" | "reason"> {
+  if (eviction) {
+    const then = holdsQuota(workload) ? `It starts again on ${job.cluster ?? "the manager"}.` : job.reason;
+    const reason = then === eviction.message ? then : `${eviction.message} ${then}`;
+    return { outcome: eviction.reason === "Preempted" ? "Preempted" : "Evicted", reason };
+  }
+  if (holdsQuota(workload)) return { outcome: heldQuota ? "Runs" : "Starts", reason: "" };
+  return { outcome: job.state === "Blocked" || job.state === "Stopped" ? job.state : "Waits", reason: job.reason };
+}
+
+function plannedJob(job: JobReport, workload: Workload, history: History): PlannedJob {
+  const { namespace, name, kind, queue, clusterQueue, priority, position, cluster, pods, requests } = job;
+  const assigned = workload.status?.admission?.podSetAssignments.flatMap(({ flavors = {} }) => Object.values(flavors));
+  const flavors = [...new Set(assigned)].sort();
+  const outcome = outcomeOf(job, workload, history);
+  return {
+    namespace,
+    name,
+    kind,
+    ...outcome,
+    queue,
+    clusterQueue,
+    priority,
+    position,
+    cluster,
+    flavors,
+    pods,
+    requests,
+  };
 }

@@ -3,15 +3,16 @@ import { isPartOfQueuedJob } from "../../../clients/manager/jobs.ts";
 import { readPriority } from "../../../clients/manager/queues.ts";
 import { mutateJob } from "../../../controllers/mutate-job/mutate-job.ts";
 import { type Workload, workloads } from "../../../model/api/kueue/workload.ts";
-import { controllerOf } from "../../../model/api/meta.ts";
+import { controllerOf, type KubeObject } from "../../../model/api/meta.ts";
 import { KUEUE } from "../../../model/api/names.ts";
 import type { Parameters } from "../../../model/api/parameters.ts";
+import type { ResourceType } from "../../../model/api/resource.ts";
 import { isQueued, type Job, prebuiltWorkloadOf, workloadNameOf } from "../../../model/jobs/job.ts";
 import type { JobKind } from "../../../model/jobs/job-kind.ts";
 import { resourceOf } from "../../../model/jobs/kinds.ts";
 import { systemNamespaces } from "../../../model/jobs/managed-namespaces.ts";
 import { hasOutdatedPriority, inStepWith, newWorkloadFor, ownedBy } from "../../../model/jobs/workload-for.ts";
-import { creationOf } from "./creation.ts";
+import type { AdmissionRequest } from "../../../model/webhooks/review.ts";
 import type { Entry } from "./manifests.ts";
 import type { ManifestStore } from "./store.ts";
 
@@ -61,4 +62,11 @@ export async function submit(
   if (prebuilt && !stored) return { kind: "notQueued", message: `It waits for its prebuilt Workload ${prebuilt}.` };
   const workload = store.put(workloads, await workloadOf(store, job, stored));
   return { kind: "queued", workload, warnings: answer.allowed && !isStored ? (answer.warnings ?? []) : [] };
+}
+
+/** What an API server would ask a webhook about a new object. */
+export function creationOf({ group, version, kind, plural }: ResourceType, object: KubeObject): AdmissionRequest {
+  const { name, namespace } = object.metadata;
+  const type = { kind: { group, version, kind }, resource: { group, version, resource: plural } };
+  return { uid: "plan", ...type, name, namespace, operation: "CREATE", object };
 }

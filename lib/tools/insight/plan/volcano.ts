@@ -12,9 +12,9 @@ import { volcanoQueues } from "../../../model/api/volcano/queue.ts";
 import { takeCensus } from "../../../scheduling/volcano/census.ts";
 import { projectedName } from "../../../scheduling/volcano/projected.ts";
 import { builtInQueue, nameOf } from "../../../scheduling/volcano/tree.ts";
-import { creationOf } from "./creation.ts";
 import type { Entry, Manifests } from "./manifests.ts";
 import type { ManifestStore } from "./store.ts";
+import { creationOf } from "./submit.ts";
 
 /** Puts the files' Queues before the validating webhook, and adds what a manager with Queues has. */
 export function acceptQueues(store: ManifestStore, entries: readonly Entry[], { mistakes, warnings }: Manifests): void {
@@ -25,10 +25,10 @@ export function acceptQueues(store: ManifestStore, entries: readonly Entry[], { 
   for (const name of [ROOT_QUEUE, DEFAULT_QUEUE])
     if (!store.find(volcanoQueues, { name })) store.put(volcanoQueues, builtInQueue(name));
   // One that has a UID is stored already, so it has passed.
-  for (const { object, remark } of written.filter((each) => !each.object.metadata.uid)) {
+  for (const { object, diagnostic } of written.filter((each) => !each.object.metadata.uid)) {
     const others = store.all(volcanoQueues).filter((each) => nameOf(each) !== object.metadata.name);
     const answer = validateQueue(creationOf(volcanoQueues, object), others);
-    const about = (message: string) => remark({ path: ["spec"], message: message.replace(/^Queue \S+: /, "") });
+    const about = (message: string) => diagnostic({ path: ["spec"], message: message.replace(/^Queue \S+: /, "") });
     if (answer.allowed) warnings.push(...(answer.warnings ?? []).map(about));
     else mistakes.push(about(answer.message));
   }

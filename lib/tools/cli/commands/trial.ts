@@ -1,15 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { SandboxOptions } from "./sandbox-run.ts";
+import type { PlanOptions } from "../actions/plan.ts";
+import type { SandboxOptions } from "../actions/sandbox.ts";
+import { wholeNumber } from "../options.ts";
+import { outputOption } from "../output/format.ts";
 
 const MAX_WORKERS = 10;
 const MAX_EVENT_DELAY_MS = 60_000;
-
-const wholeNumberUpTo =
-  (max: number) =>
-  (text: string): number => {
-    if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
-    throw new InvalidArgumentError(`Give a whole number from 0 to ${max}.`);
-  };
 
 function addParameter(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, name, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
@@ -22,7 +18,13 @@ function folder(text: string): string {
   throw new InvalidArgumentError("Give the path of a folder.");
 }
 
-export function register(program: Command): void {
+function addNodes(text: string, earlier: PlanOptions["nodes"] = []): PlanOptions["nodes"] {
+  const [, cluster, path] = /^([a-z0-9][a-z0-9.-]*)=(.+)$/s.exec(text) ?? [];
+  if (!cluster || !path) throw new InvalidArgumentError("Write it as WORKER=FILE.");
+  return [...earlier, { cluster, path }];
+}
+
+export function addTrialCommands(program: Command): void {
   const clusters = new Option("--clusters <dir>", "serve the running clusters whose kubeconfigs are in this folder")
     .argParser(folder)
     .conflicts(["workers", "dir"]);
@@ -31,20 +33,28 @@ export function register(program: Command): void {
     .description("run Berth on this machine, with real control planes and simulated kubelets")
     .option("--once", "exit when the example jobs are over, with 1 if one did not succeed")
     .option("--no-examples", "create no queues and submit no jobs")
-    .option("--workers <count>", "how many worker clusters to start", wholeNumberUpTo(MAX_WORKERS), 2)
+    .option("--workers <count>", "how many worker clusters to start", wholeNumber(0, MAX_WORKERS), 2)
     .option("--dir <dir>", "keep kubeconfigs, state and logs here (default: a temporary folder)", folder)
     .addOption(clusters)
     .option(
       "--event-delay <ms>",
       "delay each event by this much on average, and so out of order",
-      wholeNumberUpTo(MAX_EVENT_DELAY_MS),
+      wholeNumber(0, MAX_EVENT_DELAY_MS),
       0,
     )
     .option("--param <name=value>", "a parameter of serverless deploy; may be repeated", addParameter)
     .action(async (options: SandboxOptions, command: Command) => {
       if (options.examples && options.workers === 0) command.error("The examples need a worker. Add --no-examples.");
-      // Loaded late, so that other commands do not pay for it.
-      const { runSandbox } = await import("./sandbox-run.ts");
-      await runSandbox(options);
+      await (await import("../actions/sandbox.ts")).runSandbox(options);
     });
+
+  program
+    .command("plan")
+    .description("show who would run, where, and who would be preempted, from manifests and with no cluster")
+    .requiredOption("-f, --filename <files...>", "files or folders, or - for standard input")
+    .option("--nodes <worker=file>", "a worker's Nodes, and the Pods on them; may be repeated", addNodes)
+    .option("-n, --namespace <name>", "the namespace of objects that name none", "default")
+    .option("--fair-sharing", "as if Berth were deployed with fairSharing=true")
+    .addOption(outputOption())
+    .action(async (options: PlanOptions) => (await import("../actions/plan.ts")).runPlan(options));
 }

@@ -24,7 +24,7 @@ end
 complete -c berth -f -a '(__berth_complete)'`,
 };
 
-export function register(program: Command): void {
+export function addCompletionCommands(program: Command): void {
   program
     .command("completion")
     .description("print a script that completes commands, flags and names: `source <(berth completion bash)`")
@@ -35,6 +35,6 @@ export function register(program: Command): void {
     .command(HELPER, { hidden: true })
     .argument("[words...]")
     .action(async (words: string[]) => {
-      for (const word of await (await import("./actions/complete.ts")).complete(program, words)) console.log(word);
+      for (const word of await (await import("../actions/complete.ts")).complete(program, words)) console.log(word);
     });
 }

@@ -1,12 +1,11 @@
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../model/api/problems.ts";
-import { exposition } from "../insight/exposition.ts";
-import { gaugesOf } from "../insight/metrics.ts";
-import { type FleetSource, openFleet } from "../insight/source.ts";
-import { isLoopback, LOOPBACK, listenAsAsked } from "../sandbox/loopback.ts";
-import { type ConnectOptions, connect } from "./connect.ts";
-import { warn } from "./output/text.ts";
+import { messageOf } from "../../../model/api/problems.ts";
+import { exposition, gaugesOf } from "../../insight/metrics.ts";
+import { type FleetSource, openFleet } from "../../insight/source.ts";
+import { isLoopback, LOOPBACK, listenAsAsked } from "../../sandbox/loopback.ts";
+import { type ConnectOptions, connect } from "../connect.ts";
+import { warn } from "../output/text.ts";
 
 export interface MetricsOptions extends ConnectOptions {
   readonly port?: number;

@@ -1,12 +1,11 @@
-import { parseParameters } from "../../model/api/parameters.ts";
-import { readSources, type SourceFile } from "../insight/plan/files.ts";
-import { OUTCOMES, type PlannedJob } from "../insight/plan/outcomes.ts";
-import { type PlanReport, plan } from "../insight/plan/plan.ts";
-import { describeRemark } from "../insight/plan/remarks.ts";
-import { COHORT_COLUMNS, clusterColumns, queueColumns, requestsCell } from "./output/fleet-tables.ts";
-import { type OutputOptions, print } from "./output/format.ts";
-import { type Column, inset } from "./output/table.ts";
-import { bullets, counted, paragraphs, printable, type Style, section } from "./output/text.ts";
+import { parseParameters } from "../../../model/api/parameters.ts";
+import { describeDiagnostic } from "../../insight/plan/diagnostics.ts";
+import { readSources, type SourceFile } from "../../insight/plan/files.ts";
+import { OUTCOMES, type PlannedJob, type PlanReport, plan } from "../../insight/plan/plan.ts";
+import { COHORT_COLUMNS, clusterColumns, queueColumns, requestsCell } from "../output/fleet-tables.ts";
+import { type OutputOptions, print } from "../output/format.ts";
+import { type Column, inset } from "../output/table.ts";
+import { bullets, counted, paragraphs, printable, type Style, section } from "../output/text.ts";
 
 export interface PlanOptions extends OutputOptions {
   readonly filename: readonly string[];
@@ -74,11 +73,11 @@ export async function runPlan(options: PlanOptions): Promise<void> {
   const result = await plan({ files, namespace: options.namespace, parameters, nowMs: Date.now() });
   if (result.kind === "mistaken") {
     // A mistake under an anchor is found once for each alias.
-    const lines = [...new Set(result.mistakes.map(describeRemark))];
+    const lines = [...new Set(result.mistakes.map(describeDiagnostic))];
     for (const line of lines.slice(0, MOST_MISTAKES_SHOWN)) console.error(printable(line));
     throw new Error(`The files have ${counted(lines.length, "mistake")}, so there is no plan.`);
   }
-  for (const remark of result.report.warnings)
-    console.error(printable(describeRemark({ ...remark, message: `warning: ${remark.message}` })));
+  for (const diagnostic of result.report.warnings)
+    console.error(printable(describeDiagnostic({ ...diagnostic, message: `warning: ${diagnostic.message}` })));
   await print(options, result.report, () => render(result.report));
 }

@@ -1,21 +1,21 @@
-import { isIn } from "../../model/workload/phase.ts";
-import { localQueueReport } from "../insight/local-queues.ts";
-import { fleetReport } from "../insight/report.ts";
-import { type FleetSource, openFleet } from "../insight/source.ts";
-import { JOB_STATES } from "../insight/states.ts";
-import { type ConnectOptions, connect } from "./connect.ts";
-import { EXIT_CODE } from "./exit-codes.ts";
+import { isIn } from "../../../model/workload/phase.ts";
+import { localQueueReport } from "../../insight/queues.ts";
+import { fleetReport } from "../../insight/report.ts";
+import { type FleetSource, openFleet } from "../../insight/source.ts";
+import { JOB_STATES } from "../../insight/states.ts";
+import { type ConnectOptions, connect } from "../connect.ts";
+import { EXIT_CODE } from "../options.ts";
 import {
   COHORT_COLUMNS,
   clusterColumns,
   localQueueColumns,
   queueColumns,
   STATE_STYLES,
-} from "./output/fleet-tables.ts";
-import { type OutputOptions, print } from "./output/format.ts";
-import { inset } from "./output/table.ts";
-import { bullets, paint, paragraphs, section, warn } from "./output/text.ts";
-import { reprint } from "./output/watch.ts";
+} from "../output/fleet-tables.ts";
+import { type OutputOptions, print } from "../output/format.ts";
+import { inset } from "../output/table.ts";
+import { bullets, paint, paragraphs, section, warn } from "../output/text.ts";
+import { reprint } from "../output/watch.ts";
 
 export interface StatusOptions extends ConnectOptions, OutputOptions {
   readonly namespace?: string;

@@ -8,7 +8,7 @@ export interface Finding {
 }
 
 /** A finding with its place in the files. */
-export interface Remark {
+export interface Diagnostic {
   readonly file: string;
   readonly line: number;
   /** Such as `ClusterQueue research`. */
@@ -17,7 +17,7 @@ export interface Remark {
   readonly message: string;
 }
 
-export const describeRemark = ({ file, line, object, field, message }: Remark): string =>
+export const describeDiagnostic = ({ file, line, object, field, message }: Diagnostic): string =>
   [`${file}:${line}`, object, field, message].filter(Boolean).join(": ");
 
 /** Reads a line of the webhooks' form, `spec.list[0].field: message`. */
@@ -28,8 +28,8 @@ export function findingIn(text: string): Finding {
   return { path: steps.map((step) => (/^\d+$/.test(step) ? Number(step) : step)), message };
 }
 
-/** The known word that `written` is probably a slip for. */
-export function meant(written: string, known: readonly string[]): string | undefined {
+/** The known word that `written` is probably a typo for. */
+export function closestMatch(written: string, known: readonly string[]): string | undefined {
   const sameLetters = known.find((each) => each.toLowerCase() === written.toLowerCase());
   const nearest = known.length ? closest(written, known) : "";
   return sameLetters ?? (nearest && distance(written, nearest) <= Math.ceil(nearest.length / 3) ? nearest : undefined);

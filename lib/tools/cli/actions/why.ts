@@ -1,0 +1,241 @@
+import { all } from "../../../clients/async.ts";
+import type { KubeClient } from "../../../clients/kube/client.ts";
+import { ignoring } from "../../../clients/kube/errors.ts";
+import type { PodEvent, PodState, PodsAnswer } from "../../../controllers/logs/protocol.ts";
+import type { Workload } from "../../../model/api/kueue/workload.ts";
+import { controllerOf } from "../../../model/api/meta.ts";
+import { messageOf } from "../../../model/api/problems.ts";
+import { type Job, jobNameOf } from "../../../model/jobs/job.ts";
+import { JOB_KINDS, resourceOf } from "../../../model/jobs/kinds.ts";
+import { whyNoWorkload } from "../../insight/advice.ts";
+import { lostSinceOf } from "../../insight/clusters.ts";
+import { identityOf, type JobReport } from "../../insight/jobs.ts";
+import { mayHavePods, PodReader } from "../../insight/pod-reader.ts";
+import { podAdvice, podStatus } from "../../insight/pod-trouble.ts";
+import { type FleetSource, openFleet } from "../../insight/source.ts";
+import { isOver } from "../../insight/states.ts";
+import { type ClusterReport, explainJob, type JobExplanation, type Moment, type QuotaNeed } from "../../insight/why.ts";
+import { type ConnectOptions, connect } from "../connect.ts";
+import { requestsCell, STATE_STYLES } from "../output/fleet-tables.ts";
+import { type OutputOptions, print } from "../output/format.ts";
+import { type Column, inset } from "../output/table.ts";
+import { age, bullets, counted, paint, paragraphs, printable, section, warn } from "../output/text.ts";
+import { reprint } from "../output/watch.ts";
+
+interface NotQueued extends Pick<JobReport, "namespace" | "name" | "kind" | "reason"> {
+  readonly state: "NotQueued";
+}
+
+interface Answer extends Partial<Omit<JobExplanation, "job">> {
+  readonly job: JobReport | NotQueued;
+  readonly pods?: PodsAnswer | undefined;
+  /** Why there are no `pods` although it has started. */
+  readonly podsProblem?: string | undefined;
+}
+
+const MOST_PODS = 20;
+const MOST_EVENTS = 10;
+
+const QUOTA: Column<QuotaNeed>[] = [
+  { title: "FLAVOR", cell: (need) => need.flavor },
+  { title: "RESOURCE", cell: (need) => need.resource },
+  { title: "ASKS", cell: (need) => need.asked.text },
+  { title: "FREE", cell: (need) => need.free.text },
+  { title: "MISSING", cell: (need) => need.missing.text, style: (need) => (need.missing.value ? "red" : undefined) },
+  { title: "LIMIT", cell: (need) => need.limit.text },
+  { title: "HELD BY", cell: (need) => need.heldBy.map(({ job, amount }) => `${job} (${amount.text})`).join(", ") },
+];
+
+const RESULTS: Readonly<Record<ClusterReport["result"], string>> = {
+  candidate: "Fits",
+  outranked: "Outranked",
+  noRoom: "NoRoom",
+  lastResort: "LastResort",
+  rejected: "Rejected",
+};
+
+const CLUSTERS: Column<ClusterReport>[] = [
+  { title: "NAME", cell: (cluster) => cluster.name },
+  {
+    title: "RESULT",
+    cell: ({ result }) => RESULTS[result],
+    style: ({ result }) => (result === "candidate" ? "green" : "yellow"),
+  },
+  { title: "FREE", cell: (cluster) => requestsCell(cluster.free) },
+  {
+    title: "SCORES",
+    cell: ({ scores }) => scores.map(({ plugin, score }) => `${plugin}=${Number(score.toFixed(2))}`).join(),
+  },
+  { title: "REASON", cell: ({ plugin, reason }) => reason && (plugin ? `${plugin}: ${reason}` : reason) },
+];
+
+const PODS: Column<PodState>[] = [
+  { title: "NAME", cell: (pod) => pod.name },
+  {
+    title: "STATUS",
+    cell: (pod) => podStatus(pod).status,
+    style: (pod) => (podStatus(pod).isTrouble ? "red" : undefined),
+  },
+  { title: "RESTARTS", cell: (pod) => pod.containers.reduce((sum, { restarts }) => sum + restarts, 0) },
+  { title: "NODE", cell: (pod) => pod.node },
+  { title: "MESSAGE", cell: (pod) => podStatus(pod).message },
+];
+
+const AGO: Column<{ readonly at: string }> = { title: "AGO", cell: ({ at }) => age(at, Date.now()) };
+
+const EVENTS: Column<PodEvent>[] = [
+  AGO,
+  { title: "REASON", cell: (event) => event.reason, style: (event) => (event.type === "Warning" ? "red" : undefined) },
+  { title: "OBJECT", cell: (event) => event.object },
+  { title: "MESSAGE", cell: ({ message, count }) => (count > 1 ? `${message} (${count} times)` : message) },
+];
+
+const TIMELINE: Column<Moment>[] = [
+  AGO,
+  { title: "EVENT", cell: (moment) => moment.event },
+  { title: "MESSAGE", cell: (moment) => moment.message },
+];
+
+function headline({ job, ahead = [] }: Answer): string {
+  const title = paint("bold", printable(`${job.kind} ${job.namespace}/${job.name}`));
+  if (job.state === "NotQueued") return `${title} is not in a queue.\n${printable(job.reason)}`;
+  const since = age(job.since, Date.now());
+  const when = since ? (isOver(job.state) ? ` ${since} ago` : ` for ${since}`) : "";
+  const facts = [
+    job.clusterQueue ? `${job.position ? `number ${job.position} in` : "in"} ClusterQueue ${job.clusterQueue}` : "",
+    job.priority === undefined ? "" : `priority ${job.priority}`,
+    `${counted(job.pods, "pod")}${Object.keys(job.requests).length ? ` with ${requestsCell(job.requests)}` : ""}`,
+  ];
+  const more = (job.position ?? 1) - 1 - ahead.length;
+  return [
+    `${title}: ${paint(STATE_STYLES[job.state], job.state)}${when} (${printable(facts.filter(Boolean).join("; "))})`,
+    printable(job.reason),
+    ...(ahead.length ? [printable(`Ahead of it: ${ahead.join(", ")}${more ? ` and ${more} more` : ""}.`)] : []),
+  ].join("\n");
+}
+
+function podSections({ pods: answer, podsProblem }: Answer): string[] {
+  if (!answer) return [section("Pods", podsProblem ? `  They cannot be read: ${printable(podsProblem)}` : "")];
+  const { cluster = "the manager", pods, podCount, events } = answer;
+  const shown = pods
+    .toSorted((a, b) => Number(podStatus(b).isTrouble) - Number(podStatus(a).isTrouble))
+    .slice(0, MOST_PODS);
+  const title = `Pods on ${printable(cluster)}${shown.length < podCount ? ` (${shown.length} of ${podCount})` : ""}`;
+  return [
+    section(title, inset(PODS, shown) || "  There is none."),
+    section("Events", inset(EVENTS, events.slice(-MOST_EVENTS))),
+  ];
+}
+
+function renderAnswer(answer: Answer): string {
+  const { job, quota = [], clusters = [], policies = [], advice = [], timeline = [] } = answer;
+  const under = policies.length ? ` under PlacementPolicy ${printable(policies.join(", "))}` : "";
+  return paragraphs(
+    headline(answer),
+    section("What to do", bullets(advice)),
+    section("Quota", inset(QUOTA, quota)),
+    ...podSections(answer),
+    section(`Clusters${under}${job.state === "Pending" ? "" : ", if it were placed now"}`, inset(CLUSTERS, clusters)),
+    section("Timeline", inset(TIMELINE, timeline)),
+  );
+}
+
+export interface WhyOptions extends ConnectOptions, OutputOptions {
+  readonly namespace?: string;
+  readonly watch?: boolean;
+}
+
+/** Each answer may call the worker, whose pods change without a word to the manager. */
+const PODS_PACE = { leastMs: 2000, mostMs: 5000 };
+
+interface Asked {
+  readonly namespace: string;
+  readonly name: string;
+  /** Whether a kind is the one that the user named, if they named one. */
+  isKind(kind: string): boolean;
+}
+
+function parseName(namespace: string, text: string): Asked {
+  const [, named, name] = /^(?:([a-z]+)[\w.-]*\/)?([a-z0-9][a-z0-9.-]*)$/i.exec(text) ?? [];
+  if (!name) throw new Error(`${JSON.stringify(text)} is no job's name. Write NAME or KIND/NAME.`);
+  const isKind = (kind: string) =>
+    !named || [kind, `${kind}s`].some((each) => each.toLowerCase() === named.toLowerCase());
+  return { namespace, name, isKind };
+}
+
+/** A job that was deleted and submitted again may have left a Workload behind, so the jobs are read too. */
+async function find(
+  client: KubeClient,
+  source: FleetSource,
+  { namespace, name, isKind }: Asked,
+): Promise<Workload | Job> {
+  const read = await all(
+    JOB_KINDS.filter(({ kind }) => isKind(kind)).map(async (kind): Promise<Job[]> => {
+      const object = await ignoring([403], client.get(resourceOf(kind), { namespace, name }));
+      return object ? [{ kind, object }] : [];
+    }),
+  );
+  const [job, ...namesakes] = read.flat();
+  if (job && namesakes.length) {
+    const choices = [job, ...namesakes].map(({ kind }) => `${kind.kind.toLowerCase()}/${name}`);
+    throw new Error(`Several jobs are called ${name}. Ask for ${choices.join(" or ")}.`);
+  }
+  const own = source.workloads.filter(({ metadata }) => metadata.namespace === namespace);
+  if (job) return own.find((each) => controllerOf(each)?.uid === job.object.metadata.uid) ?? job;
+  const workload = own
+    .sort((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""))
+    .findLast((each) => {
+      const known = identityOf(each);
+      return (known.name === name && isKind(known.kind)) || (each.metadata.name === name && isKind("Workload"));
+    });
+  if (workload) return workload;
+  const elsewhere = source.workloads.find(
+    (each) => each.metadata.namespace !== namespace && identityOf(each).name === name,
+  );
+  const hint = elsewhere
+    ? `Namespace ${elsewhere.metadata.namespace} has one: pass -n.`
+    : "`berth get jobs` lists them.";
+  throw new Error(`There is no job ${name} in namespace ${namespace}. ${hint}`);
+}
+
+/** The rest of the answer is worth having without the pods. */
+async function readPods(client: KubeClient, { catalog }: FleetSource, workload: Workload) {
+  const cluster = workload.status?.clusterName;
+  if (!jobNameOf(workload) || !mayHavePods(workload)) return {};
+  if (cluster && catalog && lostSinceOf(catalog, cluster)) return { podsProblem: `${cluster} is out of reach.` };
+  const reader = new PodReader(client, workload);
+  try {
+    return { pods: await reader.ask({ want: "pods" }) };
+  } catch (error) {
+    return { podsProblem: messageOf(error) };
+  } finally {
+    await reader.close();
+  }
+}
+
+async function answer(client: KubeClient, source: FleetSource, asked: Asked): Promise<Answer> {
+  const found = await find(client, source, asked);
+  if ("object" in found) {
+    const { reason, advice } = whyNoWorkload(found);
+    const { namespace, name } = asked;
+    return { job: { namespace, name, kind: found.kind.kind, state: "NotQueued", reason }, advice };
+  }
+  const explanation = explainJob(source.catalog, source.workloads, found, Date.now());
+  const onWorker = await readPods(client, source, found);
+  return {
+    ...explanation,
+    ...onWorker,
+    advice: [...(onWorker.pods ? podAdvice(onWorker.pods) : []), ...explanation.advice],
+  };
+}
+
+export async function runWhy(job: string, options: WhyOptions): Promise<void> {
+  const { client, namespace } = connect(options);
+  const asked = parseName(options.namespace ?? namespace, job);
+  const source = await openFleet(client, { namespace: asked.namespace, finished: "inNamespace" });
+  for (const gap of source.gaps) warn(gap);
+  const read = () => answer(client, source, asked);
+  if (options.watch) return reprint(source, options, read, renderAnswer, PODS_PACE);
+  const once = await read();
+  await print(options, once, () => renderAnswer(once));
+}

@@ -1,0 +1,115 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { JOB_STATES, type JobState } from "../../insight/states.ts";
+import type { GetOptions } from "../actions/get.ts";
+import type { MetricsOptions } from "../actions/metrics.ts";
+import type { StatusOptions } from "../actions/status.ts";
+import type { WhyOptions } from "../actions/why.ts";
+import { type NamespaceOptions, wholeNumber, withConnectOptions, withNamespace } from "../options.ts";
+import { outputOption } from "../output/format.ts";
+
+/** Completion goes by these. */
+const ARGUMENTS = { jobs: "names", queues: "queues", clusters: "workers" };
+
+function addStates(text: string, earlier: readonly JobState[] = []): JobState[] {
+  const states = text.split(",").map((word) => {
+    const state = JOB_STATES.find((each) => each.toLowerCase() === word.trim().toLowerCase());
+    if (!state) throw new InvalidArgumentError(`Choose from ${JOB_STATES.join(", ")}.`);
+    return state;
+  });
+  return [...earlier, ...states];
+}
+
+function addGet(program: Command): void {
+  const get = program.command("get").description("list jobs, queues or clusters");
+  const list = (plural: "jobs" | "queues" | "clusters", description: string) =>
+    withConnectOptions(get.command(plural).alias(plural.slice(0, -1)))
+      .description(description)
+      .argument(`[${ARGUMENTS[plural]}...]`, "only these")
+      .option("-l, --selector <labels>", "only those whose labels match")
+      .addOption(outputOption("wide", "name"))
+      .option("--no-headers", "leave out the first line of the table")
+      .option("-w, --watch", "go on, and print each one that changes")
+      .action(async (names: string[], options: GetOptions) =>
+        (await import("../actions/get.ts")).runGet(plural, names, options),
+      );
+
+  withNamespace(list("jobs", "list queued jobs, each with its state, its place in line and its worker"))
+    .option("-A, --all-namespaces", "look in every namespace")
+    .option("--finished", "include jobs that have succeeded or failed")
+    .option("--state <states>", "only those in these states, separated by commas", addStates)
+    .option("--queue <name>", "only those in this LocalQueue or ClusterQueue")
+    .option("--worker <name>", "only those on this worker");
+  list("queues", "list ClusterQueues, each with its usage against its quota")
+    .option("-n, --namespace <name>", "only those that this namespace has a LocalQueue for")
+    .option("-A, --all-namespaces", "those of every namespace");
+  list("clusters", "list workers, each with its health and its free room");
+}
+
+interface UiOptions extends NamespaceOptions {
+  readonly port?: number;
+}
+
+async function serve(options: UiOptions): Promise<void> {
+  const [{ connect }, { serveDashboard }] = await Promise.all([
+    import("../connect.ts"),
+    import("../../dashboard/server.ts"),
+  ]);
+  const { client: manager, namespace } = connect(options);
+  const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
+  const cleanup = new AsyncDisposableStack();
+  const address = await serveDashboard(cleanup, {
+    manager,
+    namespace: options.namespace ?? namespace,
+    port: options.port,
+  });
+  console.log(`The dashboard is at ${address}`);
+  console.log("Whoever opens that address on this machine sees what you may see. Ctrl-C stops it.");
+  await stopped;
+  await cleanup.disposeAsync();
+  // A list that is under way, or a credential plugin, would keep the process alive.
+  process.exit(0);
+}
+
+export function addInspectCommands(program: Command): void {
+  withConnectOptions(program.command("status"))
+    .description("show jobs, queues and clusters at a glance, and exit with 3 if something needs attention")
+    .option("-n, --namespace <name>", "the namespace to show, if you may not read the whole manager")
+    .addOption(outputOption())
+    .option("-w, --watch", "go on, and show it again after each change")
+    .action(async (options: StatusOptions) => (await import("../actions/status.ts")).runStatus(options));
+
+  addGet(program);
+
+  withNamespace(withConnectOptions(program.command("why")))
+    .description("say why a job waits and what would unblock it, or how its pods are doing")
+    .argument("<job>", "its name, KIND/NAME, or the name of its Workload")
+    .addOption(outputOption())
+    .option("-w, --watch", "go on, and answer again after each change")
+    .action(async (job: string, options: WhyOptions) => (await import("../actions/why.ts")).runWhy(job, options));
+
+  withConnectOptions(withNamespace(program.command("logs")))
+    .description("print the log of a job's pod, from whichever cluster ran it")
+    .argument("<job>", "NAME or KIND/NAME")
+    .option("-f, --follow", "wait for the pod to start, and print until its container ends")
+    .option("--pod <name>", "this pod, in place of the oldest one that runs or else the newest")
+    .option("-c, --container <name>", "this container, in place of the pod's default one")
+    .option("--tail <lines>", "start this many lines before the end", wholeNumber(1, 1_000_000_000))
+    .option("--timestamps", "start each line with its time")
+    .addOption(new Option("-p, --previous", "the run before the container's last restart").conflicts("follow"))
+    .action(async (job, options) => (await import("../actions/logs.ts")).printLogs(job, options));
+
+  withConnectOptions(program.command("ui"))
+    .description("serve a live, read-only dashboard on this machine, with your credentials")
+    .option("--port <number>", "the loopback port to listen on (default: a free one)", wholeNumber(0, 65_535))
+    .option("-n, --namespace <name>", "whose jobs to show if you may not read the whole manager")
+    .action(serve);
+
+  withConnectOptions(program.command("metrics"))
+    .description("print the queues' and clusters' gauges for Prometheus")
+    .option(
+      "--port <number>",
+      "serve them at /metrics on this loopback port instead; 0 takes a free one",
+      wholeNumber(0, 65_535),
+    )
+    .action(async (options: MetricsOptions) => (await import("../actions/metrics.ts")).runMetrics(options));
+}
