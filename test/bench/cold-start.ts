@@ -56,7 +56,9 @@ export async function coldStart(cleanup: AsyncDisposableStack, options: Options)
     const { name, routeKeys } = wiring;
     // Lambda keeps no compiled code from one environment for the next.
     const env = { ...variablesFor(wiring, deployment), NODE_COMPILE_CACHE: undefined };
-    const args = [join(bundles.functions, name, "index.mjs"), JSON.stringify(payloads.get(name) ?? sampleEvent(name))];
+    // With its time, a repeated event would look late and be reported.
+    const payload = { ...(payloads.get(name) ?? sampleEvent(name)), time: undefined };
+    const args = [join(bundles.functions, name, "index.mjs"), JSON.stringify(payload)];
     const samplesMs: number[] = [];
     for (let sample = 0; sample < SAMPLES; sample++) {
       bareMs.push((await probe(env)).coldMs);
