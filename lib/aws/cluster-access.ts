@@ -68,7 +68,7 @@ async function eksManager(clusterName: string): Promise<Transport> {
   const { BERTH_MANAGER_SERVER: server, BERTH_MANAGER_CA: ca, AWS_REGION: region } = process.env;
   const cluster =
     server && ca && region
-      ? { clusterName, region, server, certificateAuthorityData: Buffer.from(ca).toString("base64") }
+      ? { clusterName, region, server, certificateAuthorityData: ca }
       : await describeManager(clusterName);
   // The stack tells only deploy-crds of the installer role, and the webhooks of no role: they sign as themselves.
   const role = process.env.BERTH_INSTALLER_ROLE ?? process.env.BERTH_RUNTIME_ROLE;

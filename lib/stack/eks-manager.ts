@@ -63,8 +63,8 @@ const REFERENCE = "x".repeat(200);
  * reach a former manager. So is one whose environment has no room.
  */
 export function tellAddress(template: Template, { endpoint, certificateAuthority }: Cluster): void {
-  if (!endpoint || !certificateAuthority?.data) return;
-  const ca = Buffer.from(certificateAuthority.data, "base64").toString();
+  const ca = certificateAuthority?.data;
+  if (!endpoint || !ca) return;
   for (const { Properties: { Environment: environment } = {} } of Object.values(template.Resources)) {
     if (!environment?.Variables || environment.Variables.BERTH_INSTALLER_ROLE) continue;
     const told = { ...environment.Variables, BERTH_MANAGER_SERVER: endpoint, BERTH_MANAGER_CA: ca };

@@ -97,7 +97,7 @@ async function deployedWebhook(manager: string, ca = caData) {
   vi.stubEnv("BERTH_PARAMETERS", JSON.stringify({ manager }));
   vi.stubEnv("BERTH_RUNTIME_ROLE", undefined);
   vi.stubEnv("BERTH_MANAGER_SERVER", server);
-  vi.stubEnv("BERTH_MANAGER_CA", atob(ca));
+  vi.stubEnv("BERTH_MANAGER_CA", ca);
   const { managerClient } = await import("../../lib/runtime/manager.ts");
   return async () => (await managerClient()).connection.transport;
 }

@@ -162,10 +162,10 @@ describe("before a deploy", () => {
 
   test("gives the manager's address to each function that has room for it, but not to the installer", async () => {
     // As long as the two CAs of a rotation.
-    const ca = `${"c".repeat(64)}\n`.repeat(35);
+    const ca = btoa("c".repeat(2 * 1107));
     const environments = [{ ROLE: { Ref: "Role" } }, { BERTH_INSTALLER_ROLE: "role" }, { FULL: "x".repeat(2000) }];
     const resources = environments.map((Variables) => ({ Properties: { Environment: { Variables } } }));
-    const replies = cluster({ endpoint: "https://main", certificateAuthority: { data: btoa(ca) } });
+    const replies = cluster({ endpoint: "https://main", certificateAuthority: { data: ca } });
     await deploy({ replies, resources });
     expect(resources.map(({ Properties }) => Properties.Environment.Variables)).toEqual([
       { ROLE: { Ref: "Role" }, BERTH_MANAGER_SERVER: "https://main", BERTH_MANAGER_CA: ca },
