@@ -4,7 +4,9 @@ import { configMaps } from "../api/core.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../api/names.ts";
 import { applyManifests, INSTALLED_BY_BERTH, toManifest } from "../deploy/manifest.ts";
 import { NO_STACK } from "../deploy/ownership.ts";
+import { waitUntilClear } from "../deploy/wait.ts";
 import { NOT_DEPLOYED_POLICY } from "../deploy/webhooks.ts";
+import { ignoring } from "../kube/errors.ts";
 import { readControl } from "../runtime/control.ts";
 import type { ManagerAccess } from "../runtime/services.ts";
 import { jobRules, withLabel } from "../webhooks/job-registrations.ts";
@@ -33,11 +35,23 @@ export async function letGo(access: ManagerAccess, data: Readonly<Record<string,
  * Without a webhook of Kueue's or Berth's, a job that names a queue would run at once on the manager. This refuses it
  * instead. It carries Berth's mark and is none of Berth's policies, so the first deploy deletes it.
  */
-export async function refuseNewJobs({ manager }: ManagerAccess): Promise<void> {
+export async function refuseNewJobs({ manager, parameters }: ManagerAccess): Promise<void> {
   const metadata = { name: NOT_DEPLOYED_POLICY };
   const message = "This cluster is moving from Kueue to Berth. Submit the job again when Berth is deployed.";
+  // Kueue's webhooks are still there and would refuse a job first, so a ConfigMap shows when the policy is in force.
+  const probe = { metadata: { ...metadata, namespace: parameters.namespace, labels: { [KUEUE.queueName]: "probe" } } };
+  const probeRule = {
+    apiGroups: [configMaps.group],
+    apiVersions: [configMaps.version],
+    resources: [configMaps.plural],
+    resourceNames: [metadata.name],
+    operations: ["CREATE"],
+  };
   const spec = {
-    matchConstraints: { resourceRules: jobRules(["CREATE"]), objectSelector: withLabel(KUEUE.queueName) },
+    matchConstraints: {
+      resourceRules: [...jobRules(["CREATE"]), probeRule],
+      objectSelector: withLabel(KUEUE.queueName),
+    },
     validations: [{ expression: "false", message, reason: "Forbidden" }],
   };
   const binding = { metadata, spec: { policyName: metadata.name, validationActions: ["Deny"] } };
@@ -45,5 +59,10 @@ export async function refuseNewJobs({ manager }: ManagerAccess): Promise<void> {
     toManifest(admissionPolicies, { metadata, spec }),
     toManifest(admissionPolicyBindings, binding),
   ]);
+  await waitUntilClear(async () => {
+    const taken = await ignoring([403], manager.with({ dryRun: true }).create(configMaps, probe));
+    return taken && `the policy ${metadata.name} is not in force`;
+  });
+  // For the manager's other API servers.
   await sleep(POLICY_LOAD_MS);
 }
