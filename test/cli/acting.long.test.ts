@@ -11,7 +11,7 @@ import {
 } from "../../lib/api/admission-registration.ts";
 import { LOG_REQUEST_LIFETIME_MS, logRequests } from "../../lib/api/berth/log-request.ts";
 import { workerClusters } from "../../lib/api/berth/worker-cluster.ts";
-import { holds } from "../../lib/api/conditions.ts";
+import { conditionOf, holds } from "../../lib/api/conditions.ts";
 import { nodes, pods, secrets, serviceAccounts } from "../../lib/api/core.ts";
 import { clusterQueues } from "../../lib/api/kueue/cluster-queue.ts";
 import { localQueues } from "../../lib/api/kueue/local-queue.ts";
@@ -165,6 +165,10 @@ describe("queues", () => {
     await s.berth("close main --dry-run");
     expect(await policy()).toBe("None");
     expect(await s.berth("close main")).toEqual(saying(`LocalQueue ${s.namespace}/main closed`));
+    await eventually("it is inactive", async () => {
+      const queue = await fleet.manager.client.get(localQueues, { namespace: s.namespace, name: "main" });
+      return conditionOf(queue, "Active").status === "False";
+    });
     await s.submit("late", long());
     await s.waits("late");
     expect(await s.uidOn("early", worker)).toBe(uid);

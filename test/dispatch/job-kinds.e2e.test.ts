@@ -142,7 +142,7 @@ test("while Berth is down, a job of any kind is refused only if it or a pod temp
 
 test("a stopped JobSet shows no active pods, and its own Jobs are not queued a second time", async () => {
   const s = await scene();
-  const { kind, created, report, local } = await sent(s, "JobSet");
+  const { kind, created, report, local, remote } = await sent(s, "JobSet");
   const child = aJob(s.namespace, "train-crew-0");
   const owner = {
     apiVersion: "jobset.x-k8s.io/v1alpha2",
@@ -157,6 +157,8 @@ test("a stopped JobSet shows no active pods, and its own Jobs are not queued a s
   await report(KINDS.JobSet.active);
   await eventually("the manager shows it active", async () => kind.isActive(await local()));
   await patchWorkload(s, "train", { spec: { active: false } });
+  // Kubernetes' collector looks for new kinds every 30 s, and has to list each before it deletes anything of it.
+  await eventually("the copy is gone", async () => !(await remote()), 150);
   await s.reaches("train", "QuotaReserved", "False");
   expect([kind.isActive(await local()), (await local()).spec.suspend]).toEqual([false, true]);
   expect(await s.workload("train-crew-0")).toBeUndefined();

@@ -211,6 +211,11 @@ test.each([clusterQueues, localQueues])(
     await s.submit("early");
     await s.running("early");
     await stop("Hold");
+    // The writer watches each kind by itself, and could see the job before the change.
+    await s.eventually(
+      "it is inactive",
+      async () => conditionOf(await s.manager.client.get(resource, key), "Active").status === "False",
+    );
     await s.submit("late");
     await waitsBecause(s, "late", /stopPolicy is Hold/);
     await s.running("early");
