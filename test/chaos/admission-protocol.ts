@@ -6,10 +6,8 @@ import { backdateLease, expireLease, readLease, restartWriter, stage, without } 
 import { holds } from "./watch.ts";
 
 const NO_TIME_LEFT = {
-  name: "admit",
-  file: "lib/admission/writer/term.ts",
-  from: /const TIME_TO_LEAVE_MS = [\d_]+/,
-  to: "const TIME_TO_LEAVE_MS = Infinity",
+  names: ["admit"],
+  passages: [["const TIME_TO_LEAVE_MS = ", "const TIME_TO_LEAVE_MS = Infinity + "]],
 };
 
 const listsWorkloads = ({ functionName, url }) =>
@@ -232,7 +230,7 @@ export function admissionProtocol(fleetOf) {
       return true;
     };
     onTestFinished(() => void delete fleet.interceptors.put);
-    await mutate(fleet, NO_TIME_LEFT);
+    await without(fleet, "time", NO_TIME_LEFT);
     await fleet.handle("admit", { type: "AdmissionDue" });
     expect((await called.promise).spec.holderIdentity).toBeUndefined();
   });

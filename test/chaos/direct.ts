@@ -28,9 +28,9 @@ export async function restartWriter(fleet) {
   await expireLease(fleet);
 }
 
-/** For the rest of the test, the functions lack one of their `SAFEGUARDS`. */
-export async function without(fleet, safeguard) {
-  const { names, restore } = await takeOut(fleet.tap, safeguard);
+/** For the rest of the test, the functions lack one of their `SAFEGUARDS`, or whatever `change` takes out. */
+export async function without(fleet, safeguard, change = undefined) {
+  const { names, restore } = await takeOut(fleet.tap, safeguard, change);
   const settle = () => (names.includes("admit") ? expireLease(fleet) : undefined);
   await settle();
   onTestFinished(() => restore().then(settle));

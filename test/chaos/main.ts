@@ -82,7 +82,9 @@ try {
     onProgress,
     onIncident,
   });
-  console.log("Run", { seed: options.seed, eventDelayMs, ...figures });
+  const total = (counter) => Object.values(fleet.host?.usage() ?? {}).reduce((sum, each) => sum + each[counter], 0);
+  const events = { eventDelayMs, throttles: total("throttles"), eventsExpired: total("eventsExpired") };
+  console.log("Run", { seed: options.seed, ...figures, ...events });
   const counted = faults.filter((fault) => fault !== "event-delay");
   console.log("Faults injected", { ...Object.fromEntries(counted.map((fault) => [fault, 0])), ...injected });
   for (const [kind, found] of Object.entries(violations))

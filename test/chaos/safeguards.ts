@@ -42,10 +42,10 @@ export const SAFEGUARDS = {
 };
 
 /** The changed source by its path. A passage may move anywhere in lib, and this throws unless it is there exactly once. */
-export function sourcesWithout(safeguard: string): Map<string, string> {
+export function sourcesWithout(safeguard: string, { passages } = SAFEGUARDS[safeguard]): Map<string, string> {
   const sources = globSync(join(PACKAGE_ROOT, "lib/**/*.ts")).map((path) => [path, readFileSync(path, "utf8")]);
   const changed = new Map();
-  for (const [from, to] of SAFEGUARDS[safeguard].passages) {
+  for (const [from, to] of passages) {
     const found = sources.flatMap((source) => source[1].split(from).slice(1).fill(source));
     if (found.length !== 1)
       throw new Error(`To take out ${safeguard}, lib must hold \`${from}\` once, not ${found.length} times.`);
@@ -56,9 +56,9 @@ export function sourcesWithout(safeguard: string): Map<string, string> {
 }
 
 /** Until `restore`, the tapped functions run from bundles that lack the safeguard. */
-export async function takeOut(tap, safeguard: string) {
-  const { names } = SAFEGUARDS[safeguard];
-  const changed = sourcesWithout(safeguard);
+export async function takeOut(tap, safeguard: string, change = SAFEGUARDS[safeguard]) {
+  const { names } = change;
+  const changed = sourcesWithout(safeguard, change);
   const options = bundleOptions(PACKAGE_ROOT);
   async function bundle(name) {
     const unused = new Set(changed.keys());

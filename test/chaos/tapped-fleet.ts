@@ -12,8 +12,7 @@ import { startProxy } from "../support/proxy.ts";
 import { oldestServers } from "../versions/servers.ts";
 import { serveRelease } from "./release.ts";
 
-/** All environments share a few cores, so more of them would only time each other out. */
-const PARAMS = { keepFinished: "0", concurrency: "8" };
+const PARAMS = { keepFinished: "0" };
 const RETRY_DELAYS_MS = [2000, 4000];
 
 export interface TappedFleetRequest {
