@@ -69,7 +69,7 @@ async function deploy(installer: Installer & WebhookInstaller, bundles: readonly
   const probe = async () => options.probeMs !== undefined && probeWebhooks(installer, options.probeMs);
 
   const roles = await applyRoles(installer);
-  await claim(installer, controls);
+  await claim(installer);
   const crds = await carryOutInstall(manager, steps);
   // Also before, since a webhook that cannot be reached would refuse users' jobs for as long as the probe waits.
   await probe();

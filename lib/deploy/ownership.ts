@@ -2,6 +2,8 @@ import { validatingWebhooks } from "../api/admission-registration.ts";
 import { type ConfigMap, configMaps, namespaces } from "../api/core.ts";
 import { CONTROL_CONFIG_MAP } from "../api/names.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { isConflict } from "../kube/errors.ts";
+import { retryingBriefly } from "../kube/retry.ts";
 import { readControl } from "../runtime/control.ts";
 import type { ManagerAccess } from "../runtime/services.ts";
 import { NAMESPACE_ANNOTATION, WEBHOOK_CONFIGURATION } from "../webhooks/registry.ts";
@@ -56,8 +58,25 @@ export function refuseForeignManager({ stack }: Installer, controls: Controls): 
   }
 }
 
-/** The write is conditional on what was read, so of two stacks that deploy at once, one fails. */
-export async function claim({ manager, parameters, stack }: Installer, { here, elsewhere }: Controls): Promise<void> {
+/** Writes to the control ConfigMap only while this stack owns the manager. `admit` writes it too, hence the retries. */
+export function patchOwnControl(installer: Installer, data: Readonly<Record<string, string | null>>) {
+  return retryingBriefly(async () => {
+    const control = await readControl(installer);
+    if (!control || ownerIn(control) !== installer.stack) throw new Error("The manager has just left this stack.");
+    return installer.manager.patch(configMaps, control.metadata, { data });
+  }, isConflict);
+}
+
+/** The write is conditional on what was read, so of two stacks that deploy at once, one is refused. */
+export function claim(installer: Installer): Promise<void> {
+  return retryingBriefly(async () => {
+    const controls = await readControls(installer);
+    refuseForeignManager(installer, controls);
+    await writeClaim(installer, controls);
+  }, isConflict);
+}
+
+async function writeClaim({ manager, parameters, stack }: Installer, { here, elsewhere }: Controls): Promise<void> {
   const data = { stack, ...(ownerIn(elsewhere) !== stack && { installing: stack }) };
   if (!here) {
     const metadata = { namespace: parameters.namespace, name: CONTROL_CONFIG_MAP, labels: INSTALLED_BY_BERTH };

@@ -5,7 +5,6 @@ import { workloads } from "../api/kueue/workload.ts";
 import { displayName } from "../api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../api/names.ts";
 import { isFinished, targetCluster } from "../api/workload-state.ts";
-import type { Target } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
 import { isHeld, KUEUE_LEADER_LEASE, readControl } from "../runtime/control.ts";
 import { INFO_CONFIG_MAP } from "../runtime/info.ts";
@@ -15,7 +14,7 @@ import { ROUTE_PROBE } from "../webhooks/probe.ts";
 import { WEBHOOK_CONFIGURATION } from "../webhooks/registry.ts";
 import { clearWorkers, releaseWorkers, unreachableWorkers } from "./clear-workers.ts";
 import { FINALIZED_KINDS, stripFinalizers } from "./finalizers.ts";
-import { type Installer, isInstalling, NO_STACK, ownerIn } from "./ownership.ts";
+import { type Installer, isInstalling, NO_STACK, ownerIn, patchOwnControl } from "./ownership.ts";
 import { NOT_DEPLOYED_POLICY, prunePolicies } from "./webhooks.ts";
 
 export interface RemovalVerdict {
@@ -75,13 +74,13 @@ export async function checkRemoval(installer: Installer, force = false): Promise
   const read = await readControl(installer);
   if (!read || ownerIn(read) !== installer.stack) return notOurs(ownerIn(read));
   const data = { forceRemove: force ? "true" : null };
-  const verdict = await judge(installer, isForced(await installer.manager.patch(configMaps, read.metadata, { data })));
+  const verdict = await judge(installer, isForced(await patchOwnControl(installer, data)));
   return verdict.allowed ? { ...verdict, ...warningsIf(await unreachableWorkers(installer)) } : verdict;
 }
 
 /** The functions stand by first, or they would put back what is taken off. */
-async function standBy({ manager, stack }: Installer, control: Target): Promise<void> {
-  await manager.patch(configMaps, control, { data: { stack: NO_STACK, removing: stack } });
+async function standBy(installer: Installer): Promise<void> {
+  await patchOwnControl(installer, { stack: NO_STACK, removing: installer.stack });
   await sleep(STAND_BY_MS);
 }
 
@@ -105,11 +104,10 @@ async function disown({ manager, parameters: { namespace } }: Installer): Promis
  * this stack's work, so they neither hold it up nor are touched: the manager may be on its way from Kueue.
  */
 export async function undoFirstDeploy(installer: Installer): Promise<string[]> {
-  const control = await readControl(installer);
-  if (!control || !isInstalling(installer, control)) return [];
+  if (!isInstalling(installer, await readControl(installer))) return [];
   await deleteWebhooks(installer);
   await prunePolicies(installer.manager, [NOT_DEPLOYED_POLICY]);
-  await standBy(installer, { ...control.metadata, resourceVersion: "" });
+  await standBy(installer);
   const notes = await releaseWorkers(installer);
   await disown(installer);
   return notes;
@@ -127,7 +125,7 @@ export async function removeFromManager(installer: Installer, force = false): Pr
   if (!first.allowed) throw new Error(first.message);
 
   // Until the functions stand by, they may dispatch a job.
-  await standBy(installer, control.metadata);
+  await standBy(installer);
   const verdict = await judge(installer, mayStrand);
   if (!verdict.allowed) {
     await manager.patch(configMaps, key, { data: { stack, removing: null } });

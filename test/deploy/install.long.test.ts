@@ -13,6 +13,7 @@ import { answerable, serveCustomResource } from "../../lib/deploy/custom-resourc
 import { deployManager } from "../../lib/deploy/manager.ts";
 import { applyManifests, resourceOf } from "../../lib/deploy/manifest.ts";
 import { managerRbac, workerRbac } from "../../lib/deploy/rbac.ts";
+import { checkRemoval } from "../../lib/deploy/remove.ts";
 import { NOT_DEPLOYED_POLICY } from "../../lib/deploy/webhooks.ts";
 import { WORKER_POLICY } from "../../lib/deploy/worker-policy.ts";
 import { KubeClient } from "../../lib/kube/client.ts";
@@ -117,6 +118,18 @@ test("an upgrade whose webhooks cannot be reached fails with the cause, and keep
   }
   expect(await stored()).toEqual(before);
   expect((await manager.get(configMaps, control)).data.stack).toBe(installer.stack);
+});
+
+test("a write to the control ConfigMap between the installer's read and its own does not fail a request", async () => {
+  let isRaced = false;
+  const racing = new KubeClient("manager", async (request) => {
+    if (request.method === "PATCH" && !isRaced) {
+      isRaced = true;
+      await manager.patch(configMaps, control, { metadata: { annotations: { raced: "true" } } });
+    }
+    return installer.manager.connection.transport(request);
+  });
+  expect([(await checkRemoval({ ...installer, manager: racing })).allowed, isRaced]).toEqual([true, true]);
 });
 
 const prepare = { ResourceProperties: { ...sample.ResourceProperties, Phase: "Prepare" } };
