@@ -62,7 +62,7 @@ export function newClusters(cleanup: AsyncDisposableStack, options: NewClusters)
       onCrash,
     });
     await grant(manager, namespace, managerRbac(namespace));
-    for (const user of ["installer", "runtime"] as const)
+    for (const user of ["installer", "runtime", "webhooks"] as const)
       writePrivate(managerKubeconfig(user), manager.kubeconfigFor(user));
     return manager;
   }

@@ -2,6 +2,7 @@ import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { namespaces } from "../api/core.ts";
 import { type Parameters, parseParameters } from "../api/parameters.ts";
+import { ROUTES } from "../webhooks/routes.ts";
 import type { Cluster } from "./clusters/cluster.ts";
 import { writePrivate } from "./clusters/identity.ts";
 import { lockDirectory } from "./directory-lock.ts";
@@ -39,6 +40,12 @@ async function stackName({ client }: Cluster): Promise<string> {
   return `local-${(await client.getMetadata(namespaces, { name: "kube-system" }))?.uid}`;
 }
 
+/** Who a function is on the manager, as on EKS. */
+function userOf(name: string) {
+  if (name === INSTALLER) return "installer";
+  return Object.values(ROUTES).some((route) => route.function === name) ? "webhooks" : "runtime";
+}
+
 /** Runs Berth on the given clusters until `cleanup` is disposed of. Every step may be repeated after a kill. */
 export async function serveFleet<C extends Cluster>(
   cleanup: AsyncDisposableStack,
@@ -55,7 +62,7 @@ export async function serveFleet<C extends Cluster>(
   const clusters = options.clusters(parameters);
   const parametersFor = (name: string) => ({
     ...params,
-    manager: `file:${clusters.managerKubeconfig(name === INSTALLER ? "installer" : "runtime")}`,
+    manager: `file:${clusters.managerKubeconfig(userOf(name))}`,
   });
   const stack = clusters.ready.then(({ manager }) => stackName(manager));
   const logDirectory = join(directory, "logs");

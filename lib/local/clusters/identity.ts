@@ -5,20 +5,24 @@ import { stringify } from "yaml";
 import * as z from "zod";
 import { loopbackCertificate } from "../certificate.ts";
 
-const user = z.enum(["admin", "installer", "runtime"]);
+const user = z.enum(["admin", "installer", "runtime", "webhooks"]);
 export type User = z.infer<typeof user>;
 
 const GROUPS: Record<User, string> = {
   admin: "system:masters",
   installer: "berth:installer",
   runtime: "berth:runtime",
+  webhooks: "berth:webhooks",
 };
+
+const token = () => randomBytes(24).toString("hex");
 
 const identity = z.object({
   cert: z.string(),
   key: z.string(),
   signingKey: z.string(),
-  tokens: z.record(user, z.string()),
+  // A folder from an earlier release lacks the users that came since.
+  tokens: z.record(user, z.string().default(token)),
   port: z.int().optional(),
 });
 
@@ -36,11 +40,10 @@ export async function loadIdentity(home: string): Promise<Identity> {
   const path = join(home, "identity.json");
   if (existsSync(path)) return identity.parse(JSON.parse(readFileSync(path, "utf8")));
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
-  const token = () => randomBytes(24).toString("hex");
   return {
     ...(await loopbackCertificate("berth-cluster")),
     signingKey: privateKey.export({ type: "sec1", format: "pem" }).toString(),
-    tokens: { admin: token(), installer: token(), runtime: token() },
+    tokens: { admin: token(), installer: token(), runtime: token(), webhooks: token() },
   };
 }
 
