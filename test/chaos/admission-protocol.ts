@@ -7,7 +7,7 @@ import { holds } from "./watch.ts";
 
 const NO_TIME_LEFT = {
   names: ["admit"],
-  passages: [["const TIME_TO_LEAVE_MS = ", "const TIME_TO_LEAVE_MS = Infinity + "]],
+  passages: [["const TIME_TO_LEAVE_MS = 30_000", "const TIME_TO_LEAVE_MS = Infinity"]],
 };
 
 const listsWorkloads = ({ functionName, url }) =>
