@@ -78,11 +78,13 @@ try {
   const { violations, figures, injected } = await runStorm(fleet, {
     ...options,
     faults,
-    lostWorkerTimeoutMs: options.patience * 1000,
+    patienceMs: options.patience * 1000,
     onProgress,
     onIncident,
   });
-  console.log("Run", { seed: options.seed, eventDelayMs, ...figures });
+  const total = (counter) => Object.values(fleet.host?.usage() ?? {}).reduce((sum, each) => sum + each[counter], 0);
+  const events = { eventDelayMs, throttles: total("throttles"), eventsExpired: total("eventsExpired") };
+  console.log("Run", { seed: options.seed, ...figures, ...events });
   const counted = faults.filter((fault) => fault !== "event-delay");
   console.log("Faults injected", { ...Object.fromEntries(counted.map((fault) => [fault, 0])), ...injected });
   for (const [kind, found] of Object.entries(violations))

@@ -103,8 +103,8 @@ async function carryOut(event: unknown, attempt: Attempt): Promise<string> {
 const isDenial = (error: unknown): boolean => isRefusal(error, 401, 403) || /AccessDenied/.test(messageOf(error));
 
 /** The roles and access entries that the same deploy has just made take a while to come into force. */
-async function onceAllowed<T>(lostWorkerTimeoutMs: number, work: () => Promise<T>): Promise<T> {
-  const giveUpAtMs = performance.now() + lostWorkerTimeoutMs;
+async function onceAllowed<T>(patienceMs: number, work: () => Promise<T>): Promise<T> {
+  const giveUpAtMs = performance.now() + patienceMs;
   for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs *= 2) {
     try {
       return await work();
