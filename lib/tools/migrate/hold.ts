@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { ignoring } from "../../clients/kube/errors.ts";
 import { readControl } from "../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { applyManifests, INSTALLED_BY_BERTH, toManifest } from "../../controllers/deploy-crds/manifest.ts";
 import { NO_STACK } from "../../controllers/deploy-crds/ownership.ts";
+import { waitUntilClear } from "../../controllers/deploy-crds/wait.ts";
 import { NOT_DEPLOYED_POLICY } from "../../controllers/deploy-crds/webhooks.ts";
 import { admissionPolicies, admissionPolicyBindings } from "../../model/api/admission-registration.ts";
 import { configMaps } from "../../model/api/core.ts";
@@ -33,11 +35,23 @@ export async function letGo(access: ManagerAccess, data: Readonly<Record<string,
  * Without a webhook of Kueue's or Berth's, a job that names a queue would run at once on the manager. This refuses it
  * instead. It carries Berth's mark and is none of Berth's policies, so the first deploy deletes it.
  */
-export async function refuseNewJobs({ manager }: ManagerAccess): Promise<void> {
+export async function refuseNewJobs({ manager, parameters }: ManagerAccess): Promise<void> {
   const metadata = { name: NOT_DEPLOYED_POLICY };
   const message = "This cluster is moving from Kueue to Berth. Submit the job again when Berth is deployed.";
+  // Kueue's webhooks are still there and would refuse a job first, so a ConfigMap shows when the policy is in force.
+  const probe = { metadata: { ...metadata, namespace: parameters.namespace, labels: { [KUEUE.queueName]: "probe" } } };
+  const probeRule = {
+    apiGroups: [configMaps.group],
+    apiVersions: [configMaps.version],
+    resources: [configMaps.plural],
+    resourceNames: [metadata.name],
+    operations: ["CREATE"],
+  };
   const spec = {
-    matchConstraints: { resourceRules: jobRules(["CREATE"]), objectSelector: withLabel(KUEUE.queueName) },
+    matchConstraints: {
+      resourceRules: [...jobRules(["CREATE"]), probeRule],
+      objectSelector: withLabel(KUEUE.queueName),
+    },
     validations: [{ expression: "false", message, reason: "Forbidden" }],
   };
   const binding = { metadata, spec: { policyName: metadata.name, validationActions: ["Deny"] } };
@@ -45,5 +59,10 @@ export async function refuseNewJobs({ manager }: ManagerAccess): Promise<void> {
     toManifest(admissionPolicies, { metadata, spec }),
     toManifest(admissionPolicyBindings, binding),
   ]);
+  await waitUntilClear(async () => {
+    const taken = await ignoring([403], manager.with({ dryRun: true }).create(configMaps, probe));
+    return taken && `the policy ${metadata.name} is not in force`;
+  });
+  // For the manager's other API servers.
   await sleep(POLICY_LOAD_MS);
 }
