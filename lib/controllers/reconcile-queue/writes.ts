@@ -28,11 +28,15 @@ export function changedFields(wanted: Fields, stored: Fields = {}): Fields | und
   return changed.length ? Object.fromEntries(changed.map(([key, value]) => [key, value ?? null])) : undefined;
 }
 
-function writeFor({ resource, name, annotations, spec, initial }: Wanted, stored: Stored | undefined): Write[] {
-  if (!stored) {
-    const metadata = { name, labels: { [MARK.installedBy]: "berth" }, annotations };
-    return [{ kind: "create", resource, draft: { metadata, spec: { ...initial, ...spec } } }];
-  }
+/** The whole object, once what is wanted has been laid over what is stored. */
+export const draftOf = ({ name, annotations, spec, initial }: Wanted, stored?: Stored): Draft => ({
+  metadata: { name, labels: { [MARK.installedBy]: "berth" }, annotations },
+  spec: { ...initial, ...stored?.object.spec, ...spec },
+});
+
+function writeFor(wanted: Wanted, stored: Stored | undefined): Write[] {
+  const { resource, annotations, spec } = wanted;
+  if (!stored) return [{ kind: "create", resource, draft: draftOf(wanted) }];
   const { metadata } = stored.object;
   const patch = {
     metadata: { annotations: changedFields(annotations, metadata.annotations) },

@@ -1,6 +1,7 @@
 /** Names that Kueue defined, which Berth reads and writes with the same meaning. */
 export const KUEUE = {
   group: "kueue.x-k8s.io",
+  provisioning: "kueue.x-k8s.io/provisioning-request",
   queueName: "kueue.x-k8s.io/queue-name",
   priorityClass: "kueue.x-k8s.io/priority-class",
   maxExecutionSeconds: "kueue.x-k8s.io/max-exec-time-seconds",

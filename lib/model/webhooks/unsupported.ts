@@ -28,7 +28,7 @@ export function* flavorWarnings({ spec }: ResourceFlavor): Generator<string> {
 }
 
 export function* admissionCheckWarnings({ spec }: AdmissionCheck): Generator<string> {
-  if (spec.controllerName !== `${KUEUE.group}/provisioning-request`) return;
+  if (spec.controllerName !== KUEUE.provisioning) return;
   yield `spec.controllerName: ${NO_PROVISIONING}, so a ClusterQueue that names this check admits nothing`;
 }
 

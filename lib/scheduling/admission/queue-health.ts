@@ -3,6 +3,7 @@ import type { AdmissionCheck } from "../../model/api/kueue/admission-check.ts";
 import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
 import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
+import { KUEUE } from "../../model/api/names.ts";
 import { checkNamesOf, isDispatchCheck } from "../../model/jobs/route.ts";
 
 /** A ClusterQueue's `Active` condition. */
@@ -18,14 +19,12 @@ interface Context {
   readonly underCycle: ReadonlySet<string>;
 }
 
-const PROVISIONING = "kueue.x-k8s.io/provisioning-request";
-
 export const flavorNamesOf = ({ spec }: Pick<ClusterQueue, "spec">): string[] =>
   spec.resourceGroups?.flatMap(({ flavors }) => flavors.map(({ name }) => name)) ?? [];
 
 function whyInactive(check: AdmissionCheck): string {
   const stated = conditionOf(check, "Active")?.message;
-  if (check.spec.controllerName === PROVISIONING) return "Berth has no provisioning requests.";
+  if (check.spec.controllerName === KUEUE.provisioning) return "Berth has no provisioning requests.";
   return stated ?? `Its controller ${check.spec.controllerName} has not reported on it.`;
 }
 

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { request } from "node:https";
-import { setTimeout as sleep } from "node:timers/promises";
+import pRetry from "p-retry";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { Connection } from "../../clients/kube/connection.ts";
 import { isRefusal, Refused } from "../../clients/kube/errors.ts";
@@ -16,8 +16,10 @@ import { kindNamed, resourceOf } from "../../model/jobs/kinds.ts";
 import { isIn, targetCluster } from "../../model/workload/phase.ts";
 
 const CALL_DEADLINE_MS = 30_000;
-const MAX_REQUESTS = 4;
-const NEW_REQUEST_PAUSE_MS = 1200;
+const WITH_NEW_REQUESTS = { retries: 3, minTimeout: 1200, factor: 1 };
+
+/** The API did not accept the LogRequest. */
+class RequestRejected extends Error {}
 
 /** A reservation that is stopped before its admission never had any. */
 export const mayHavePods = (workload: Workload): boolean =>
@@ -81,19 +83,19 @@ export class PodReader {
 
   async #fromWorker(question: Question): Promise<unknown> {
     const { namespace, name: workload } = this.#workload.metadata;
-    for (let attempt = 1; ; attempt++) {
+    const ask = async () => {
       const { api, request, key } = await this.#currentRequest();
-      try {
-        const body = { namespace, workload, request, key, question };
-        return JSON.parse((await api.call("POST", "/logs", { body })).text);
-      } catch (error) {
+      const body = { namespace, workload, request, key, question };
+      const { text } = await api.call("POST", "/logs", { body }).catch(async (error) => {
         if (!(error instanceof Refused)) throw error;
         if (error.status === 404) throw new NotOfTheJob(error.explanation);
-        if (error.status !== 403 || attempt === MAX_REQUESTS) throw new Error(error.explanation, { cause: error });
+        if (error.status !== 403) throw new Error(error.explanation, { cause: error });
         await this.close();
-        await sleep(NEW_REQUEST_PAUSE_MS);
-      }
-    }
+        throw new RequestRejected(error.explanation, { cause: error });
+      });
+      return JSON.parse(text);
+    };
+    return pRetry(ask, { ...WITH_NEW_REQUESTS, shouldRetry: ({ error }) => error instanceof RequestRejected });
   }
 
   async #currentRequest(): Promise<OpenRequest> {

@@ -76,7 +76,7 @@ export function assumeWorkers(store: ManifestStore, onWorkers: readonly Entry[],
 export function assumeChecks(store: ManifestStore, nowMs: number): string[] {
   return store.all(admissionChecks).flatMap((check) => {
     const isOwn = isDispatchCheck(check);
-    if (!isOwn && check.spec.controllerName === `${KUEUE.group}/provisioning-request`) return [];
+    if (!isOwn && check.spec.controllerName === KUEUE.provisioning) return [];
     const verdict = isOwn
       ? checkVerdict(check, store.all(multiKueueConfigs), store.all(multiKueueClusters))
       : assumed("Active");

@@ -2,6 +2,7 @@ import { QUEUE_CRD } from "../../../clients/manager/volcano.ts";
 import { crds } from "../../../controllers/deploy-crds/crd.ts";
 import { observe } from "../../../controllers/reconcile-queue/observe.ts";
 import { project } from "../../../controllers/reconcile-queue/project.ts";
+import { draftOf } from "../../../controllers/reconcile-queue/writes.ts";
 import { validateQueue } from "../../../controllers/validate/volcano-queue.ts";
 import { workloads } from "../../../model/api/kueue/workload.ts";
 import { kubeObject } from "../../../model/api/meta.ts";
@@ -40,11 +41,10 @@ export async function projectQueues(store: ManifestStore, parameters: Parameters
   if (!seen) return [];
   const census = takeCensus(store.all(workloads), new Set(seen.queues.map(nameOf).map(projectedName)));
   const { wanted, obstacles } = project({ ...seen, census });
-  for (const { resource, name, annotations, spec, initial } of wanted) {
+  for (const object of wanted) {
+    const { resource, name } = object;
     const stored = seen.stored.find((each) => each.resource === resource && each.object.metadata.name === name);
-    const metadata = { name, labels: { [MARK.installedBy]: "berth" }, annotations };
-    const draft = { metadata, spec: { ...initial, ...stored?.object.spec, ...spec } };
-    store.put(resource, resource.schema.parse(JSON.parse(JSON.stringify(draft))));
+    store.put(resource, resource.schema.parse(JSON.parse(JSON.stringify(draftOf(object, stored)))));
   }
   return [...obstacles].map(([name, { message }]) => `Queue ${name} takes no jobs: ${message}`);
 }
