@@ -137,12 +137,18 @@ export function onClusters(pools) {
         const able = clusters.filter(
           ({ cpu, flavors }) => cpu >= cpuOf(assignment) && wanted.every((each) => flavors?.includes(each) ?? true),
         );
-        if (!able.length) return { kind: "impossible", message: "No cluster is large enough." };
+        if (!able.length)
+          return { kind: "impossible", reason: { code: "PlacementFailed", problem: "No cluster is large enough" } };
         const staying = taken.filter((each) => !freed.includes(each));
         const usedOn = (name) => cpuOf(staying.flatMap((each) => (each.cluster === name ? each.assignment : [])));
         const roomy = able.filter(({ name, cpu }) => usedOn(name) + cpuOf(assignment) <= cpu);
         if (roomy.length) return { kind: "placed", clusters: roomy.map(({ name }) => name) };
-        return { kind: "noRoom", clusters: able.map(({ name }) => name), message: "All clusters are full." };
+        const names = able.map(({ name }) => name);
+        return {
+          kind: "noRoom",
+          clusters: names,
+          problems: { groups: [{ names, unnamed: 0, problem: "full" }], others: 0 },
+        };
       },
     };
   };

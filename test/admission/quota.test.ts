@@ -136,8 +136,10 @@ test.each([
   { job: { count: 20, minCount: 8 }, message: expect.stringContaining("at least 8 cpu, but ClusterQueue a can never") },
   {
     job: { cpu: 5 },
-    cause: "It asks for 5 cpu, more than is free in ClusterQueue a.",
-    message: expect.stringMatching(/\. Flavor default has 3 cpu free \(the queue uses 3; nominal 2, limit 6\)\.$/),
+    reason: { code: "InsufficientQuota", queue: "a", asks: [{ resource: "cpu", quantity: "5" }] },
+    message: expect.stringMatching(
+      /^It asks for 5 cpu, more than is free in ClusterQueue a\. Flavor default has 3 cpu free \(the queue uses 3; nominal 2, limit 6\)\.$/,
+    ),
   },
   { job: { requests: { gpu: 1 } }, message: expect.stringContaining("gpu, but ClusterQueue a has no quota for that") },
 ])("a job of $job is told why it waits", ({ job, ...told }) => {

@@ -12,7 +12,7 @@ test("each reservation takes room for the rest of the pass, across queues", () =
   const byCluster = Object.groupBy(Object.values(of), ({ clusters }) => clusters?.[0] ?? "waiting");
   expect(Object.values(byCluster).map(({ length }) => length)).toEqual([8, 8, 16, 8]);
   expect(of.job39.message).toBe(
-    "ClusterQueue a has quota for it, but it waits for room on a cluster. All clusters are full.",
+    "ClusterQueue a has quota for it, but it waits for room on a cluster. No cluster has room now. x, y, z: full.",
   );
 });
 

@@ -8,6 +8,7 @@ import { toTimestamp } from "../../lib/model/api/meta.ts";
 import { OPTION } from "../../lib/model/api/names.ts";
 import { toAmounts } from "../../lib/model/api/quantity.ts";
 import { OWN_CONDITION } from "../../lib/model/workload/stored-state.ts";
+import { describeDetail, describeWait } from "../../lib/model/workload/wait-reason.ts";
 import { createPlacer } from "../../lib/scheduling/placement/placer.ts";
 
 export const GPU = "nvidia.com/gpu";
@@ -120,14 +121,21 @@ export function aPlacer({
   });
 }
 
+/** The placement with its reason as a user reads it. */
+function inWords({ reason, problems, ...placement }) {
+  const message = reason ? describeWait(reason) : describeDetail({ code: "NoRoom", queue: "", detail: problems });
+  return message ? { ...placement, message } : placement;
+}
+
 export function place({ job, freed = [], ...world }) {
   const candidate = aJob(job);
-  return aPlacer(world).place(candidate, candidate.assignment, freed);
+  return inWords(aPlacer(world).place(candidate, candidate.assignment, freed));
 }
 
 export function explain({ job, ...world }) {
   const candidate = aJob(job);
-  return aPlacer(world).explain(candidate, candidate.assignment);
+  const explanation = aPlacer(world).explain(candidate, candidate.assignment);
+  return { ...explanation, placement: inWords(explanation.placement) };
 }
 
 /** Offers `count` equal jobs in one pass, and tells how many each cluster got and how many wait. */

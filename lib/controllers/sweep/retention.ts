@@ -7,6 +7,7 @@ import { controllerOf, isBeingDeleted, type ObjectMeta } from "../../model/api/m
 import { MARK } from "../../model/api/names.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { holdsQuota, isFinished } from "../../model/workload/phase.ts";
+import { deactivationIn } from "../../model/workload/stored-state.ts";
 import type { Inventory } from "./inventory.ts";
 
 export interface Expired {
@@ -37,7 +38,8 @@ export function expired(
   const labelledLongAgo = ({ labels }: ObjectMeta) => nowMs - Number(labels?.[MARK.finished]) * 1000 >= afterFinished;
   const old = live.filter((each) => isFinished(each) && ageMs(each, "Finished", nowMs) >= afterFinished);
   const abandoned = live.filter((each) => {
-    const wasDeactivated = !each.spec.active && conditionOf(each, "Evicted")?.reason.startsWith("DeactivatedDueTo");
+    const wasDeactivated =
+      !each.spec.active && deactivationIn(conditionOf(each, "Evicted")?.reason)?.cause !== undefined;
     return wasDeactivated && ageMs(each, "Evicted", nowMs) >= afterDeactivatedByKueue;
   });
   const targets = [...finished.filter(labelledLongAgo), ...old.map(({ metadata }) => metadata)];

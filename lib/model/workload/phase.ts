@@ -3,7 +3,7 @@ import type { Admission, Workload } from "../api/kueue/workload.ts";
 import { isBeingDeleted } from "../api/meta.ts";
 import { MARK } from "../api/names.ts";
 import { type ByCluster, type Ending, stored } from "./stored-state.ts";
-import { type WaitReason, waitReasonOf } from "./wait-reason.ts";
+import type { WaitReason } from "./wait-reason.ts";
 
 /** Quota that a Workload holds, and where it is to be used. */
 export interface Reservation {
@@ -52,7 +52,13 @@ export function phaseOf(workload: Workload): Phase {
   if (!admission) {
     if (!workload.spec.active || isBeingDeleted(workload)) return { name: "Stopped" };
     const isBlocked = conditionOf(workload, "QuotaReserved")?.reason === "Inadmissible";
-    return { name: isBlocked ? "Blocked" : "Pending", reason: waitReasonOf(workload) };
+    return {
+      name: isBlocked ? "Blocked" : "Pending",
+      // Decoded on demand, since admission asks for the phase of every Workload in every pass.
+      get reason() {
+        return stored.waiting.read(workload);
+      },
+    };
   }
   const reservation = { id: reservationIdOf(workload), admission, cluster, candidates };
   const cause = stopCauseOf(workload);

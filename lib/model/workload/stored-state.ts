@@ -1,8 +1,11 @@
 import * as z from "zod";
 import { type Condition, conditionOf, type Verdict, withVerdicts } from "../api/conditions.ts";
-import type { Workload, WorkloadStatus } from "../api/kueue/workload.ts";
+import type { Admission, Workload, WorkloadStatus } from "../api/kueue/workload.ts";
 import { MARK } from "../api/names.ts";
+import { shortHash } from "../api/short-name.ts";
 import { withValueAt } from "../jobs/field-path.ts";
+import { perObject } from "../memo.ts";
+import { describeCause, type WaitReason, waitReason } from "./wait-reason.ts";
 
 // The one codec for what Berth keeps on a Workload beyond Kueue's fields. Most of it is in conditions, because only they
 // change in the same write as the status that they describe.
@@ -17,6 +20,8 @@ export const OWN_CONDITION = {
   refused: "berth.dev/Refused",
   /** Since format 2. */
   declined: "berth.dev/Declined",
+  /** Since format 2. */
+  waiting: "berth.dev/Waiting",
 } as const;
 
 interface Field<Read, Written = Read> {
@@ -100,7 +105,53 @@ const declined = inCondition<ByCluster>(
   (words) => ({ holds: true, reason: "OfferStands", message: encodeByCluster(words) }),
 );
 
+/** A longer reason, such as that of each cluster of a large fleet, is stored as its sentence alone. */
+const MAX_WAIT_DATA_LENGTH = 1024;
+const MAX_COMPARED_LENGTH = 4096;
+
+const sentenceOf = (workload: Workload) => conditionOf(workload, "QuotaReserved")?.message;
+
+const encodeWaitData = perObject((why: WaitReason) => JSON.stringify({ ...why, code: undefined, detail: undefined }));
+
+/**
+ * The message is the hash of the sentence that the code was written with, a space, and the data as JSON. Kueue and
+ * format 1 change the sentence and leave the code, which the hash then shows to be out of date.
+ */
+const waitCodeOf = perObject((workload: Workload) => {
+  const condition = conditionOf(workload, OWN_CONDITION.waiting);
+  if (!condition) return null;
+  const prefix = `${shortHash(sentenceOf(workload) ?? "")} `;
+  return condition.message.startsWith(prefix)
+    ? { code: condition.reason, data: condition.message.slice(prefix.length) }
+    : null;
+});
+
+function decodeWait({ code, data }: { code: string; data: string }): WaitReason | undefined {
+  try {
+    return waitReason.parse({ ...JSON.parse(data), code });
+  } catch {
+    return undefined; // A later release may have written it.
+  }
+}
+
 const missingByCluster = z.record(z.string(), z.array(z.string()));
+
+const termsOf = (admission: Admission) => `-${shortHash(JSON.stringify(admission))}`;
+
+/** A reservation's id is the version of the Workload that it was granted to, and a hash of what was granted. */
+export const newReservationId = ({ metadata }: Workload, admission: Admission): string =>
+  metadata.resourceVersion + termsOf(admission);
+
+export const isReservationOf = (id: string, admission: Admission): boolean => id.endsWith(termsOf(admission));
+
+/** As in Kueue, the reason of the conditions `Evicted` and `Requeued` names the cause of a deactivation. */
+export const deactivationReason = (cause: string): string => (cause ? `DeactivatedDueTo${cause}` : "Deactivated");
+
+/** Undefined for any other reason. There is no cause where a user deactivated it. */
+export function deactivationIn(reason: string | undefined): { readonly cause: string | undefined } | undefined {
+  const match = reason?.match(/^Deactivated(?:DueTo(.*))?/);
+  return match ? { cause: match[1] } : undefined;
+}
 
 export const stored = {
   /** The id of its last reservation, which copies are stamped with, and the reason why it ended if it has. */
@@ -116,6 +167,30 @@ export const stored = {
     ({ reason, message, lastTransitionTime }) => ({ reason, message, atMs: Date.parse(lastTransitionTime) }),
     ({ reason, message }) => ({ holds: true, reason, message }),
   ),
+
+  /** Why it holds no quota, without the `detail`. */
+  waiting: {
+    read(workload: Workload): WaitReason {
+      const [coded, message] = [waitCodeOf(workload), sentenceOf(workload)];
+      return message === undefined
+        ? { code: "Unexamined" }
+        : (coded && decodeWait(coded)) || { code: "Unrecorded", message };
+    },
+    /** Whether it has this reason already, whatever the `detail`. */
+    matches(workload: Workload, why: WaitReason): boolean {
+      const coded = waitCodeOf(workload);
+      if (coded) return coded.code === why.code && coded.data === encodeWaitData(why);
+      // Format 1 has the sentence alone. It is left until its cause changes, so an upgrade rewrites no backlog.
+      return sentenceOf(workload)?.startsWith(describeCause(why).slice(0, MAX_COMPARED_LENGTH)) ?? false;
+    },
+    /** Goes after the write of the sentence. */
+    write(workload: Workload, why: WaitReason | undefined, nowMs: number): Workload {
+      const data = why && why.code !== "Unrecorded" && encodeWaitData(why);
+      if (!data || data.length > MAX_WAIT_DATA_LENGTH) return withoutConditions(workload, OWN_CONDITION.waiting);
+      const message = `${shortHash(sentenceOf(workload) ?? "")} ${data}`;
+      return withConditions(workload, nowMs, { type: OWN_CONDITION.waiting, holds: true, reason: why.code, message });
+    },
+  },
 
   /** It has chosen victims, and stays at the head of its queue. */
   preempting: inCondition<{ sinceMs: number }, true>(

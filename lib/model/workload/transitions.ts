@@ -8,6 +8,7 @@ import type { Outcome } from "../jobs/job-kind.ts";
 import { holdsQuota, isIn, lostReservationOf, phaseOf, reservationIdOf, targetCluster } from "./phase.ts";
 import {
   type ByCluster,
+  deactivationReason,
   type Ending,
   OWN_CONDITION,
   stored,
@@ -15,6 +16,7 @@ import {
   withoutConditions,
   withStatus,
 } from "./stored-state.ts";
+import { describeWait, type WaitReason } from "./wait-reason.ts";
 
 // Each function gives the Workload as it is after one step of its life. They compose, and `commit` writes the result.
 
@@ -69,10 +71,16 @@ export function admittedIfReady(workload: Workload, nowMs: number): Workload {
 export function waiting(
   workload: Workload,
   reason: "Pending" | "Inadmissible",
-  message: string,
+  why: WaitReason,
   nowMs: number,
 ): Workload {
-  return withConditions(workload, nowMs, { type: "QuotaReserved", holds: false, reason, message });
+  const next = withConditions(workload, nowMs, {
+    type: "QuotaReserved",
+    holds: false,
+    reason,
+    message: describeWait(why),
+  });
+  return stored.waiting.write(next, why, nowMs);
 }
 
 export interface NewReservation {
@@ -88,7 +96,7 @@ export function reserved(
   nowMs: number,
 ): Workload {
   const message = `It holds quota in ClusterQueue ${admission.clusterQueue}.`;
-  const cleared = withoutConditions(workload, OWN_CONDITION.preempting, OWN_CONDITION.refused);
+  const cleared = withoutConditions(workload, OWN_CONDITION.waiting, OWN_CONDITION.preempting, OWN_CONDITION.refused);
   const next = withConditions(
     withStatus(cleared, { admission, resourceRequests: undefined, ...clusters }),
     nowMs,
@@ -155,7 +163,7 @@ export function evicted(workload: Workload, { reason, message, cause = "" }: Evi
     ...counts.filter((each) => each !== same),
     { reason, underlyingCause: cause, count: (same?.count ?? 0) + 1 },
   ];
-  const shown = reason === "Deactivated" && cause ? `DeactivatedDueTo${cause}` : reason;
+  const shown = reason === "Deactivated" ? deactivationReason(cause) : reason;
   const counted = withStatus(withChecksReset(workload, nowMs), { schedulingStats: { evictions } });
   return withConditions(counted, nowMs, { type: "Evicted", holds: true, reason: shown, message });
 }
@@ -168,7 +176,8 @@ export function released(workload: Workload, nowMs: number): Workload {
   const { reason, message } = eviction?.status === "True" ? eviction : DELETION;
   const { clusterName: cluster, accumulatedPastExecutionTimeSeconds: past, reclaimablePods } = workload.status ?? {};
   const admittedAtMs = heldSinceMs(workload, "Admitted");
-  const emptied = withStatus(withChecksReset(stored.declined.write(workload, undefined, nowMs), nowMs), {
+  const cleared = stored.declined.write(stored.waiting.write(workload, undefined, nowMs), undefined, nowMs);
+  const emptied = withStatus(withChecksReset(cleared, nowMs), {
     admission: undefined,
     clusterName: undefined,
     nominatedClusterNames: undefined,
@@ -203,7 +212,7 @@ export const outcomeOf = ({ reason, message }: Ending): Outcome | undefined =>
   reason === "Succeeded" || reason === "Failed" ? { succeeded: reason === "Succeeded", message } : undefined;
 
 export function finished(workload: Workload, { reason, message }: Ending, nowMs: number): Workload {
-  const cleared = withoutConditions(workload, OWN_CONDITION.ended, OWN_CONDITION.preempting);
+  const cleared = withoutConditions(workload, OWN_CONDITION.ended, OWN_CONDITION.waiting, OWN_CONDITION.preempting);
   return withConditions(cleared, nowMs, { type: "Finished", holds: true, reason, message });
 }
 

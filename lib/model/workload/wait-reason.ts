@@ -1,10 +1,189 @@
-import { conditionOf } from "../api/conditions.ts";
-import type { Workload } from "../api/kueue/workload.ts";
+import * as z from "zod";
+import { KUEUE } from "../api/names.ts";
 
-/** Why a Workload holds no quota. */
-export type WaitReason = { readonly code: "Unexamined" } | { readonly code: "Unrecorded"; readonly message: string };
+// Why a Workload holds no quota: codes with data, and the one place that makes sentences of them.
+// A `detail` moves as other Workloads come and go, so it is neither stored nor compared. A `problem` or `message` is
+// the words of another (a plugin, a check, a parser), which are shown and never interpreted.
 
-export function waitReasonOf(workload: Workload): WaitReason {
-  const message = conditionOf(workload, "QuotaReserved")?.message;
-  return message === undefined ? { code: "Unexamined" } : { code: "Unrecorded", message };
+/** Lazy, because most functions never read one. */
+export const waitReason = z.lazy(() => {
+  const reason = <Code extends string, Data extends z.ZodRawShape>(code: Code, data: Data) =>
+    z.object({ code: z.literal(code), ...data });
+  const text = z.string();
+  const queue = text;
+  const amount = z.object({ resource: text, quantity: text });
+  /** `isMinimum` where these are for the fewest pods that will do. */
+  const request = { queue, asks: z.array(amount), isMinimum: z.boolean() };
+  const usage = z.object({ flavor: text, resource: text, free: text, used: text, nominal: text, limit: text });
+  /** Clusters with the same problem are together. In a large fleet, `unnamed` and `others` count those left out. */
+  const clusters = z.object({
+    groups: z.array(z.object({ names: z.array(text), unnamed: z.int(), problem: text })),
+    others: z.int(),
+  });
+  return z.discriminatedUnion("code", [
+    reason("Unexamined", {}),
+    // Kueue, an earlier release or an eviction left a sentence and no code.
+    reason("Unrecorded", { message: text }),
+    reason("Requeued", {}),
+
+    // It cannot compete for quota.
+    reason("NoQueueName", {}),
+    reason("LocalQueueNotFound", { localQueue: text }),
+    reason("LocalQueueStopped", { localQueue: text, stopPolicy: text }),
+    reason("ClusterQueueNotFound", { queue, localQueue: text.optional() }),
+    reason("ClusterQueueInactive", { queue, condition: z.object({ reason: text, message: text }).optional() }),
+    reason("NoNamespaceSelector", { queue }),
+    reason("NamespaceNotSelected", { queue, namespace: text }),
+    reason("PriorityClassNotFound", { kind: text, name: text }),
+    reason("NoMultiKueueCheck", { queue }),
+    reason("UnsupportedJobKind", { queue }),
+    reason("ManagedByOther", { queue, managedBy: text }),
+    reason("Backoff", { until: text, message: text }),
+    reason("NotRequeued", { message: text }),
+    reason("InvalidPodSet", { problem: text }),
+
+    // The manager or its queue admits nothing for now.
+    reason("Paused", {}),
+    reason("InvalidConfiguration", { problem: text }),
+    reason("BlockAdmission", { workload: text }),
+    reason("InvalidQuota", { kind: text, name: text, problem: text }),
+    reason("CohortCycle", { queue, cohort: text }),
+
+    // Quota.
+    reason("ResourceNotCovered", { queue, resource: text }),
+    reason("NoSuitableFlavor", { queue, podSet: text, flavors: z.array(z.object({ name: text, problem: text })) }),
+    reason("ExceedsMaxQuota", { ...request, limits: z.array(amount.extend({ flavor: text })) }),
+    reason("InsufficientQuota", { ...request, detail: z.array(usage).optional() }),
+    reason("QuotaHeldForOther", { queue }),
+    reason("Behind", { queue, isStrict: z.boolean(), detail: z.object({ head: text }).optional() }),
+    reason("Preempting", { queue, detail: z.object({ victims: z.array(text) }).optional() }),
+
+    // Placement.
+    reason("NoRoom", { queue, detail: clusters.optional() }),
+    reason("NoCluster", { clusters }),
+    reason("PlacementFailed", { problem: text }),
+  ]);
+});
+
+export type WaitReason = z.infer<typeof waitReason>;
+type Coded<Code> = Extract<WaitReason, { code: Code }>;
+export type ClusterProblems = Coded<"NoCluster">["clusters"];
+
+const MAX_LISTED = 4;
+const RESUBMIT = "A job's managedBy cannot be changed: delete the job and submit it again.";
+
+const andMore = (count: number): string => (count > 0 ? ` and ${count} more` : "");
+
+const listed = (items: readonly string[], separator: string): string =>
+  items.slice(0, MAX_LISTED).join(separator) + andMore(items.length - MAX_LISTED);
+
+const asksFor = ({ asks, isMinimum }: Coded<"ExceedsMaxQuota" | "InsufficientQuota">): string =>
+  `It asks for ${isMinimum ? "at least " : ""}${asks.map(({ quantity, resource }) => `${quantity} ${resource}`).join(" and ")}`;
+
+function byCluster({ groups, others }: ClusterProblems): string {
+  const lines = groups.map(({ names, unnamed, problem }) => `${names.join(", ")}${andMore(unnamed)}: ${problem}`);
+  if (others > 0) lines.push(`${others} more clusters have other reasons`);
+  return lines.join("; ") || "Its queue has no clusters";
+}
+
+/** The sentence that the code and its stable data make. */
+export function describeCause(why: WaitReason): string {
+  switch (why.code) {
+    case "Unexamined":
+      return "Admission has not looked at it yet.";
+    case "Unrecorded":
+      return why.message;
+    case "Requeued":
+      return "It is back in its queue.";
+    case "NoQueueName":
+      return `It names no queue. Set the label ${KUEUE.queueName} on its job.`;
+    case "LocalQueueNotFound":
+      return `LocalQueue ${why.localQueue} does not exist.`;
+    case "LocalQueueStopped":
+      return `LocalQueue ${why.localQueue} is stopped: its stopPolicy is ${why.stopPolicy}.`;
+    case "ClusterQueueNotFound":
+      return why.localQueue
+        ? `ClusterQueue ${why.queue}, behind LocalQueue ${why.localQueue}, does not exist.`
+        : `ClusterQueue ${why.queue} does not exist. Create it or use another queue.`;
+    case "ClusterQueueInactive":
+      return why.condition
+        ? `ClusterQueue ${why.queue} is not active. ${why.condition.message}`
+        : `ClusterQueue ${why.queue} is inactive. Its Active condition says why.`;
+    case "NoNamespaceSelector":
+      return `ClusterQueue ${why.queue} has no namespaceSelector, so it takes no namespace. Set it to {} for all.`;
+    case "NamespaceNotSelected":
+      return `Namespace ${why.namespace} does not match the namespaceSelector of ClusterQueue ${why.queue}.`;
+    case "PriorityClassNotFound":
+      return `${why.kind} ${why.name} does not exist.`;
+    case "NoMultiKueueCheck":
+      return `Its job is set to run on a worker, but ClusterQueue ${why.queue} has no MultiKueue check. ${RESUBMIT}`;
+    case "UnsupportedJobKind":
+      return `ClusterQueue ${why.queue} sends jobs to workers, and this Workload has no job of a kind that Berth can send.`;
+    case "ManagedByOther":
+      return `ClusterQueue ${why.queue} sends jobs to workers, but its job is set to run ${why.managedBy ? `under ${why.managedBy}` : "on this cluster"}. ${RESUBMIT}`;
+    case "Backoff":
+      return `It is held back until ${why.until}. ${why.message}`.trim();
+    case "NotRequeued":
+      return `It is not back in its queue. ${why.message}`;
+    case "InvalidPodSet":
+      return why.problem;
+    case "Paused":
+      return "Admission is paused. Run `berth unpause` to go on.";
+    case "InvalidConfiguration":
+      return `Admission waits for the Configuration to be mended: ${why.problem}`;
+    case "BlockAdmission":
+      return `With blockAdmission, it waits until the pods of ${why.workload} are ready.`;
+    case "InvalidQuota":
+      return `${why.kind} ${why.name} admits nothing: ${why.problem}. Correct it.`;
+    case "CohortCycle":
+      return `ClusterQueue ${why.queue} admits nothing: the parents of its cohort ${why.cohort} form a cycle. Correct their parentName.`;
+    case "ResourceNotCovered":
+      return `It asks for ${why.resource}, but ClusterQueue ${why.queue} has no quota for that resource. Remove the request or use another queue.`;
+    case "NoSuitableFlavor": {
+      const problems = why.flavors.map(({ name, problem }) => `${name} ${problem}`).join("; ");
+      return `No flavor of ClusterQueue ${why.queue} suits pod set ${why.podSet}: ${problems}. Change the pods' selectors or tolerations, or use another queue.`;
+    }
+    case "ExceedsMaxQuota": {
+      const limits = why.limits.map(({ quantity, resource, flavor }) => `${quantity} ${resource} in flavor ${flavor}`);
+      return `${asksFor(why)}, but ClusterQueue ${why.queue} can never grant more than ${listed(limits, " or ")}. Lower the request or use another queue.`;
+    }
+    case "InsufficientQuota":
+      return `${asksFor(why)}, more than is free in ClusterQueue ${why.queue}.`;
+    case "QuotaHeldForOther":
+      return `The quota that it needs in ClusterQueue ${why.queue} is kept for a Workload of another queue that goes first.`;
+    case "Behind":
+      return `It waits its turn in ClusterQueue ${why.queue}${why.isStrict ? ", which admits strictly in order" : ""}.`;
+    case "Preempting":
+      return `It is first in ClusterQueue ${why.queue}, and waits for preempted Workloads to stop.`;
+    case "NoRoom":
+      return `ClusterQueue ${why.queue} has quota for it, but it waits for room on a cluster.`;
+    case "NoCluster":
+      return `No cluster can run this job. ${byCluster(why.clusters)}.`;
+    case "PlacementFailed":
+      return `${why.problem.replace(/^plugin/, "Plugin").replace(/\.$/, "")}.`;
+  }
+}
+
+export function describeDetail(why: WaitReason): string | undefined {
+  if (!("detail" in why) || !why.detail) return undefined;
+  switch (why.code) {
+    case "InsufficientQuota": {
+      const figures = why.detail.map(
+        ({ flavor, resource, free, used, nominal, limit }) =>
+          `Flavor ${flavor} has ${free} ${resource} free (the queue uses ${used}; ${nominal === limit ? "" : `nominal ${nominal}, `}limit ${limit})`,
+      );
+      return `${listed(figures, ". ")}.`;
+    }
+    case "Behind":
+      return `Workload ${why.detail.head} is first in line.`;
+    case "Preempting":
+      return `It needs the place of ${listed(why.detail.victims, ", ")}.`;
+    case "NoRoom":
+      return `No cluster has room now. ${byCluster(why.detail)}.`;
+  }
+}
+
+export function describeWait(why: WaitReason): string {
+  const detail = describeDetail(why);
+  return detail ? `${describeCause(why)} ${detail}` : describeCause(why);
 }

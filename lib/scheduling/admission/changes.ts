@@ -1,11 +1,16 @@
-import { conditionOf } from "../../model/api/conditions.ts";
 import type { Admission, Workload } from "../../model/api/kueue/workload.ts";
 import { displayName } from "../../model/api/meta.ts";
 import { formatAmounts } from "../../model/api/quantity.ts";
-import { shortHash } from "../../model/api/short-name.ts";
 import { lostReservationOf } from "../../model/workload/phase.ts";
-import { stored, withConditions, withStatus } from "../../model/workload/stored-state.ts";
+import {
+  isReservationOf,
+  newReservationId,
+  stored,
+  withConditions,
+  withStatus,
+} from "../../model/workload/stored-state.ts";
 import { type Change, reserved, waiting } from "../../model/workload/transitions.ts";
+import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import { type Catalog, checksFor } from "./catalog.ts";
 import type { Candidate, Decision, PreemptionReason, Victim } from "./model.ts";
 import { evict } from "./upkeep.ts";
@@ -36,19 +41,18 @@ export function reservation(
   const admission: Admission = { clusterQueue: candidate.queue, podSetAssignments };
   const queue = catalog.queues.get(candidate.queue);
   const checks = queue ? checksFor(queue, assignment) : [];
-  const terms = shortHash(JSON.stringify(admission));
 
   // A copy that outlived its lost worker is taken back on the same terms. It keeps its stamp, and it is claimed in this
   // very write because it already runs.
   const lost = lostReservationOf(workload);
   const lostOn = stored.departure.read(workload)?.cluster;
-  if (lost?.endsWith(terms) && lostOn && clusters.includes(lostOn) && checks.length === 1) {
+  if (lost && isReservationOf(lost, admission) && lostOn && clusters.includes(lostOn) && checks.length === 1) {
     return {
       read: workload,
       next: reserved(workload, { id: lost, admission, checks, clusters: { clusterName: lostOn } }, nowMs),
     };
   }
-  const id = `${workload.metadata.resourceVersion}-${terms}`;
+  const id = newReservationId(workload, admission);
   const nominatedClusterNames = clusters.length ? [...clusters] : undefined;
   return {
     read: workload,
@@ -56,18 +60,18 @@ export function reservation(
   };
 }
 
-function pending({ workload, podSets }: Candidate, message: string, nowMs: number): Workload {
+function pending({ workload, podSets }: Candidate, reason: WaitReason, nowMs: number): Workload {
   const resourceRequests = podSets.map(({ name, count, charged }) => {
     const total = Object.entries(charged).map(([resource, amount]) => [resource, amount * BigInt(count)]);
     return { name, resources: formatAmounts(Object.fromEntries(total)) };
   });
-  return withStatus(waiting(workload, "Pending", message, nowMs), { resourceRequests });
+  return withStatus(waiting(workload, "Pending", reason, nowMs), { resourceRequests });
 }
 
 /** Stored, because without it the victims would get back in first after a cold start. */
-export function preemptorMark({ candidate, message }: Decided<"preempt">, nowMs: number): Change | undefined {
+export function preemptorMark({ candidate, reason }: Decided<"preempt">, nowMs: number): Change | undefined {
   if (candidate.preempting) return undefined;
-  return { read: candidate.workload, next: stored.preempting.write(pending(candidate, message, nowMs), true, nowMs) };
+  return { read: candidate.workload, next: stored.preempting.write(pending(candidate, reason, nowMs), true, nowMs) };
 }
 
 export function preemption({ holder, reason }: Victim, by: Candidate, nowMs: number): Change {
@@ -76,25 +80,23 @@ export function preemption({ holder, reason }: Victim, by: Candidate, nowMs: num
   return { read: holder.workload, next: evict(marked, { reason: "Preempted", message }, nowMs) };
 }
 
-export function unmarkPreemptor({ candidate, message }: Decided<"wait">, nowMs: number): Change {
+export function unmarkPreemptor({ candidate, reason }: Decided<"wait">, nowMs: number): Change {
   return {
     read: candidate.workload,
-    next: stored.preempting.write(pending(candidate, message, nowMs), undefined, nowMs),
+    next: stored.preempting.write(pending(candidate, reason, nowMs), undefined, nowMs),
   };
 }
 
-const storedReason = (workload: Workload) => conditionOf(workload, "QuotaReserved")?.message;
-
 /** Only when the cause has changed, not each time that a number in it moves. */
-export function explanation({ candidate, cause, message }: Decided<"wait">, nowMs: number): Change | undefined {
-  if (storedReason(candidate.workload)?.startsWith(cause.slice(0, 4096))) return undefined;
-  return { read: candidate.workload, next: pending(candidate, message, nowMs) };
+export function explanation({ candidate, reason }: Decided<"wait">, nowMs: number): Change | undefined {
+  if (stored.waiting.matches(candidate.workload, reason)) return undefined;
+  return { read: candidate.workload, next: pending(candidate, reason, nowMs) };
 }
 
-export function inadmissibility(workload: Workload, message: string, nowMs: number): Change | undefined {
-  if (storedReason(workload)?.startsWith(message.slice(0, 4096))) return undefined;
+export function inadmissibility(workload: Workload, reason: WaitReason, nowMs: number): Change | undefined {
+  if (stored.waiting.matches(workload, reason)) return undefined;
   return {
     read: workload,
-    next: stored.preempting.write(waiting(workload, "Inadmissible", message, nowMs), undefined, nowMs),
+    next: stored.preempting.write(waiting(workload, "Inadmissible", reason, nowMs), undefined, nowMs),
   };
 }

@@ -5,6 +5,7 @@ import type { Workload } from "../../model/api/kueue/workload.ts";
 import type { NodeSelectorTerm, Toleration } from "../../model/api/pod.ts";
 import type { Amounts } from "../../model/api/quantity.ts";
 import type { Labels } from "../../model/api/selector.ts";
+import type { ClusterProblems, WaitReason } from "../../model/workload/wait-reason.ts";
 
 /** What one pod set asks of quota and of nodes. */
 export interface PodSetDemand {
@@ -88,9 +89,9 @@ export type Placement =
   /** Best first. Empty for a queue that runs its jobs on the manager. */
   | { readonly kind: "placed"; readonly clusters: readonly string[] }
   /** These clusters could hold it, best first, if others left. */
-  | { readonly kind: "noRoom"; readonly clusters: readonly string[]; readonly message: string }
+  | { readonly kind: "noRoom"; readonly clusters: readonly string[]; readonly problems: ClusterProblems }
   /** No cluster could hold it even when empty. It blocks nobody. */
-  | { readonly kind: "impossible"; readonly message: string };
+  | { readonly kind: "impossible"; readonly reason: WaitReason };
 
 /** Answers where a candidate could run. It lives for one pass. */
 export interface Placer {
@@ -121,16 +122,14 @@ export type Decision =
       readonly kind: "preempt";
       readonly candidate: Candidate;
       readonly victims: readonly Victim[];
+      readonly reason: WaitReason;
       readonly message: string;
     }
-  /**
-   * `message` says why, in numbers. `cause` is the start of it, without the numbers that move as others come and go.
-   * `keepsHead` says whether a preemptor still stays first in its queue. Its mark must then stay, with its time.
-   */
+  /** `keepsHead` says whether a preemptor still stays first in its queue. Its mark must then stay, with its time. */
   | {
       readonly kind: "wait";
       readonly candidate: Candidate;
-      readonly cause: string;
+      readonly reason: WaitReason;
       readonly message: string;
       readonly keepsHead: boolean;
     };

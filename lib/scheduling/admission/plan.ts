@@ -1,8 +1,8 @@
-import { heldSinceMs } from "../../model/api/conditions.ts";
+import { heldSinceMs, holds } from "../../model/api/conditions.ts";
 import type { Admission, Workload } from "../../model/api/kueue/workload.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
-import { holdsQuota, isEvicted, isFinished, isLeaving, recentRefusals } from "../../model/workload/phase.ts";
+import { holdsQuota, isIn, recentRefusals } from "../../model/workload/phase.ts";
 import { stored, withStatus } from "../../model/workload/stored-state.ts";
 import { type Change, closed } from "../../model/workload/transitions.ts";
 import type { Catalog } from "./catalog.ts";
@@ -39,13 +39,13 @@ const MOST_WRITES_IN_A_PASS = 200;
 const LABEL_FINISHED_AFTER_MS = 10 * 60_000;
 
 const isEviction = ({ read, next }: Change): boolean =>
-  holdsQuota(read) && ((isEvicted(next) && !isEvicted(read)) || next.spec.active !== read.spec.active);
+  holdsQuota(read) && ((holds(next, "Evicted") && !holds(read, "Evicted")) || next.spec.active !== read.spec.active);
 
 function upkeepOf({ catalog, workloads, isStuck, unsettled, nowMs }: PlanInput) {
   const changes: Change[] = [];
   let soonestMs = Number.POSITIVE_INFINITY;
   for (const read of workloads) {
-    if (isFinished(read) || isBeingDeleted(read)) continue;
+    if (isIn(read, "Finished") || isBeingDeleted(read)) continue;
     soonestMs = Math.min(soonestMs, nextTimerMs(read, catalog.read.configuration, nowMs));
     const next = changes.length < MOST_WRITES_IN_A_PASS ? upkeep(read, catalog, nowMs) : undefined;
     if (!next || isStuck(read) || unsettled.has(read.metadata.uid)) continue;
@@ -65,7 +65,7 @@ function urgentChanges(decision: Decision, nowMs: number): Change[] {
 }
 
 function* deferredChangesOf({ workloads, nowMs }: PlanInput, state: AdmissionState, decisions: readonly Decision[]) {
-  for (const { workload, message } of state.inadmissible) yield inadmissibility(workload, message, nowMs);
+  for (const { workload, reason } of state.inadmissible) yield inadmissibility(workload, reason, nowMs);
   for (const decision of decisions) if (decision.kind === "wait") yield explanation(decision, nowMs);
   for (const read of workloads) {
     const finishedAtMs = heldSinceMs(read, "Finished");
@@ -114,9 +114,9 @@ function renominations({ snapshot, placer }: AdmissionState, catalog: Catalog, n
   return snapshot.holders.flatMap((holder) => {
     const { workload, queue, assignment } = holder;
     const nominated = workload.status?.nominatedClusterNames;
-    if (!nominated || isLeaving(workload) || !stored.declined.read(workload)) return [];
+    if (!nominated || holder.evicted || !stored.declined.read(workload)) return [];
     const candidate = candidateOf(workload, queue, catalog);
-    if ("problem" in candidate) return [];
+    if ("code" in candidate) return [];
     const placement = placer.place(candidate, assignment, [holder]);
     const isNew = (name: string) => !nominated.includes(name) && !recentRefusals(workload, nowMs).has(name);
     const opened = placement.kind === "placed" ? placement.clusters.find(isNew) : undefined;

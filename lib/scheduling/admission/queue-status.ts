@@ -1,9 +1,8 @@
-import { withVerdicts } from "../../model/api/conditions.ts";
+import { holds, withVerdicts } from "../../model/api/conditions.ts";
 import type { ClusterQueue, ClusterQueueStatus } from "../../model/api/kueue/cluster-queue.ts";
 import type { LocalQueue, LocalQueueStatus } from "../../model/api/kueue/local-queue.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import { formatAmount, nanosToAmount, toNanos } from "../../model/api/quantity.ts";
-import { isAdmitted } from "../../model/workload/phase.ts";
 import type { Catalog, QueueEntry } from "./catalog.ts";
 import type { Usage } from "./model.ts";
 import type { QueueHealth } from "./queue-health.ts";
@@ -46,7 +45,8 @@ export function tallies(
     for (const tally of talliesOf(workload)) {
       tally.reserving++;
       add(tally.reserved, usage);
-      if (!isAdmitted(workload)) continue;
+      // One that is stopping counts for as long as its pods may be there.
+      if (!holds(workload, "Admitted")) continue;
       tally.admitted++;
       add(tally.used, usage);
     }

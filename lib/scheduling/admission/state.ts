@@ -1,15 +1,16 @@
-import { conditionOf, heldSinceMs } from "../../model/api/conditions.ts";
+import { conditionOf, heldSinceMs, holds } from "../../model/api/conditions.ts";
 import type { Admission, Workload } from "../../model/api/kueue/workload.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { nanosToAmount, toNanos } from "../../model/api/quantity.ts";
-import { isFinished, isLeaving, targetCluster } from "../../model/workload/phase.ts";
+import { phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
+import { describeWait, type WaitReason } from "../../model/workload/wait-reason.ts";
 import { createPlacer, type ExplainingPlacer } from "../placement/placer.ts";
 import { placementShape } from "../placement/shape.ts";
 import { demandsOf } from "../requests/requests.ts";
 import type { Catalog } from "./catalog.ts";
-import { whyInadmissible } from "./eligibility.ts";
+import { whyInadmissible, whyNoQueue } from "./eligibility.ts";
 import type { Assignment, Candidate, Holder, PodSetDemand, Snapshot } from "./model.ts";
 
 // A Workload is replaced when it changes, never edited, so what is derived from it is kept for as long as it is.
@@ -20,13 +21,11 @@ interface Derived<T> {
   readonly value: T;
 }
 
-export type CandidateOrProblem = Candidate | { readonly problem: string };
-
-const candidates = new WeakMap<Workload, Derived<CandidateOrProblem>>();
+const candidates = new WeakMap<Workload, Derived<Candidate | WaitReason>>();
 const holders = new WeakMap<Workload, Derived<Holder>>();
 const LONGEST_CREATE_MS = 5000;
 
-function remembered<T>(
+function cached<T>(
   known: WeakMap<Workload, Derived<T>>,
   workload: Workload,
   queue: string,
@@ -69,10 +68,10 @@ function infoOf(workload: Workload, queue: string, catalog: Catalog) {
 const quotaShape = (podSets: readonly PodSetDemand[]): string =>
   podSets.map(({ count, minCount, charged }) => `${count}/${minCount}/${Object.entries(charged)}`).join(";");
 
-export function candidateOf(workload: Workload, queue: string, catalog: Catalog): CandidateOrProblem {
-  return remembered(candidates, workload, queue, catalog, () => {
+export function candidateOf(workload: Workload, queue: string, catalog: Catalog): Candidate | WaitReason {
+  return cached(candidates, workload, queue, catalog, () => {
     const { common, problem } = infoOf(workload, queue, catalog);
-    if (problem) return { problem };
+    if (problem) return { code: "InvalidPodSet", problem };
     const shape = quotaShape(common.podSets) + placementShape(workload, common.podSets);
     return { ...common, shape, preempting: stored.preempting.read(workload) !== undefined };
   });
@@ -94,8 +93,8 @@ function heldBy({ spec, status }: Workload, admission: Admission): Assignment {
   });
 }
 
-export function holderOf(workload: Workload, admission: Admission, catalog: Catalog): Holder {
-  return remembered(holders, workload, admission.clusterQueue, catalog, () => {
+function holderOf(workload: Workload, admission: Admission, catalog: Catalog): Holder {
+  return cached(holders, workload, admission.clusterQueue, catalog, () => {
     const assignment = heldBy(workload, admission);
     const usage = assignment.flatMap(({ flavors, usage }) =>
       Object.entries(usage).map(([resource, amount]) => ({ flavor: flavors[resource] ?? "", resource, amount })),
@@ -105,14 +104,15 @@ export function holderOf(workload: Workload, admission: Admission, catalog: Cata
       assignment,
       usage,
       reservedAtMs: heldSinceMs(workload, "QuotaReserved") ?? 0,
-      evicted: isLeaving(workload),
+      evicted: holds(workload, "Evicted") || isBeingDeleted(workload),
       cluster: targetCluster(workload),
     };
   });
 }
 
-export interface Inadmissible {
+interface Inadmissible {
   readonly workload: Workload;
+  readonly reason: WaitReason;
   readonly message: string;
 }
 
@@ -169,14 +169,16 @@ export function admissionStateOf(
   const holders: Holder[] = [];
   const inadmissible: Inadmissible[] = [];
   for (const workload of workloads) {
-    if (isFinished(workload)) continue;
+    const { name } = phaseOf(workload);
+    if (name === "Finished") continue;
     const admission = workload.status?.admission ?? unsettled.get(workload.metadata.uid);
     if (admission) holders.push(holderOf(workload, admission, catalog));
-    if (admission || !workload.spec.active || isBeingDeleted(workload)) continue;
+    if (admission || name === "Stopped") continue;
     const queue = catalog.queueOf(workload);
-    const why = whyInadmissible(workload, queue, catalog);
-    const candidate = why === undefined && queue ? candidateOf(workload, queue.name, catalog) : { problem: why ?? "" };
-    if ("problem" in candidate) inadmissible.push({ workload, message: candidate.problem });
+    const candidate = queue
+      ? (whyInadmissible(workload, queue, catalog) ?? candidateOf(workload, queue.name, catalog))
+      : whyNoQueue(workload, catalog);
+    if ("code" in candidate) inadmissible.push({ workload, reason: candidate, message: describeWait(candidate) });
     else candidates.push(candidate);
   }
   return {

@@ -1,7 +1,7 @@
-import { conditionOf, heldSinceMs } from "../../model/api/conditions.ts";
+import { conditionOf, heldSinceMs, holds } from "../../model/api/conditions.ts";
 import type { Configuration } from "../../model/api/configuration.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
-import { isEvicted, refusalsEndMs } from "../../model/workload/phase.ts";
+import { refusalsEndMs } from "../../model/workload/phase.ts";
 
 const NEVER = Number.POSITIVE_INFINITY;
 
@@ -32,7 +32,7 @@ export function backoffEndMs({ status }: Workload): number | undefined {
 export function nextTimerMs(workload: Workload, configuration: Configuration, nowMs: number): number {
   if (!workload.status) return NEVER;
   const moments = workload.status.admission
-    ? isEvicted(workload)
+    ? holds(workload, "Evicted")
       ? []
       : [executionEndMs(workload), readinessEndMs(workload, configuration)]
     : [backoffEndMs(workload) ?? NEVER, refusalsEndMs(workload) ?? NEVER];

@@ -4,8 +4,14 @@ import type { Workload } from "../../model/api/kueue/workload.ts";
 import { controllerOf, toTimestamp } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
 import { isOrphaned } from "../../model/jobs/job.ts";
-import { holdsQuota, isAdmitted, isEvicted, targetCluster } from "../../model/workload/phase.ts";
-import { OWN_CONDITION, withConditions, withoutConditions, withStatus } from "../../model/workload/stored-state.ts";
+import { holdsQuota, targetCluster } from "../../model/workload/phase.ts";
+import {
+  deactivationIn,
+  stored,
+  withConditions,
+  withoutConditions,
+  withStatus,
+} from "../../model/workload/stored-state.ts";
 import {
   admittedIfReady,
   type Eviction,
@@ -16,6 +22,7 @@ import {
   withChecks,
   withChecksReset,
 } from "../../model/workload/transitions.ts";
+import { describeWait } from "../../model/workload/wait-reason.ts";
 import { type Catalog, checksFor } from "./catalog.ts";
 import { backoffEndMs, executionEndMs, readinessEndMs } from "./timers.ts";
 
@@ -47,12 +54,15 @@ const deactivate: Rule = (workload, _catalog, nowMs) => {
   const target = holds(workload, "DeactivationTarget") ? conditionOf(workload, "DeactivationTarget") : undefined;
   if (workload.spec.active) return target && { ...workload, spec: { ...workload.spec, active: false } };
   const current = conditionOf(workload, holdsQuota(workload) ? "Evicted" : "Requeued");
-  if (!target && current?.reason.startsWith("Deactivated") && isEvicted(workload)) return undefined;
+  if (!target && deactivationIn(current?.reason) && holds(workload, "Evicted")) return undefined;
 
   const message = `It is deactivated. ${target?.message ?? "Set spec.active to true to queue it again."}`;
-  const cleared = withStatus(withoutConditions(workload, "DeactivationTarget", OWN_CONDITION.preempting), {
-    requeueState: undefined,
-  });
+  const cleared = withStatus(
+    stored.preempting.write(withoutConditions(workload, "DeactivationTarget"), undefined, nowMs),
+    {
+      requeueState: undefined,
+    },
+  );
   const eviction = { reason: "Deactivated", cause: target?.reason, message };
   return holdsQuota(workload) ? evict(cleared, eviction, nowMs) : released(evicted(cleared, eviction, nowMs), nowMs);
 };
@@ -74,7 +84,7 @@ const applyChecks: Rule = (workload, _catalog, nowMs) => {
   );
   const delayed = untilMs > nowMs ? withBackoff(workload, workload.status?.requeueState?.count, untilMs) : workload;
   const message = `AdmissionCheck ${retries[0].name} asked for a retry. ${retries[0].message}`.trim();
-  return holdsQuota(workload) && !isEvicted(workload)
+  return holdsQuota(workload) && !holds(workload, "Evicted")
     ? evict(delayed, { reason: "AdmissionCheck", message }, nowMs)
     : withChecksReset(delayed, nowMs);
 };
@@ -87,7 +97,7 @@ const applyStopPolicies: Rule = (workload, catalog, nowMs) => {
   const [kind, queue] =
     queues.find(
       ([, each]) =>
-        each?.spec.stopPolicy === "HoldAndDrain" || (each?.spec.stopPolicy === "Hold" && !isAdmitted(workload)),
+        each?.spec.stopPolicy === "HoldAndDrain" || (each?.spec.stopPolicy === "Hold" && !holds(workload, "Admitted")),
     ) ?? [];
   return (
     queue && evict(workload, { reason: `${kind}Stopped`, message: `${kind} ${queue.metadata.name} is stopped.` }, nowMs)
@@ -95,7 +105,7 @@ const applyStopPolicies: Rule = (workload, catalog, nowMs) => {
 };
 
 const admitWhenChecked: Rule = (workload, catalog, nowMs) => {
-  const queue = isAdmitted(workload) ? undefined : catalog.queueOf(workload);
+  const queue = holds(workload, "Admitted") ? undefined : catalog.queueOf(workload);
   if (!queue) return undefined;
   const names = checksFor(queue, workload.status?.admission?.podSetAssignments ?? []);
   const isKnown = queue.health.reason !== "AdmissionCheckNotFound";
@@ -140,7 +150,7 @@ const limitWaitForPods: Rule = (workload, { read: { configuration } }, nowMs) =>
 };
 
 function returnReason(workload: Workload, left: string, catalog: Catalog): string | undefined {
-  if (left.startsWith("Deactivated")) return "Reactivated";
+  if (deactivationIn(left)) return "Reactivated";
   if (left === "LocalQueueStopped")
     return catalog.localQueueOf(workload)?.spec.stopPolicy === "None" ? "LocalQueueRestarted" : undefined;
   if (left === "ClusterQueueStopped")
@@ -158,10 +168,11 @@ const requeue: Rule = (workload, catalog, nowMs) => {
   const next = withStatus(workload, {
     requeueState: requeueState?.count ? { count: requeueState.count } : undefined,
     // A time limit that was used up starts afresh.
-    accumulatedPastExecutionTimeSeconds: requeued?.reason.endsWith("MaximumExecutionTimeExceeded") ? undefined : past,
+    accumulatedPastExecutionTimeSeconds:
+      deactivationIn(requeued?.reason)?.cause === "MaximumExecutionTimeExceeded" ? undefined : past,
   });
-  const message = "It is back in its queue.";
-  return withConditions(waiting(next, "Pending", message, nowMs), nowMs, {
+  const message = describeWait({ code: "Requeued" });
+  return withConditions(waiting(next, "Pending", { code: "Requeued" }, nowMs), nowMs, {
     type: "Requeued",
     holds: true,
     reason,
@@ -183,7 +194,11 @@ const WHILE_HOLDING = [
 
 /** The next change that an unfinished Workload is due, to its spec or to its status. */
 export function upkeep(workload: Workload, catalog: Catalog, nowMs: number): Workload | undefined {
-  const whileActive = !holdsQuota(workload) ? WHILE_WAITING : isEvicted(workload) ? WHILE_LEAVING : WHILE_HOLDING;
+  const whileActive = !holdsQuota(workload)
+    ? WHILE_WAITING
+    : holds(workload, "Evicted")
+      ? WHILE_LEAVING
+      : WHILE_HOLDING;
   for (const rule of workload.spec.active ? whileActive : WHILE_INACTIVE) {
     const next = rule(workload, catalog, nowMs);
     if (next) return next;

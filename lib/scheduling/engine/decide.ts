@@ -1,5 +1,7 @@
+import { displayName } from "../../model/api/meta.ts";
+import { describeWait, type WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Candidate, Decision, Placer, Snapshot } from "../admission/model.ts";
-import { awaitingVictims, behind, explainRefusal, promisedToOthers, saying } from "./explain.ts";
+import { explainRefusal } from "./explain.ts";
 import { buildForest } from "./forest.ts";
 import { Line, wait } from "./line.ts";
 import { Pass } from "./pass.ts";
@@ -7,10 +9,12 @@ import { Pass } from "./pass.ts";
 function decisionForHead({ queue, preemption, last }: Line, head: Candidate): Decision {
   if (preemption?.length) {
     const victims = preemption.flatMap(({ allocation: { holder }, reason }) => (holder ? [{ holder, reason }] : []));
-    return { kind: "preempt", candidate: head, victims, message: awaitingVictims(queue, preemption).message };
+    const detail = { victims: preemption.map(({ allocation }) => displayName(allocation.info.workload.metadata)) };
+    const reason: WaitReason = { code: "Preempting", queue: queue.name, detail };
+    return { kind: "preempt", candidate: head, victims, reason, message: describeWait(reason) };
   }
   if (last && last.nomination.kind !== "offer") return wait(head, explainRefusal(queue, last.nomination));
-  return wait(head, promisedToOthers(queue));
+  return wait(head, { code: "QuotaHeldForOther", queue: queue.name });
 }
 
 function addWaiting(decisions: Decision[], line: Line): void {
@@ -18,8 +22,9 @@ function addWaiting(decisions: Decision[], line: Line): void {
   for (const decision of line.parked) decisions.push(decision);
   if (!head) return;
   decisions.push(decisionForHead(line, head));
-  const explanation = behind(queue, head);
-  for (const candidate of line.rest) decisions.push(wait(candidate, explanation));
+  const detail = { head: displayName(head.workload.metadata) };
+  const reason: WaitReason = { code: "Behind", queue: queue.name, isStrict: line.strict, detail };
+  for (const candidate of line.rest) decisions.push(wait(candidate, reason));
 }
 
 /** One decision for each candidate. The same snapshot always gives the same decisions. */
@@ -33,8 +38,8 @@ export function decide(snapshot: Snapshot, placer: Placer): Decision[] {
       lines.push(new Line(queue, candidates));
       continue;
     }
-    const explanation = saying(queue?.halted ?? `ClusterQueue ${name} does not exist. Create it or use another queue.`);
-    for (const candidate of candidates) unserved.push(wait(candidate, explanation, true));
+    const reason = queue?.halted ?? { code: "ClusterQueueNotFound", queue: name };
+    for (const candidate of candidates) unserved.push(wait(candidate, reason, true));
   }
 
   const trees = new Set(queues.values().map(({ node }) => node.tree));

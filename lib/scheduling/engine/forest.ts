@@ -2,8 +2,8 @@ import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
 import type { Cohort } from "../../model/api/kueue/cohort.ts";
 import { OPTION } from "../../model/api/names.ts";
 import { nanosToAmount, type Quantity, toNanos } from "../../model/api/quantity.ts";
+import { perObject } from "../../model/memo.ts";
 import type { Holder, Snapshot } from "../admission/model.ts";
-import { perObject } from "../memo.ts";
 import { accountKey, accountOf, addQuota, charge, recordShares, shareOf } from "./quota.ts";
 import {
   type Allocation,
@@ -83,7 +83,7 @@ function addNode(
     stated,
     accounts: new Map(),
     unreclaimable: parent?.unreclaimable || object?.metadata.annotations?.[OPTION.reclaimable] === "false",
-    problem: stated.problem ? `${kind} ${name} admits nothing: ${stated.problem}. Correct it.` : parent?.problem,
+    problem: stated.problem ? { code: "InvalidQuota", kind, name, problem: stated.problem } : parent?.problem,
     height: 0,
     queue: undefined,
     highestShare: 0,
@@ -140,10 +140,10 @@ export function buildForest(snapshot: Snapshot): Forest {
     const { spec } = object;
     const node = addNode(name, "ClusterQueue", object, cohortNode(spec.cohortName) ?? newTree(snapshot));
     let halted = node.problem;
-    if (rootless.has(spec.cohortName ?? "")) {
-      halted = `ClusterQueue ${name} admits nothing: the parents of its cohort ${spec.cohortName} form a cycle. Correct their parentName.`;
+    if (spec.cohortName && rootless.has(spec.cohortName)) {
+      halted = { code: "CohortCycle", queue: name, cohort: spec.cohortName };
     } else if (snapshot.inactiveQueues.has(name)) {
-      halted ??= `ClusterQueue ${name} is inactive. Its Active condition says why.`;
+      halted ??= { code: "ClusterQueueInactive", queue: name };
     }
     node.queue = { name, node, spec, priority: queuePriority(object), halted, allocations: new Allocations() };
     queues.set(name, node.queue);

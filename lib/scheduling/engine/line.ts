@@ -1,9 +1,10 @@
+import { perObject } from "../../model/memo.ts";
+import { describeWait, type WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Candidate, Decision } from "../admission/model.ts";
-import { type Explanation, explainRefusal } from "./explain.ts";
+import { explainRefusal } from "./explain.ts";
 import type { Nomination, Refusal } from "./nominate.ts";
 import { bySeniority, inQueueOrder } from "./order.ts";
-import type { Target } from "./preemption/search.ts";
-import { isOftenPreempted } from "./preemption/search.ts";
+import { isOftenPreempted, type Target } from "./preemption/search.ts";
 import type { Queue } from "./tree.ts";
 
 export interface Nominated {
@@ -17,12 +18,14 @@ export interface Nominated {
 /** Why candidates of one shape and priority were set aside. */
 interface Verdict {
   readonly priority: number;
-  readonly explanation: Explanation;
+  readonly reason: WaitReason;
 }
 
+const messageFor = perObject(describeWait);
+
 /** A preemptor keeps its mark until it reserves, unless it has no chance to: evictions settle only if it does. */
-export function wait(candidate: Candidate, { cause, message }: Explanation, hopeless = false): Decision {
-  return { kind: "wait", candidate, cause, message, keepsHead: candidate.preempting && !hopeless };
+export function wait(candidate: Candidate, reason: WaitReason, hopeless = false): Decision {
+  return { kind: "wait", candidate, reason, message: messageFor(reason), keepsHead: candidate.preempting && !hopeless };
 }
 
 /** The candidates of one queue during a pass. */
@@ -68,17 +71,17 @@ export class Line {
     for (this.head = this.#candidates[++this.#at]; this.head; this.head = this.#candidates[++this.#at]) {
       const alike = this.#verdicts.size ? this.#verdicts.get(this.head.shape) : undefined;
       if (alike?.priority !== this.head.priority || this.head.preempting) return;
-      this.parked.push(wait(this.head, alike.explanation));
+      this.parked.push(wait(this.head, alike.reason));
     }
   }
 
   /** Reads the tree, so no hold may be charged to it. */
   park(head: Candidate, refusal: Refusal): void {
-    const explanation = explainRefusal(this.queue, refusal);
-    this.parked.push(wait(head, explanation, refusal.kind === "impossible" || refusal.kind === "mismatch"));
+    const reason = explainRefusal(this.queue, refusal);
+    this.parked.push(wait(head, reason, refusal.kind === "impossible" || refusal.kind === "mismatch"));
     // These two have fewer possible victims than others of their shape.
     if (!head.preempting && !isOftenPreempted(head))
-      this.#verdicts.set(head.shape, { priority: head.priority, explanation });
+      this.#verdicts.set(head.shape, { priority: head.priority, reason });
     this.advance();
   }
 }

@@ -1,6 +1,7 @@
 import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
 import { untoleratedTaint } from "../../model/api/pod.ts";
 import { meetsRequirement } from "../../model/api/selector.ts";
+import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Assignment, PodSetDemand, Snapshot } from "../admission/model.ts";
 import { accountOf } from "./quota.ts";
 import type { Account, Claim, Queue } from "./tree.ts";
@@ -21,7 +22,7 @@ export interface Request {
   readonly podSets: readonly PodSetDemand[];
   readonly needs: readonly Need[];
   /** Why the queue cannot serve it, whatever its quota. */
-  readonly mismatch?: string;
+  readonly mismatch?: WaitReason;
 }
 
 /** Of the pod's selectors, only the keys that the flavor sets are compared. */
@@ -89,15 +90,22 @@ export function requestOf(queue: Queue, podSets: readonly PodSetDemand[], flavor
   for (const podSet of podSets) {
     for (const resource of Object.keys(podSet.charged)) {
       if (groups.some(({ resources }) => resources.includes(resource)) || !chargeOf(podSet, resource)) continue;
-      const mismatch = `It asks for ${resource}, but ClusterQueue ${queue.name} has no quota for that resource. Remove the request or use another queue.`;
-      return { podSets, needs: [], mismatch };
+      return { podSets, needs: [], mismatch: { code: "ResourceNotCovered", queue: queue.name, resource } };
     }
     for (const group of groups) {
       if (group.resources.every((resource) => chargeOf(podSet, resource) === undefined)) continue;
       const options = optionsIn(group, podSet, flavors);
       if (!options.length) {
-        const reasons = group.flavors.map(({ name }) => `${name} ${whyUnsuited(podSet, flavors.get(name))}`);
-        const mismatch = `No flavor of ClusterQueue ${queue.name} suits pod set ${podSet.name}: ${reasons.join("; ")}. Change the pods' selectors or tolerations, or use another queue.`;
+        const problems = group.flavors.map(({ name }) => ({
+          name,
+          problem: whyUnsuited(podSet, flavors.get(name)) ?? "",
+        }));
+        const mismatch: WaitReason = {
+          code: "NoSuitableFlavor",
+          queue: queue.name,
+          podSet: podSet.name,
+          flavors: problems,
+        };
         return { podSets, needs: [], mismatch };
       }
       needs.push({ podSet, options });

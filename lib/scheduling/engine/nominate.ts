@@ -1,3 +1,4 @@
+import type { ClusterProblems, WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Assignment, Candidate, Holder, Placer, PodSetDemand, Snapshot } from "../admission/model.ts";
 import { chooseFlavors, FIT, type FlavorChoice, type VictimFinder } from "./flavors.ts";
 import { assignmentOf, type Need, type Option, type Request, requestOf } from "./needs.ts";
@@ -28,7 +29,8 @@ export interface Offer {
 
 export type Refusal =
   | { readonly kind: "noQuota"; readonly choice: FlavorChoice; readonly request: Request }
-  | { readonly kind: "mismatch" | "noRoom" | "impossible"; readonly message: string };
+  | { readonly kind: "noRoom"; readonly problems: ClusterProblems }
+  | { readonly kind: "mismatch" | "impossible"; readonly reason: WaitReason };
 
 export type Nomination = Offer | Refusal;
 
@@ -88,7 +90,7 @@ function nominateAsIs(
   planner: Planner,
 ): Nomination {
   const request = requestOf(head.queue, podSets, context.flavors);
-  if (request.mismatch) return { kind: "mismatch", message: request.mismatch };
+  if (request.mismatch) return { kind: "mismatch", reason: request.mismatch };
   const find = victimFinder(head, planner);
   const untried = [request.needs];
   const withoutRoom: Offer[] = [];

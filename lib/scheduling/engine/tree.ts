@@ -1,4 +1,5 @@
 import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
+import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Candidate, FairStrategy, Holder } from "../admission/model.ts";
 import { byUid } from "./order.ts";
 
@@ -27,7 +28,7 @@ export interface TreeNode {
   /** No other queue may evict the jobs under it. */
   readonly unreclaimable: boolean;
   /** A figure that cannot be read, here or above. */
-  readonly problem: string | undefined;
+  readonly problem: WaitReason | undefined;
   /** Zero for a queue. */
   height: number;
   queue: Queue | undefined;
@@ -44,7 +45,7 @@ export interface Queue {
   readonly spec: ClusterQueue["spec"];
   readonly priority: number;
   /** Why it admits nothing, lends nothing and loses no job. */
-  readonly halted: string | undefined;
+  readonly halted: WaitReason | undefined;
   readonly allocations: Allocations;
 }
 

@@ -1,3 +1,4 @@
+import type { ClusterProblems } from "../../model/workload/wait-reason.ts";
 import type { Placement } from "../admission/model.ts";
 import type { Verdict } from "./framework.ts";
 import type { Occupancy, Pods } from "./plugin.ts";
@@ -38,16 +39,16 @@ export interface Absentee {
 const reasonOf = ({ status }: Verdict): string | undefined => ("reason" in status ? status.reason : undefined);
 
 /** Each cluster's reason. Clusters with the same one are named together, and a very large fleet is cut short. */
-export function summarize(verdicts: readonly Verdict[], absentees: readonly Absentee[]): string {
+export function summarize(verdicts: readonly Verdict[], absentees: readonly Absentee[]): ClusterProblems {
   const all = [...absentees, ...verdicts.map((each) => ({ name: each.cluster.name, reason: reasonOf(each) }))];
   const groups = [...Map.groupBy(all, ({ reason }) => reason ?? "not picked")];
-  const lines = groups.slice(0, MOST_REASONS).map(([reason, clusters]) => {
-    const names = clusters.slice(0, MOST_NAMES_PER_REASON).map(({ name }) => name);
-    const more = clusters.length - names.length;
-    return `${names.join(", ")}${more > 0 ? ` and ${more} more` : ""}: ${reason}`;
-  });
-  const unlisted = groups.slice(MOST_REASONS).reduce((sum, [, clusters]) => sum + clusters.length, 0);
-  return [...lines, ...(unlisted > 0 ? [`${unlisted} more clusters have other reasons`] : [])].join("; ");
+  return {
+    groups: groups.slice(0, MOST_REASONS).map(([problem, clusters]) => {
+      const names = clusters.slice(0, MOST_NAMES_PER_REASON).map(({ name }) => name);
+      return { names, unnamed: clusters.length - names.length, problem };
+    }),
+    others: groups.slice(MOST_REASONS).reduce((sum, [, clusters]) => sum + clusters.length, 0),
+  };
 }
 
 function resultOf({ status }: Verdict, isPicked: boolean): ClusterReport["result"] {

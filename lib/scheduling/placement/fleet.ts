@@ -1,6 +1,6 @@
 import type { WorkerCluster } from "../../model/api/berth/worker-cluster.ts";
 import type { MultiKueueCluster } from "../../model/api/kueue/multikueue.ts";
-import { remembered } from "../memo.ts";
+import { remembered } from "../../model/memo.ts";
 import type { Absentee } from "./explanation.ts";
 import type { Cluster, Policy } from "./plugin.ts";
 

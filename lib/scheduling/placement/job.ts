@@ -3,10 +3,10 @@ import type { Workload } from "../../model/api/kueue/workload.ts";
 import { OPTION } from "../../model/api/names.ts";
 import { valueAt } from "../../model/jobs/field-path.ts";
 import { jobKindOf } from "../../model/jobs/job.ts";
+import { perObject } from "../../model/memo.ts";
 import { recentRefusals } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import type { Candidate } from "../admission/model.ts";
-import { perObject } from "../memo.ts";
 import type { Job, Pods } from "./plugin.ts";
 
 // Templates are read field by field: a Workload's may be malformed, and parsing 50,000 of them whole is slow.

@@ -73,10 +73,10 @@ function rulesFor(input: PlacerInput, { workload, queue }: Candidate) {
 function toPlacement({ picked, verdicts }: Schedule, absentees: () => readonly Absentee[]): Placement {
   const clusters = picked.map(({ cluster }) => cluster.name);
   if (picked[0] && picked[0].status.kind !== "noRoom") return { kind: "placed", clusters };
-  const reasons = summarize(verdicts, absentees()) || "Its queue has no clusters";
+  const problems = summarize(verdicts, absentees());
   return picked[0]
-    ? { kind: "noRoom", clusters, message: `No cluster has room now. ${reasons}.` }
-    : { kind: "impossible", message: `No cluster can run this job. ${reasons}.` };
+    ? { kind: "noRoom", clusters, problems }
+    : { kind: "impossible", reason: { code: "NoCluster", clusters: problems } };
 }
 
 const unexplained = (placement: Placement) => ({
@@ -105,8 +105,7 @@ export function createPlacer(input: PlacerInput): ExplainingPlacer {
       const clusters = () => reportClusters(result, absentees(), occupancy, pods);
       return { placement, explain: (): Explanation => ({ placement, policies, profile, clusters: clusters() }) };
     } catch (error) {
-      const message = messageOf(error).replace(/^plugin/, "Plugin");
-      return unexplained({ kind: "impossible", message: `${message.replace(/\.$/, "")}.` });
+      return unexplained({ kind: "impossible", reason: { code: "PlacementFailed", problem: messageOf(error) } });
     }
   }
 

@@ -1,6 +1,6 @@
 import type { SchedulingProfile } from "../../model/api/berth/scheduling-profile.ts";
 import { messageOf } from "../../model/api/problems.ts";
-import { perObject } from "../memo.ts";
+import { perObject } from "../../model/memo.ts";
 import type { Config } from "./config.ts";
 import { createFramework, type Framework } from "./framework.ts";
 import { type Plugin, POINTS } from "./plugin.ts";

@@ -1,5 +1,5 @@
 import { toNanos } from "../../model/api/quantity.ts";
-import { perObject, remembered } from "../memo.ts";
+import { perObject, remembered } from "../../model/memo.ts";
 import type { Cluster, Cycle } from "./plugin.ts";
 import { nodesOf, totalRoom } from "./room/nodes.ts";
 import { type Unschedulable, unschedulable } from "./status.ts";

@@ -3,7 +3,7 @@ import type { Workload } from "../../model/api/kueue/workload.ts";
 import { toTimestamp } from "../../model/api/meta.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
 import { phaseOf, type StopCause, targetCluster } from "../../model/workload/phase.ts";
-import { stored } from "../../model/workload/stored-state.ts";
+import { deactivationIn, stored } from "../../model/workload/stored-state.ts";
 import type { Assessment } from "./assessment.ts";
 import type { JobState } from "./states.ts";
 
@@ -65,7 +65,7 @@ function whileStopped(workload: Workload): JobStatus {
   const { deletionTimestamp } = workload.metadata;
   if (deletionTimestamp) return { state: "Stopping", since: deletionTimestamp, reason: "It is deleted." };
   const eviction = conditionOf(workload, "Evicted");
-  return eviction?.status === "True" && eviction.reason.startsWith("Deactivated")
+  return eviction?.status === "True" && deactivationIn(eviction.reason)
     ? { state: "Stopped", since: eviction.lastTransitionTime, reason: eviction.message }
     : { state: "Stopped", since: waitingSince(workload), reason: "It is deactivated." };
 }

@@ -54,5 +54,5 @@ export function standingOf(workload: Workload, circumstances: Circumstances): St
 export function unreserved(workload: Workload, message: string, nowMs: number): Workload {
   const reset = withChecksReset(withoutConditions(workload, OWN_CONDITION.reservation), nowMs);
   const emptied = withStatus(reset, { admission: undefined, nominatedClusterNames: undefined });
-  return waiting(emptied, "Pending", message, nowMs);
+  return waiting(emptied, "Pending", { code: "Unrecorded", message }, nowMs);
 }

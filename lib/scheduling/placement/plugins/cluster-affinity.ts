@@ -1,7 +1,7 @@
 import type { ClusterTerm, PropertyRequirement } from "../../../model/api/berth/placement-policy.ts";
 import { toNanos } from "../../../model/api/quantity.ts";
 import { matchesSelector } from "../../../model/api/selector.ts";
-import { perObject } from "../../memo.ts";
+import { perObject } from "../../../model/memo.ts";
 import type { Cluster, Cycle, Plugin } from "../plugin.ts";
 import { propertyOf, rangeOf, toUnits } from "../properties.ts";
 import { skip, success, type Unschedulable, unschedulable } from "../status.ts";

@@ -1,6 +1,6 @@
 import { conditionOf, holds } from "../../../model/api/conditions.ts";
 import { isBeingDeleted } from "../../../model/api/meta.ts";
-import { perObject } from "../../memo.ts";
+import { perObject } from "../../../model/memo.ts";
 import type { Cluster, Plugin } from "../plugin.ts";
 import { success, unschedulable } from "../status.ts";
 

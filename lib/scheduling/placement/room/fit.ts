@@ -1,7 +1,7 @@
 import { type Taint, untoleratedTaint } from "../../../model/api/pod.ts";
 import { formatAmount } from "../../../model/api/quantity.ts";
 import type { Requirement } from "../../../model/api/selector.ts";
-import { perObject, remembered } from "../../memo.ts";
+import { perObject, remembered } from "../../../model/memo.ts";
 import type { Cluster, Fit, PodNeed, Pods } from "../plugin.ts";
 import { admits, type Bin, hasWantedLabels } from "./nodes.ts";
 import { canPack, capacityFor } from "./packing.ts";

@@ -1,6 +1,6 @@
 import type { ResourceFlavor } from "../../../model/api/kueue/resource-flavor.ts";
+import { remembered } from "../../../model/memo.ts";
 import type { Holder } from "../../admission/model.ts";
-import { remembered } from "../../memo.ts";
 import type { Fit, Occupancy, Pods } from "../plugin.ts";
 import { fitOf, UNKNOWN } from "./fit.ts";
 import { addPods, podsOf, type Tally } from "./needs.ts";

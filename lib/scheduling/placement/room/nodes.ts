@@ -2,7 +2,7 @@ import type { NodeShape } from "../../../model/api/berth/worker-cluster.ts";
 import { type Taint, untoleratedTaint } from "../../../model/api/pod.ts";
 import { type Quantity, QuantityError, toAmount } from "../../../model/api/quantity.ts";
 import { type Labels, meetsRequirement, type Requirement } from "../../../model/api/selector.ts";
-import { perObject } from "../../memo.ts";
+import { perObject } from "../../../model/memo.ts";
 import type { Cluster, PodNeed, Resources } from "../plugin.ts";
 import { type Room, toResources, toRoom } from "./room.ts";
 

@@ -1,4 +1,4 @@
-import { perObject, remembered } from "../../memo.ts";
+import { perObject, remembered } from "../../../model/memo.ts";
 import type { PodNeed, Resources } from "../plugin.ts";
 
 /** Amounts by slot. Fit reads these for every kind of node in the fleet, and a Map there is several times slower. */
