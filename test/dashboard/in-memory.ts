@@ -1,3 +1,4 @@
+import { definitionsFrom } from "../../lib/model/api/definitions.ts";
 import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
 import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
 import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
@@ -6,14 +7,8 @@ import { parseParameters } from "../../lib/model/api/parameters.ts";
 import { Catalog } from "../../lib/scheduling/admission/catalog.ts";
 import { quotaIn } from "../support/objects.ts";
 
-const NO_DEFINITIONS = Object.fromEntries(
-  `clusterQueues localQueues cohorts flavors checks priorityClasses multiKueueConfigs multiKueueClusters workerClusters
-   policies profiles namespaces limitRanges runtimeClasses configMaps`
-    .split(/\s+/)
-    .map((name) => [name, []]),
-);
-
-export const aCatalog = (definitions = {}) => new Catalog({ ...NO_DEFINITIONS, ...definitions }, parseParameters({}));
+export const aCatalog = (definitions = {}) =>
+  new Catalog({ ...definitionsFrom(() => []), ...definitions }, parseParameters({}));
 
 /** LocalQueue default/main, in ClusterQueue "research" of one CPU. */
 export const oneQueue = () =>

@@ -4,50 +4,16 @@ import type { UnreadableObject } from "../../clients/kube/client.ts";
 import { Unreachable } from "../../clients/kube/errors.ts";
 import { Mirror } from "../../clients/kube/mirror.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
-import { placementPolicies } from "../../model/api/berth/placement-policy.ts";
-import { schedulingProfiles } from "../../model/api/berth/scheduling-profile.ts";
-import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
-import { configMaps, limitRanges, namespaces, runtimeClasses } from "../../model/api/core.ts";
-import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../model/api/kueue/cohort.ts";
-import { localQueues } from "../../model/api/kueue/local-queue.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
+import { DEFINITION_KINDS, definitionsFrom, isReadInOwnNamespace } from "../../model/api/definitions.ts";
 import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
-import { workloadPriorityClasses } from "../../model/api/kueue/workload-priority-class.ts";
 import type { KubeObject } from "../../model/api/meta.ts";
 import type { Resource } from "../../model/api/resource.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
-import { Catalog, type Definitions } from "../../scheduling/admission/catalog.ts";
-
-type Mirrors = { readonly [K in keyof Definitions]: Mirror<Definitions[K][number]> };
-
-function mirrorsOf({ manager, parameters }: ManagerAccess): Mirrors {
-  const whole = <T extends KubeObject>(resource: Resource<T>) => new Mirror(manager, resource);
-  return {
-    clusterQueues: whole(clusterQueues),
-    localQueues: whole(localQueues),
-    cohorts: whole(cohorts),
-    flavors: whole(resourceFlavors),
-    checks: whole(admissionChecks),
-    priorityClasses: whole(workloadPriorityClasses),
-    multiKueueConfigs: whole(multiKueueConfigs),
-    multiKueueClusters: whole(multiKueueClusters),
-    workerClusters: whole(workerClusters),
-    policies: whole(placementPolicies),
-    profiles: whole(schedulingProfiles),
-    namespaces: whole(namespaces),
-    limitRanges: whole(limitRanges),
-    runtimeClasses: whole(runtimeClasses),
-    configMaps: new Mirror(manager, configMaps, { namespace: parameters.namespace }),
-  };
-}
+import { Catalog } from "../../scheduling/admission/catalog.ts";
 
 /** The manager as admission sees it: listed once, then followed by watch. */
 export class ManagerView {
   readonly #access: ManagerAccess;
-  readonly #definitions: Mirrors;
   readonly #workloads: Mirror<Workload>;
   readonly #mirrors: readonly Mirror<KubeObject>[];
   #catalog: Catalog | undefined;
@@ -56,9 +22,12 @@ export class ManagerView {
 
   constructor(access: ManagerAccess) {
     this.#access = access;
-    this.#definitions = mirrorsOf(access);
+    const { namespace } = access.parameters;
+    const definitions = DEFINITION_KINDS.map(
+      (each) => new Mirror(access.manager, each, isReadInOwnNamespace(each) ? { namespace } : {}),
+    );
     this.#workloads = new Mirror(access.manager, workloads, { labelSelector: UNFINISHED });
-    this.#mirrors = [this.#workloads, ...Object.values(this.#definitions)];
+    this.#mirrors = [this.#workloads, ...definitions];
   }
 
   async load(): Promise<this> {
@@ -92,8 +61,10 @@ export class ManagerView {
 
   get catalog(): Catalog {
     if (this.#catalog) return this.#catalog;
-    const lists = Object.entries(this.#definitions).map(([name, mirror]) => [name, [...mirror.objects.values()]]);
-    this.#catalog = new Catalog(Object.fromEntries(lists), this.#access.parameters);
+    const objectsOf = (resource: Resource) => [
+      ...(this.#mirrors.find((each) => each.resource === resource)?.objects.values() ?? []),
+    ];
+    this.#catalog = new Catalog(definitionsFrom(objectsOf), this.#access.parameters);
     return this.#catalog;
   }
 

@@ -2,6 +2,7 @@ import { ROUTE_PROBE } from "../../clients/kube/probe.ts";
 import { INFO_CONFIG_MAP } from "../../clients/manager/info.ts";
 import { KEYS_SECRET } from "../../clients/manager/path-keys.ts";
 import { serviceAccounts } from "../../model/api/core.ts";
+import { DEFINITION_KINDS, isReadInOwnNamespace } from "../../model/api/definitions.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
 import { volcanoQueues } from "../../model/api/volcano/queue.ts";
 import { JOB_KINDS } from "../../model/jobs/kinds.ts";
@@ -30,16 +31,21 @@ const statusOf = (plurals: readonly string[]) => plurals.map((plural) => `${plur
 /** Workloads, and the kinds into which Volcano Queues are projected. */
 const WRITTEN = ["workloads", "clusterqueues", "cohorts", "resourceflavors", "admissionchecks", "multikueueconfigs"];
 
+const readsDefinitions = (inOwnNamespace: boolean): PolicyRule[] =>
+  DEFINITION_KINDS.filter((each) => isReadInOwnNamespace(each) === inOwnNamespace).map((each) =>
+    may(READ, each.group, [each.plural]),
+  );
+
 const runtimeOnManager = (): PolicyRule[] => [
-  may([...READ, "create", "patch", "delete"], KUEUE.group, WRITTEN),
-  may(READ, KUEUE.group, ["localqueues", "workloadpriorityclasses", "multikueueclusters"]),
+  ...readsDefinitions(false),
+  may(READ, KUEUE.group, ["workloads"]),
+  may(["create", "patch", "delete"], KUEUE.group, WRITTEN),
   may(
     ["patch"],
     KUEUE.group,
     statusOf(["workloads", "clusterqueues", "localqueues", "cohorts", "admissionchecks", "multikueueclusters"]),
   ),
-  may([...READ, "create", "patch", "delete"], BERTH, ["workerclusters"]),
-  may(READ, BERTH, ["placementpolicies", "schedulingprofiles"]),
+  may(["create", "patch", "delete"], BERTH, ["workerclusters"]),
   may(["patch"], BERTH, statusOf(["workerclusters", "placementpolicies", "schedulingprofiles"])),
   may([...READ, "create", "patch"], volcanoQueues.group, ["queues"]),
   may(["patch"], volcanoQueues.group, ["queues/status"]),
@@ -47,8 +53,6 @@ const runtimeOnManager = (): PolicyRule[] => [
   ...onJobs(["patch"], "/status"),
   // An owner reference that blocks deletion takes this right on the owner.
   ...onJobs(["update"], "/finalizers"),
-  may(READ, "", ["namespaces", "limitranges"]),
-  may(READ, "node.k8s.io", ["runtimeclasses"]),
   may(READ, "scheduling.k8s.io", ["priorityclasses"]),
   may(["list"], "", ["pods", "nodes"]),
   may(["create"], "", ["events"]),
@@ -75,7 +79,7 @@ const WEBHOOKS_IN_NAMESPACE = [may(["get"], "", ["configmaps"]), may(["get"], ""
 const RUNTIME_IN_NAMESPACE = [
   ANNOTATES_NAMESPACE,
   may([...READ, "create", "patch"], "coordination.k8s.io", ["leases"]),
-  may(READ, "", ["configmaps"]),
+  ...readsDefinitions(true),
   may(["patch"], "", ["configmaps"], [CONTROL_CONFIG_MAP]),
   may(["get"], "", ["secrets"]),
 ];

@@ -1,3 +1,5 @@
+import { configMaps, namespaces } from "../api/core.ts";
+import { DEFINITION_KINDS, KINDS_WITH_READ_STATUS } from "../api/definitions.ts";
 import { CONTROL_CONFIG_MAP, COPY_FINALIZER, FIELD_MANAGER, KUEUE, MARK } from "../api/names.ts";
 import { shortHash } from "../api/short-name.ts";
 import type { Owner } from "../copies/copy.ts";
@@ -37,6 +39,17 @@ const rule = (group: string, version: string, ...resources: string[]): Rule => (
 const kueueRule = (...resources: string[]) => rule(KUEUE.group, "v1beta2", ...resources);
 const jobWrites = () => jobRules(EVERY_WRITE, ["status"]);
 
+/** Namespaces and ConfigMaps change often in ways that do not matter, so they have narrower hooks of their own. */
+const definitionRules = () =>
+  DEFINITION_KINDS.filter((each) => each !== namespaces && each !== configMaps).map((each) =>
+    rule(
+      each.group,
+      each.version,
+      each.plural,
+      ...(KINDS_WITH_READ_STATUS.includes(each) ? [`${each.plural}/status`] : []),
+    ),
+  );
+
 export function managerHookRegistrations(namespace: string): Registration[] {
   const ownConfigMaps = `request.namespace == '${namespace}' && request.name in ['${KUEUE.configMap}', '${CONTROL_CONFIG_MAP}']`;
   const relabelled = "request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels";
@@ -44,25 +57,9 @@ export function managerHookRegistrations(namespace: string): Registration[] {
     hook("queued-jobs", jobWrites(), { objectSelector: withLabel(KUEUE.queueName) }),
     hook("managed-jobs", jobWrites(), { objectSelector: withLabel(MARK.managed) }),
     hook("queues", [
-      kueueRule("workloads", "workloads/status", "clusterqueues", "localqueues", "cohorts", "resourceflavors"),
-      kueueRule(
-        "workloadpriorityclasses",
-        "admissionchecks",
-        "admissionchecks/status",
-        "multikueueconfigs",
-        "multikueueclusters",
-      ),
-      rule(
-        "berth.dev",
-        "v1alpha1",
-        "workerclusters",
-        "workerclusters/status",
-        "placementpolicies",
-        "schedulingprofiles",
-      ),
+      kueueRule("workloads", "workloads/status"),
+      ...definitionRules(),
       rule("scheduling.volcano.sh", "v1beta1", "queues"),
-      rule("", "v1", "limitranges"),
-      rule("node.k8s.io", "v1", "runtimeclasses"),
     ]),
     hook("namespaces", [{ ...rule("", "v1", "namespaces"), operations: ["UPDATE"] }], {
       matchConditions: [{ name: "relabelled", expression: relabelled }],

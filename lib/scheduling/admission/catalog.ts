@@ -1,13 +1,8 @@
-import type { PlacementPolicy } from "../../model/api/berth/placement-policy.ts";
-import type { SchedulingProfile } from "../../model/api/berth/scheduling-profile.ts";
-import type { WorkerCluster } from "../../model/api/berth/worker-cluster.ts";
 import { holdsBrake, parseConfiguration, type ReadConfiguration } from "../../model/api/configuration.ts";
 import type { ConfigMap, LimitRange, RuntimeClass } from "../../model/api/core.ts";
-import type { AdmissionCheck } from "../../model/api/kueue/admission-check.ts";
+import type { Definitions } from "../../model/api/definitions.ts";
 import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { Cohort } from "../../model/api/kueue/cohort.ts";
 import type { LocalQueue } from "../../model/api/kueue/local-queue.ts";
-import type { MultiKueueCluster, MultiKueueConfig } from "../../model/api/kueue/multikueue.ts";
 import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import type { WorkloadPriorityClass } from "../../model/api/kueue/workload-priority-class.ts";
@@ -17,26 +12,6 @@ import type { Parameters } from "../../model/api/parameters.ts";
 import { checkNamesOf, isDispatchCheck, needsNoLocalQueue } from "../../model/jobs/route.ts";
 import { queuesUnderCycle } from "../engine/forest.ts";
 import { type QueueHealth, queueHealth } from "./queue-health.ts";
-
-/** Everything on the manager that admission reads, apart from the Workloads. */
-export interface Definitions {
-  readonly clusterQueues: readonly ClusterQueue[];
-  readonly localQueues: readonly LocalQueue[];
-  readonly cohorts: readonly Cohort[];
-  readonly flavors: readonly ResourceFlavor[];
-  readonly checks: readonly AdmissionCheck[];
-  readonly priorityClasses: readonly WorkloadPriorityClass[];
-  readonly multiKueueConfigs: readonly MultiKueueConfig[];
-  readonly multiKueueClusters: readonly MultiKueueCluster[];
-  readonly workerClusters: readonly WorkerCluster[];
-  readonly policies: readonly PlacementPolicy[];
-  readonly profiles: readonly SchedulingProfile[];
-  readonly namespaces: readonly KubeObject[];
-  readonly limitRanges: readonly LimitRange[];
-  readonly runtimeClasses: readonly RuntimeClass[];
-  /** Those of Berth's namespace. */
-  readonly configMaps: readonly ConfigMap[];
-}
 
 export interface QueueEntry {
   readonly name: string;

@@ -1,6 +1,7 @@
+import type { Definitions } from "../../model/api/definitions.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import { OPTION } from "../../model/api/names.ts";
-import { Catalog, type Definitions } from "../../scheduling/admission/catalog.ts";
+import { Catalog } from "../../scheduling/admission/catalog.ts";
 import { decisionsFor } from "../../scheduling/admission/decisions.ts";
 import type { Candidate, Decision } from "../../scheduling/admission/model.ts";
 import { type AdmissionState, admissionStateOf } from "../../scheduling/admission/state.ts";

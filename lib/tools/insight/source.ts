@@ -6,6 +6,7 @@ import { Mirror } from "../../clients/kube/mirror.ts";
 import { readInfo } from "../../clients/manager/info.ts";
 import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
 import { configMaps, limitRanges, runtimeClasses } from "../../model/api/core.ts";
+import { DEFINITION_KINDS, definitionsFrom, isReadInOwnNamespace } from "../../model/api/definitions.ts";
 import { type LocalQueue, localQueues } from "../../model/api/kueue/local-queue.ts";
 import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
@@ -14,7 +15,6 @@ import { parseParameters } from "../../model/api/parameters.ts";
 import type { Resource } from "../../model/api/resource.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
-import { DEFINITION_KINDS, definitionsFrom } from "./definitions.ts";
 
 export interface Scope {
   /** What is read if the user may not read the whole manager. Undefined is nothing less than that. */
@@ -93,7 +93,9 @@ export async function openFleet(manager: KubeClient, { namespace, finished }: Sc
   const [current, ended, definitions] = await all([
     widest(UNFINISHED),
     openFinished(),
-    all(DEFINITION_KINDS.map((each) => open(each, each === configMaps ? { namespace: parameters.namespace } : {}))),
+    all(
+      DEFINITION_KINDS.map((each) => open(each, isReadInOwnNamespace(each) ? { namespace: parameters.namespace } : {})),
+    ),
   ]);
   if (!current) {
     const message = namespace

@@ -1,15 +1,8 @@
 import { crdsOf, MANAGER_BUNDLES } from "../../../controllers/deploy-crds/bundles.ts";
 import { schemaOf } from "../../../controllers/deploy-crds/crd.ts";
 import type { Schema } from "../../../controllers/deploy-crds/openapi.ts";
-import {
-  configMaps,
-  limitRanges,
-  namespaces,
-  nodes,
-  pods,
-  priorityClasses,
-  runtimeClasses,
-} from "../../../model/api/core.ts";
+import { nodes, pods, priorityClasses } from "../../../model/api/core.ts";
+import { DEFINITION_KINDS } from "../../../model/api/definitions.ts";
 import { apiVersionOf, groupOf, type Resource } from "../../../model/api/resource.ts";
 import type { JobKind } from "../../../model/jobs/job-kind.ts";
 import { batchJob } from "../../../model/jobs/kinds/batch-job.ts";
@@ -42,10 +35,12 @@ function planKind(resource: Resource, read: () => Schema | Promise<Schema>, olde
   };
 }
 
-const BUILT_IN = [namespaces, configMaps, limitRanges, runtimeClasses, priorityClasses, nodes, pods];
+const CRDS = crdsOf(MANAGER_BUNDLES);
+const hasCrd = ({ group }: Resource) => CRDS.some(({ resource }) => resource.group === group);
+const BUILT_IN = [...DEFINITION_KINDS.filter((each) => !hasCrd(each)), priorityClasses, nodes, pods];
 
 const KINDS: readonly PlanKind[] = [
-  ...crdsOf(MANAGER_BUNDLES).map((facts) => planKind(facts.resource, () => schemaOf(facts), facts.olderVersions)),
+  ...CRDS.map((facts) => planKind(facts.resource, () => schemaOf(facts), facts.olderVersions)),
   ...BUILT_IN.map((resource) => planKind(resource, () => builtInSchema(`V1${resource.kind}`))),
   ...JOB_KINDS.map((job) => ({
     ...planKind(resourceOf(job), () => (job === batchJob ? builtInSchema("V1Job") : OPERATOR_JOB)),

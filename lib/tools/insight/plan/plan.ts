@@ -1,11 +1,11 @@
 import { configMaps } from "../../../model/api/core.ts";
+import { definitionsFrom } from "../../../model/api/definitions.ts";
 import { type Workload, workloads } from "../../../model/api/kueue/workload.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../../model/api/names.ts";
 import type { Parameters } from "../../../model/api/parameters.ts";
 import { holdsQuota } from "../../../model/workload/phase.ts";
 import { Catalog } from "../../../scheduling/admission/catalog.ts";
 import { showsFairSharing } from "../assessment.ts";
-import { definitionsFrom } from "../definitions.ts";
 import type { JobReport } from "../jobs.ts";
 import { type FleetReport, fleetReport } from "../report.ts";
 import { assumeChecks, assumeNamespaces, assumeWorkers } from "./assumptions.ts";
