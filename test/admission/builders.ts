@@ -216,7 +216,7 @@ export function settleEach(start, jobs, options) {
   return outcome;
 }
 
-const namesOf = (contenders) => contenders.map(({ uid }) => uid).sort();
+const namesOf = (holders) => holders.map(({ uid }) => uid).sort();
 
 /** One pass over a snapshot that is built from `parts`, with its decisions sorted out by name. */
 export function onePass(parts, placer = onManager) {

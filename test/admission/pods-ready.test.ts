@@ -56,8 +56,8 @@ describe("blockAdmission", () => {
     },
   ])("$title", ({ rule = { blockAdmission: true }, holders, wanted }) => {
     const catalog = catalogWith(rule);
-    const situation = admissionStateOf(catalog, [...holders, aWorkload("a", 1), aWorkload("b", 2)], NOW);
-    const decided = decisionsFor(catalog, situation).map(({ candidate, kind, message }) => [
+    const state = admissionStateOf(catalog, [...holders, aWorkload("a", 1), aWorkload("b", 2)], NOW);
+    const decided = decisionsFor(catalog, state).map(({ candidate, kind, message }) => [
       candidate.workload.metadata.name,
       kind === "wait" ? message : kind,
     ]);

@@ -129,14 +129,14 @@ test("a queue of higher priority does not take back what was freed for a preempt
 
 test.each([
   { title: "a newcomer", job: {}, evicts: true },
-  { title: "a senior veteran", job: { preemptions: 3, priority: 9 }, evicts: true },
-  { title: "a junior veteran", job: { preemptions: 3 }, evicts: false },
+  { title: "an often preempted senior", job: { preemptions: 3, priority: 9 }, evicts: true },
+  { title: "an often preempted junior", job: { preemptions: 3 }, evicts: false },
   { title: "one that began to preempt in the second when it reserved", job: { preemptingSince: 5000 }, evicts: true },
   { title: "one that was already preempting when it reserved", job: { preemptingSince: 1000 }, evicts: false },
 ])("a job that was preempted three times yields to $title: $evicts", ({ job, evicts }) => {
   const queues = [inLab("a", 1, { reclaim: "Any" }), inLab("b", 0)];
-  const holders = [aHolder("veteran", "b", { priority: 5, preemptions: 3, reservedAt: 5000 })];
+  const holders = [aHolder("held", "b", { priority: 5, preemptions: 3, reservedAt: 5000 })];
   const { victims, of } = onePass({ queues, holders, jobs: [aJob("job", "a", job)] });
-  expect(Object.keys(victims)).toEqual(evicts ? ["veteran"] : []);
+  expect(Object.keys(victims)).toEqual(evicts ? ["held"] : []);
   if (!evicts) expect(of.job.keepsHead).toBe("preemptingSince" in job);
 });

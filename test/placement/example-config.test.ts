@@ -13,9 +13,9 @@ let bundled;
 beforeAll(async () => {
   const contents = `
     export { aJob, place } from "./test/placement/builders.ts";
-    export { placementShape } from "./lib/placement/shape.ts";
-    export { kindNamed } from "./lib/jobs/kinds.ts";
-    export { podSetsOf } from "./lib/jobs/pod-sets.ts";`;
+    export { placementShape } from "./lib/scheduling/placement/shape.ts";
+    export { kindNamed } from "./lib/model/jobs/kinds.ts";
+    export { podSetsOf } from "./lib/model/jobs/pod-sets.ts";`;
   const outfile = join(directory, "index.mjs");
   await build({
     ...bundleOptions(root, join(root, "examples/plugin/berth.config.ts")),

@@ -61,8 +61,8 @@ function runCycle(framework: Framework, cycle: Cycle, pool: Cycle["clusters"], m
   const survivors = verdicts.filter((verdict) => tierOf(verdict) < Infinity);
   const scorers = survivors.length > 0 ? prepare(framework, "score", cycle) : [];
   const tier = survivors.reduce((low, each) => Math.min(low, tierOf(scoreCluster(scorers, cycle, each))), Infinity);
-  const contenders = tier < Infinity ? survivors.filter((verdict) => tierOf(verdict) === tier) : [];
-  const ranked = leading(contenders, most, bestFirst(cycle.policy.placementType === "PickN"));
+  const inTier = tier < Infinity ? survivors.filter((verdict) => tierOf(verdict) === tier) : [];
+  const ranked = leading(inTier, most, bestFirst(cycle.policy.placementType === "PickN"));
   return { verdicts, scorers: scorers.map(({ plugin }) => plugin.name), tier, ranked };
 }
 
