@@ -164,7 +164,7 @@ test("metrics are printed once, or served and kept current", async () => {
       'berth_cluster_free{cluster="worker-2",resource="nvidia.com/gpu"} 6',
     ]),
   );
-  const documented = [...readFileSync("docs/metrics.md", "utf8").matchAll(/^\| `(\w+)`/gm)].map(([, name]) => name);
+  const documented = [...readFileSync("docs/monitoring.md", "utf8").matchAll(/^\| `(\w+)`/gm)].map(([, name]) => name);
   expect(stdout.match(/(?<=^# TYPE )\w+/gm).sort()).toEqual(documented.sort());
 
   const [address] = await shows(served, /http:\S+/);
