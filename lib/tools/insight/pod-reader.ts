@@ -26,7 +26,7 @@ export const mayHavePods = (workload: Workload): boolean =>
   isIn(workload, "Starting", "Running", "Finished") || (isIn(workload, "Stopping") && holds(workload, "Admitted"));
 
 /** It sends none of the user's credentials. */
-export function connectToApi({ apiUrl, apiCaBundle }: Info): Connection {
+function connectToApi({ apiUrl, apiCaBundle }: Info): Connection {
   const trust = apiCaBundle ? { ca: Buffer.from(apiCaBundle, "base64") } : {};
   const transport: Transport = ({ path, body, ...options }) =>
     new Promise((resolve, reject) => {

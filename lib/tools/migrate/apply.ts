@@ -7,19 +7,26 @@ import { FIELD_MANAGER } from "../../model/api/names.ts";
 import { BACKUP_CONFIG_MAP, saveBackup } from "./backup.ts";
 import { CHART_WARNING, type Move } from "./check.ts";
 import type { Progress } from "./finding.ts";
-import { hold, letGo, refuseNewJobs } from "./hold.ts";
-import { CALLERS, deployments, type Installation, readInstallation, signOfKueue } from "./installation.ts";
-import { holdsOlderVersions, rewriteStoredObjects } from "./stored-versions.ts";
-import { announce, takeOverWorkloads } from "./take-over.ts";
+import { hold, refuseNewJobs, releaseHold } from "./hold.ts";
+import {
+  CALLERS,
+  deployments,
+  holdsOlderVersions,
+  type Installation,
+  readInstallation,
+  rewriteStoredObjects,
+  signOfKueue,
+} from "./installation.ts";
+import { takeOverWorkloads, triggerReconciles } from "./take-over.ts";
 
 const STOP_WITHIN_MS = 120_000;
 /** An API server takes a moment to forget a webhook, and until then refuses what that webhook would see. */
 const FORGOTTEN_WITHIN_MS = 40_000;
 
-async function stopKueue(move: Move, installation: Installation, tell: Progress): Promise<void> {
+async function stopKueue(move: Move, installation: Installation, progress: Progress): Promise<void> {
   for (const { metadata, spec } of installation.deployments.filter((each) => each.spec.replicas > 0)) {
     await move.manager.patch(deployments, { ...metadata, resourceVersion: "" }, { spec: { replicas: 0 } });
-    tell(`Scaled Deployment ${metadata.name} from ${spec.replicas} to 0.`);
+    progress(`Scaled Deployment ${metadata.name} from ${spec.replicas} to 0.`);
   }
   const waitMs = installation.deployments.length ? STOP_WITHIN_MS : 0;
   let sign: string | undefined;
@@ -32,39 +39,41 @@ async function stopKueue(move: Move, installation: Installation, tell: Progress)
 }
 
 /** Kueue's webhooks stay until Kueue has stopped, and Berth stands by until the last step, so never do both admit. */
-async function takeFromKueue(move: Move, installation: Installation, tell: Progress): Promise<void> {
+async function takeFromKueue(move: Move, installation: Installation, progress: Progress): Promise<void> {
   const { manager } = move;
   await hold(move, "apply");
   await saveBackup(move, installation);
-  tell(`Saved Kueue's CRDs, webhooks and replicas in ConfigMap ${move.parameters.namespace}/${BACKUP_CONFIG_MAP}.`);
+  progress(`Saved Kueue's CRDs, webhooks and replicas in ConfigMap ${move.parameters.namespace}/${BACKUP_CONFIG_MAP}.`);
   for (const crd of installation.crds.filter(holdsOlderVersions))
-    tell(`Stored the ${await rewriteStoredObjects(manager, crd)} objects of ${crd.metadata.name} anew.`);
-  await stopKueue(move, installation, tell);
+    progress(`Stored the ${await rewriteStoredObjects(manager, crd)} objects of ${crd.metadata.name} anew.`);
+  await stopKueue(move, installation, progress);
 
   await installCrds(manager.with({ fieldManager: FIELD_MANAGER }), ["kueue"], { adopt: true });
-  tell("Adopted Kueue's CRDs, without their conversion webhook.");
+  progress("Adopted Kueue's CRDs, without their conversion webhook.");
   if (!move.isDeployed) await refuseNewJobs(move);
   for (const { kind, object } of installation.callers) {
     await manager.delete(CALLERS[kind], { name: object.metadata.name });
-    tell(`Deleted ${kind} ${object.metadata.name}.`);
+    progress(`Deleted ${kind} ${object.metadata.name}.`);
   }
   const giveUpAtMs = Date.now() + FORGOTTEN_WITHIN_MS;
   const counts = await retrying(
     () => giveUpAtMs - Date.now(),
     () => takeOverWorkloads(move),
   );
-  tell(`Jobs on workers taken over as they run: ${counts.placed + counts.unknown}.`);
-  if (counts.unplaced) tell(`Jobs that had not started, and are back in their queue: ${counts.unplaced}.`);
-  await letGo(move);
+  progress(`Jobs on workers taken over as they run: ${counts.placed + counts.unknown}.`);
+  if (counts.unplaced) progress(`Jobs that had not started, and are back in their queue: ${counts.unplaced}.`);
+  await releaseHold(move);
 }
 
 /** Moves a manager from Kueue to Berth. After an interruption at any point, running it again finishes the move. */
-export async function applyMove(move: Move, tell: Progress): Promise<void> {
+export async function applyMove(move: Move, progress: Progress): Promise<void> {
   const installation = await readInstallation(move);
   const isUnderWay = (await readControl(move))?.data?.migrating !== undefined;
   const isKueues = installation.callers.length > 0 || !installation.crds.every(isBerths);
-  if (isKueues || isUnderWay) await takeFromKueue(move, installation, tell);
-  if (move.isDeployed) await announce(move);
-  tell(move.isDeployed ? "Berth serves this manager." : "Now deploy Berth. Until then, new queued jobs are refused.");
-  tell(CHART_WARNING);
+  if (isKueues || isUnderWay) await takeFromKueue(move, installation, progress);
+  if (move.isDeployed) await triggerReconciles(move);
+  progress(
+    move.isDeployed ? "Berth serves this manager." : "Now deploy Berth. Until then, new queued jobs are refused.",
+  );
+  progress(CHART_WARNING);
 }

@@ -12,36 +12,36 @@ import { prunePolicies } from "../../controllers/deploy-crds/webhooks.ts";
 import { configMaps, secrets } from "../../model/api/core.ts";
 import { deleteBackup, readBackup, restoreApi, restoreReplicas } from "./backup.ts";
 import { handAllFieldsToKueue } from "./field-owners.ts";
-import { type Finding, gravestFirst, type Progress } from "./finding.ts";
+import { bySeverity, type Finding, type Progress } from "./finding.ts";
 import { handBackWorkloads, obstacles } from "./hand-back.ts";
-import { hold, letGo, POLICY_LOAD_MS } from "./hold.ts";
+import { hold, POLICY_LOAD_MS, releaseHold } from "./hold.ts";
 import { readInstallation, signOfKueue } from "./installation.ts";
 import { readObjects, readWork } from "./survey.ts";
 
 export const checkReturn = async (access: ManagerAccess): Promise<Finding[]> =>
-  gravestFirst(obstacles(await readWork(access), await readObjects(access)));
+  bySeverity(obstacles(await readWork(access), await readObjects(access)));
 
 /** It comes before the copies that stay lose their stamps, by which it knows them. */
-async function leaveWorkers(access: ManagerAccess, tell: Progress): Promise<void> {
-  for (const note of await clearWorkers(access)) tell(note);
+async function leaveWorkers(access: ManagerAccess, progress: Progress): Promise<void> {
+  for (const note of await clearWorkers(access)) progress(note);
 }
 
-async function prepareWorkloads(access: ManagerAccess, tell: Progress): Promise<void> {
+async function prepareWorkloads(access: ManagerAccess, progress: Progress): Promise<void> {
   await hold(access, "back");
   const work = await readWork(access);
   const late = [...obstacles(work, await readObjects(access))].find(({ effect }) => effect === "Blocks");
   if (late) {
-    await letGo(access);
+    await releaseHold(access);
     throw new Error(`${late.object} has started meanwhile, so Berth carries on. ${late.message}`);
   }
-  await leaveWorkers(access, tell);
+  await leaveWorkers(access, progress);
   await prunePolicies(access.manager);
   await sleep(POLICY_LOAD_MS);
   await retrying(
     () => Number.POSITIVE_INFINITY,
     async () => handBackWorkloads(access, await readWork(access)),
   );
-  tell("The Workloads are ready for Kueue.");
+  progress("The Workloads are ready for Kueue.");
 }
 
 async function takeBerthOff(access: ManagerAccess): Promise<void> {
@@ -52,7 +52,7 @@ async function takeBerthOff(access: ManagerAccess): Promise<void> {
 }
 
 /** Returns a manager to Kueue. After an interruption at any point, running it again finishes the move. */
-export async function moveBack(access: ManagerAccess, tell: Progress): Promise<void> {
+export async function moveBack(access: ManagerAccess, progress: Progress): Promise<void> {
   if (!(await readControl(access)))
     throw new Error("Berth has never served this manager, so there is nothing to return.");
   const before = await readInstallation(access);
@@ -60,22 +60,22 @@ export async function moveBack(access: ManagerAccess, tell: Progress): Promise<v
   const isRunning = (await signOfKueue(access)) !== undefined;
   if (before.callers.length || isRunning) {
     await hold(access, "back");
-    await leaveWorkers(access, tell);
-  } else await prepareWorkloads(access, tell);
+    await leaveWorkers(access, progress);
+  } else await prepareWorkloads(access, progress);
   if (isRunning) await handAllFieldsToKueue(access.manager);
 
   const backup = await readBackup(access);
   if (backup) await restoreApi(access, backup);
   else if (!before.callers.length || before.crds.every(isBerths)) {
     const install = "Install Kueue with `kubectl apply --server-side --force-conflicts`";
-    return tell(`Berth stands by. ${install}, then run this again to take Berth's webhooks off.`);
+    return progress(`Berth stands by. ${install}, then run this again to take Berth's webhooks off.`);
   }
   await takeBerthOff(access);
-  tell("Kueue's CRDs and webhooks are in place, and Berth's webhooks and policies are off.");
+  progress("Kueue's CRDs and webhooks are in place, and Berth's webhooks and policies are off.");
   const scaled = backup ? await restoreReplicas(access, backup) : [];
-  await letGo(access, { stack: NO_STACK });
+  await releaseHold(access, { stack: NO_STACK });
   await access.manager.delete(configMaps, INFO_CONFIG_MAP);
   await deleteBackup(access);
-  tell(scaled.length ? `Scaled Deployment ${scaled.join(", ")} up again.` : "Start Kueue, unless it runs already.");
-  tell("Berth's stack does nothing here any more. Delete it with `serverless remove`.");
+  progress(scaled.length ? `Scaled Deployment ${scaled.join(", ")} up again.` : "Start Kueue, unless it runs already.");
+  progress("Berth's stack does nothing here any more. Delete it with `serverless remove`.");
 }

@@ -4,9 +4,14 @@ import { crdName } from "../../controllers/deploy-crds/crd.ts";
 import { isBerths } from "../../controllers/deploy-crds/preflight.ts";
 import { workloads } from "../../model/api/kueue/workload.ts";
 import { inConfiguration, inObjects, inWork } from "./differences.ts";
-import { blocks, differs, type Finding, gravestFirst } from "./finding.ts";
-import { type Installation, readInstallation, signOfKueue } from "./installation.ts";
-import { holdsOlderVersions, storesCurrentVersion } from "./stored-versions.ts";
+import { blocks, bySeverity, differs, type Finding } from "./finding.ts";
+import {
+  holdsOlderVersions,
+  type Installation,
+  readInstallation,
+  signOfKueue,
+  storesCurrentVersion,
+} from "./installation.ts";
 import { readKueueConfiguration, readObjects, readWork } from "./survey.ts";
 
 export const CHART_WARNING =
@@ -53,7 +58,7 @@ export async function checkMove(move: Move): Promise<Finding[]> {
   if (unreadable.length) return unreadable;
   const [configuration, objects] = await all([readKueueConfiguration(move), readObjects(move)]);
   const work = await readWork(move);
-  return gravestFirst([
+  return bySeverity([
     ...inConfiguration(configuration, move.isDeployed ? move.parameters.origin : undefined),
     ...inObjects(objects, work),
     ...inWork(work, configuration.configuration),

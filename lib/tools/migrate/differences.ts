@@ -1,5 +1,4 @@
 import type { Listing } from "../../clients/kube/client.ts";
-import { conditionOf } from "../../model/api/conditions.ts";
 import type { Configuration } from "../../model/api/configuration.ts";
 import { formatDuration } from "../../model/api/duration.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
@@ -10,12 +9,12 @@ import { whyUnqueueable } from "../../model/jobs/job-problems.ts";
 import { JOB_KINDS, kindOfOwner } from "../../model/jobs/kinds.ts";
 import { stillFits } from "../../model/jobs/workload-for.ts";
 import * as unsupported from "../../model/webhooks/unsupported.ts";
-import { isAdmitted, isFinished } from "../../model/workload/phase.ts";
+import { isIn } from "../../model/workload/phase.ts";
 import { readinessEndMs } from "../../scheduling/admission/timers.ts";
 import { blocks, differs, type Finding, stops } from "./finding.ts";
-import { standingOf } from "./standing.ts";
+import { placementOf } from "./placement.ts";
 import type { KueueConfiguration, Objects, Work } from "./survey.ts";
-import { withReadiness } from "./take-over.ts";
+import { isAdmittedUnwatched, withReadiness } from "./take-over.ts";
 
 /** These only set up Kueue's process. */
 const OF_THE_PROCESS =
@@ -53,7 +52,7 @@ function* each<T extends KubeObject>(
 
 export function* inObjects(objects: Objects, { checks }: Work): Generator<Finding> {
   yield* each("ClusterQueue", objects.queues, unsupported.clusterQueueWarnings);
-  yield* each("LocalQueue", objects.tenantQueues, unsupported.localQueueWarnings);
+  yield* each("LocalQueue", objects.namespaceQueues, unsupported.localQueueWarnings);
   yield* each("ResourceFlavor", objects.flavors, unsupported.flavorWarnings);
   yield* each("MultiKueueConfig", objects.configs, unsupported.multiKueueConfigWarnings);
   yield* each("MultiKueueCluster", objects.clusters, unsupported.multiKueueClusterWarnings, stops);
@@ -63,12 +62,12 @@ export function* inObjects(objects: Objects, { checks }: Work): Generator<Findin
 function* inJob(job: Job, workload: Workload): Generator<Finding> {
   const problem = whyUnqueueable(job);
   if (problem) yield stops(describeJob(job), `Berth cannot queue it: ${problem}.`);
-  else if (isAdmitted(workload) && !stillFits(job, workload))
+  else if (isIn(workload, "Starting", "Running") && !stillFits(job, workload))
     yield stops(describeJob(job), "To Berth it does not match its Workload, so it would be restarted. Let it finish.");
 }
 
 function* inReadiness(workloads: readonly Workload[], work: Work, configuration: Configuration): Generator<Finding> {
-  const unwatched = workloads.filter((each) => isAdmitted(each) && !conditionOf(each, "PodsReady"));
+  const unwatched = workloads.filter(isAdmittedUnwatched);
   if (!unwatched.length || !configuration.waitForPodsReady.enable) return;
   const timeout = formatDuration(configuration.waitForPodsReady.timeout);
   yield differs(
@@ -84,7 +83,7 @@ function* inReadiness(workloads: readonly Workload[], work: Work, configuration:
 }
 
 export function* inWork(work: Work, configuration: Configuration): Generator<Finding> {
-  const unfinished = work.workloads.items.filter((one) => !isFinished(one));
+  const unfinished = work.workloads.items.filter((one) => !isIn(one, "Finished"));
   yield* inReadiness(unfinished, work, configuration);
   yield* each("Workload", work.workloads, () => []);
   for (const [name, why] of work.remotes.unreached)
@@ -102,12 +101,12 @@ export function* inWork(work: Work, configuration: Configuration): Generator<Fin
         `Workload ${name}`,
         `Berth has no adapter for its ${owner.kind}, and will not start, stop or finish it.`,
       );
-    const standing = standingOf(workload, { ...work, startsBeforeClaim: true });
-    if (standing.kind === "unplaced")
+    const placement = placementOf(workload, { ...work, startsBeforeClaim: true });
+    if (placement.kind === "unplaced")
       yield differs(`Workload ${name}`, "It holds quota and has not started. It goes back to its place in the queue.");
-    if (standing.kind === "unknown" && !workload.status?.clusterName) {
+    if (placement.kind === "unknown" && !workload.status?.clusterName) {
       const advice = "Run this where that worker can be reached, or close its queue first.";
-      yield blocks(`Workload ${name}`, `It may have started on ${standing.cluster}, which cannot be read. ${advice}`);
+      yield blocks(`Workload ${name}`, `It may have started on ${placement.cluster}, which cannot be read. ${advice}`);
     }
   }
 }

@@ -33,7 +33,7 @@ const union = (a: unknown = {}, b: unknown = {}): Record<string, unknown> => {
 };
 
 /** Undefined if Berth owns nothing in the status. */
-export function ownersForKueue(entries: readonly Entry[]): Entry[] | undefined {
+function ownersForKueue(entries: readonly Entry[]): Entry[] | undefined {
   if (!entries.some(isBerths)) return undefined;
   const kueues = entries.find(({ manager, operation }) => manager === KUEUES && operation === "Apply");
   const handed = entries

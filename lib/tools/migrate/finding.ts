@@ -17,7 +17,7 @@ export const differs = finding("Differs");
 
 const ORDER: readonly Effect[] = ["Blocks", "Stops", "Differs"];
 
-export const gravestFirst = (findings: Iterable<Finding>): Finding[] =>
+export const bySeverity = (findings: Iterable<Finding>): Finding[] =>
   [...findings].sort((a, b) => ORDER.indexOf(a.effect) - ORDER.indexOf(b.effect));
 
 /** Tells the user of each step as it is taken. */

@@ -2,30 +2,33 @@ import { inParallel } from "../../clients/async.ts";
 import { save } from "../../clients/kube/save.ts";
 import { commitQuietly } from "../../clients/manager/commit.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
+import { holds } from "../../model/api/conditions.ts";
 import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { displayName, isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { stampFor } from "../../model/copies/copy.ts";
 import { prebuiltWorkloadOf } from "../../model/jobs/job.ts";
 import { needsNoLocalQueue } from "../../model/jobs/route.ts";
-import { isAdmitted, isFinished, isLeaving } from "../../model/workload/phase.ts";
-import { OWN_CONDITION, withoutConditions } from "../../model/workload/stored-state.ts";
+import { isIn, phaseOf } from "../../model/workload/phase.ts";
+import { withoutStoredState } from "../../model/workload/stored-state.ts";
 import { handFieldsToKueue } from "./field-owners.ts";
 import { blocks, differs, type Finding } from "./finding.ts";
+import { placementOf, unreserved } from "./placement.ts";
 import { annotateRemotes, deleteRemotes, type Remote } from "./remotes.ts";
-import { standingOf, unreserved } from "./standing.ts";
 import type { Objects, Work } from "./survey.ts";
 import { WORKLOADS_AT_ONCE } from "./take-over.ts";
 
 const offerIn = (remotes: readonly Remote[]) => remotes.find((each) => each.role === "offer")?.object;
-const standingIn = (work: Work, workload: Workload) => standingOf(workload, { ...work, startsBeforeClaim: false });
+const placementIn = (work: Work, workload: Workload) => placementOf(workload, { ...work, startsBeforeClaim: false });
 
 /** MultiKueue deletes a remote Workload whose spec is not the manager's, and these parts cannot be made to agree. */
 function whyKueueWouldRestart(workload: Workload, own: readonly Remote[]): string | undefined {
   const offer = offerIn(own);
   const copy = own.find(({ role }) => role === "copy")?.object;
   if (copy && !prebuiltWorkloadOf(copy)) return "which is a plain worker, and MultiKueue needs Kueue there";
-  if (!offer || !copy || isBeingDeleted(copy) || !isAdmitted(offer) || isLeaving(workload))
+  const phase = phaseOf(workload);
+  const isCutShort = phase.name === "Stopping" && phase.cause.code !== "Ended";
+  if (!offer || !copy || isBeingDeleted(copy) || !holds(offer, "Admitted") || isCutShort)
     return "where it is just starting or stopping";
   if (offer.spec.maximumExecutionTimeSeconds !== workload.spec.maximumExecutionTimeSeconds)
     return "under a time limit that the worker does not know";
@@ -34,24 +37,24 @@ function whyKueueWouldRestart(workload: Workload, own: readonly Remote[]): strin
 }
 
 /** The jobs that must finish before Kueue can have the manager back, and the workers that Kueue cannot use. */
-export function* obstacles(work: Work, { queues, tenantQueues }: Objects): Generator<Finding> {
+export function* obstacles(work: Work, { queues, namespaceQueues }: Objects): Generator<Finding> {
   const projected = new Set(queues.items.filter(needsNoLocalQueue).map(({ metadata }) => metadata.name));
-  const local = new Set(tenantQueues.items.map(({ metadata }) => displayName(metadata)));
-  for (const workload of work.workloads.items.filter((each) => !isFinished(each))) {
+  const local = new Set(namespaceQueues.items.map(({ metadata }) => displayName(metadata)));
+  for (const workload of work.workloads.items.filter((each) => !isIn(each, "Finished"))) {
     const queue = { namespace: workload.metadata.namespace, name: workload.spec.queueName ?? "" };
     if (projected.has(queue.name) && !local.has(displayName(queue)))
       yield blocks(
         `Workload ${displayName(workload.metadata)}`,
         `It must finish first: it is in a Volcano Queue, and Kueue needs a LocalQueue ${displayName(queue)}.`,
       );
-    const standing = standingIn(work, workload);
-    if (standing.kind !== "unknown" && standing.kind !== "placed") continue;
+    const placement = placementIn(work, workload);
+    if (placement.kind !== "unknown" && placement.kind !== "placed") continue;
     const why =
-      standing.kind === "placed" ? whyKueueWouldRestart(workload, standing.own) : "which cannot be read from here";
+      placement.kind === "placed" ? whyKueueWouldRestart(workload, placement.own) : "which cannot be read from here";
     if (why)
       yield blocks(
         `Workload ${displayName(workload.metadata)}`,
-        `It must finish first: it is on ${standing.cluster}, ${why}.`,
+        `It must finish first: it is on ${placement.cluster}, ${why}.`,
       );
   }
   for (const { name, record } of work.remotes.reached) {
@@ -62,25 +65,25 @@ export function* obstacles(work: Work, { queues, tenantQueues }: Objects): Gener
 }
 
 async function handBack({ manager }: ManagerAccess, work: Work, read: Workload): Promise<void> {
-  const standing = standingIn(work, read);
-  if (standing.kind !== "unknown") await deleteRemotes(standing.leftovers);
-  if (isFinished(read)) return;
+  const placement = placementIn(work, read);
+  if (placement.kind !== "unknown") await deleteRemotes(placement.leftovers);
+  if (isIn(read, "Finished")) return;
   let workload = read;
-  const offer = standing.kind === "placed" ? offerIn(standing.own) : undefined;
-  if (standing.kind === "placed" && offer) {
+  const offer = placement.kind === "placed" ? offerIn(placement.own) : undefined;
+  if (placement.kind === "placed" && offer) {
     // Berth's offer has the pods as they run, with their flavor's selectors. The manager's Workload takes those on.
     workload = await save(manager, workloads, read, { ...read, spec: { ...read.spec, podSets: offer.spec.podSets } });
     // MultiKueue passes a new priority on only if it comes from a class.
     const { priority, priorityClassRef } = read.spec;
-    const worker = standing.own[0]?.worker;
+    const worker = placement.own[0]?.worker;
     if (offer.spec.priority !== priority && offer.spec.priorityClassRef?.name === priorityClassRef?.name)
       await worker?.client.patch(workloads, { ...offer.metadata, resourceVersion: "" }, { spec: { priority } });
-    const stamp = Object.keys(stampFor(work.owner, read, standing.cluster).annotations);
-    await annotateRemotes(standing.own, Object.fromEntries(stamp.map((key) => [key, null])));
+    const stamp = Object.keys(stampFor(work.owner, read, placement.cluster).annotations);
+    await annotateRemotes(placement.own, Object.fromEntries(stamp.map((key) => [key, null])));
   }
   const message = "It had not started when Kueue took over from Berth.";
-  const next = standing.kind === "unplaced" ? unreserved(workload, message, Date.now()) : workload;
-  workload = await commitQuietly(manager, workload, withoutConditions(next, ...Object.values(OWN_CONDITION)));
+  const next = placement.kind === "unplaced" ? unreserved(workload, message, Date.now()) : workload;
+  workload = await commitQuietly(manager, workload, withoutStoredState(next));
   if (workload.metadata.annotations?.[MARK.job])
     await manager.patch(workloads, workload.metadata, { metadata: { annotations: { [MARK.job]: null } } });
   await handFieldsToKueue(manager, workload.metadata);

@@ -27,7 +27,7 @@ export async function hold(access: ManagerAccess, direction: "apply" | "back"): 
   if ((control?.data?.stack ?? NO_STACK) !== NO_STACK) await sleep(STAND_BY_MS);
 }
 
-export async function letGo(access: ManagerAccess, data: Readonly<Record<string, string>> = {}): Promise<void> {
+export async function releaseHold(access: ManagerAccess, data: Readonly<Record<string, string>> = {}): Promise<void> {
   await access.manager.patch(configMaps, keyFor(access), { data: { ...data, migrating: null } });
 }
 

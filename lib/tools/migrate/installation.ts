@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { all } from "../../clients/async.ts";
+import { all, inParallel } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import { Refused } from "../../clients/kube/errors.ts";
+import { ignoring, Refused } from "../../clients/kube/errors.ts";
 import { isLeaseHeld, KUEUE_LEADER_LEASE } from "../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { crdsOf } from "../../controllers/deploy-crds/bundles.ts";
@@ -9,7 +9,8 @@ import { crdName, crds, type LiveCrd } from "../../controllers/deploy-crds/crd.t
 import { mutatingWebhooks, validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { leases } from "../../model/api/core.ts";
 import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
-import { objectMeta } from "../../model/api/meta.ts";
+import { workloads } from "../../model/api/kueue/workload.ts";
+import { kubeObject, objectMeta } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
 import { apiGroup, type Resource, type ResourceType } from "../../model/api/resource.ts";
 
@@ -96,4 +97,28 @@ export async function signOfKueue(access: ManagerAccess): Promise<string | undef
   const busy = (await readControllers(access)).find(({ status }) => status.replicas > 0);
   if (busy) return `Deployment ${busy.metadata.name} has pods`;
   return (await webhookAnswers(manager)) ? "its webhook answers" : undefined;
+}
+
+const WRITES_AT_ONCE = 8;
+
+export const storesCurrentVersion = ({ spec }: LiveCrd): boolean =>
+  spec.versions.some(({ name, storage }) => storage && name === workloads.version);
+
+export const holdsOlderVersions = ({ status }: LiveCrd): boolean =>
+  status?.storedVersions?.some((version) => version !== workloads.version) ?? false;
+
+/**
+ * Has the API server store each object anew in the current version: an empty patch does that. Only Kueue can convert
+ * the older ones, so it must still be running.
+ */
+export async function rewriteStoredObjects(manager: KubeClient, live: LiveCrd): Promise<number> {
+  const facts = crdsOf(["kueue"]).find(({ resource }) => crdName(resource) === live.metadata.name);
+  if (!facts) throw new Error(`CRD ${live.metadata.name} is not one of Kueue's.`);
+  const type = { ...facts.resource, schema: kubeObject };
+  const found = await manager.listMetadata(type);
+  await inParallel(found, WRITES_AT_ONCE, ({ namespace, name }) =>
+    ignoring([404], manager.patch(type, { namespace, name }, {})),
+  );
+  await manager.patchStatus(crds, { name: live.metadata.name }, { storedVersions: [type.version] });
+  return found.length;
 }

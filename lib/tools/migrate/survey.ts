@@ -57,14 +57,14 @@ export async function readWork(access: ManagerAccess) {
 export type Work = Awaited<ReturnType<typeof readWork>>;
 
 export async function readObjects({ manager }: ManagerAccess) {
-  const [queues, tenantQueues, flavors, configs, clusters] = await all([
+  const [queues, namespaceQueues, flavors, configs, clusters] = await all([
     manager.list(clusterQueues),
     manager.list(localQueues),
     manager.list(resourceFlavors),
     manager.list(multiKueueConfigs),
     manager.list(multiKueueClusters),
   ]);
-  return { queues, tenantQueues, flavors, configs, clusters };
+  return { queues, namespaceQueues, flavors, configs, clusters };
 }
 export type Objects = Awaited<ReturnType<typeof readObjects>>;
 export type KueueConfiguration = Awaited<ReturnType<typeof readKueueConfiguration>>;

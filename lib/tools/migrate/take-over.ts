@@ -3,7 +3,7 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import { commitQuietly } from "../../clients/manager/commit.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { listQueuedJobs } from "../../controllers/sweep/inventory.ts";
-import { conditionOf, holds } from "../../model/api/conditions.ts";
+import { conditionOf } from "../../model/api/conditions.ts";
 import { multiKueueClusters } from "../../model/api/kueue/multikueue.ts";
 import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
@@ -11,62 +11,68 @@ import { KUEUE, MARK } from "../../model/api/names.ts";
 import { stampFor } from "../../model/copies/copy.ts";
 import { whyUnqueueable } from "../../model/jobs/job-problems.ts";
 import { resourceOf } from "../../model/jobs/kinds.ts";
-import { holdsQuota, isAdmitted, isFinished } from "../../model/workload/phase.ts";
-import { OWN_CONDITION } from "../../model/workload/stored-state.ts";
+import { holdsQuota, isIn } from "../../model/workload/phase.ts";
+import { stored } from "../../model/workload/stored-state.ts";
 import { claimed, withProgress } from "../../model/workload/transitions.ts";
+import { dispatchCheckOf, type Placement, placementOf, unreserved } from "./placement.ts";
 import { annotateRemotes, deleteRemotes } from "./remotes.ts";
-import { dispatchCheckOf, type Standing, standingOf, unreserved } from "./standing.ts";
 import { readWork, type Work } from "./survey.ts";
 
 export const WORKLOADS_AT_ONCE = 8;
 
+export const isAdmittedUnwatched = (workload: Workload): boolean =>
+  isIn(workload, "Starting") && !conditionOf(workload, "PodsReady");
+
 /** Where Kueue did not wait for pods, nothing says that they are ready, and Berth would count from the admission. */
 export function withReadiness(workload: Workload, { jobOf }: Work): Workload {
   const job = jobOf(workload);
-  const isUnsaid = job && !isFinished(workload) && !conditionOf(workload, "PodsReady") && !whyUnqueueable(job);
-  return isUnsaid && isAdmitted(workload) ? withProgress(workload, job, Date.now()) : workload;
+  const isUnsaid = job && isAdmittedUnwatched(workload) && !whyUnqueueable(job);
+  return isUnsaid ? withProgress(workload, job, Date.now()) : workload;
 }
 
 /** Each step can be repeated: a reservation is given up only after its remote Workloads are gone. */
-async function takeOver({ manager }: ManagerAccess, work: Work, read: Workload): Promise<Standing["kind"]> {
+async function takeOver({ manager }: ManagerAccess, work: Work, read: Workload): Promise<Placement["kind"]> {
   const workload = await commitQuietly(manager, read, withReadiness(read, work));
-  const standing = standingOf(workload, { ...work, startsBeforeClaim: true });
-  if (standing.kind === "unknown") {
+  const placement = placementOf(workload, { ...work, startsBeforeClaim: true });
+  if (placement.kind === "unknown") {
     // Dispatch stamps a claimed copy itself once it reaches that worker.
-    if (workload.status?.clusterName) return standing.kind;
+    if (workload.status?.clusterName) return placement.kind;
     const name = displayName(workload.metadata);
-    throw new Error(`Workload ${name} may have started on ${standing.cluster}, which cannot be read from here.`);
+    throw new Error(`Workload ${name} may have started on ${placement.cluster}, which cannot be read from here.`);
   }
-  await deleteRemotes(standing.leftovers.filter(({ object }) => !object.metadata.annotations?.[MARK.manager]));
-  if (standing.kind === "unplaced") {
+  await deleteRemotes(placement.leftovers.filter(({ object }) => !object.metadata.annotations?.[MARK.manager]));
+  if (placement.kind === "unplaced") {
     const message = "It had not started when Berth took over from Kueue.";
     await commitQuietly(manager, workload, unreserved(workload, message, Date.now()));
   }
-  if (standing.kind === "placed") {
+  if (placement.kind === "placed") {
     const check = workload.status?.clusterName ? undefined : dispatchCheckOf(workload, work.dispatchChecks);
-    if (check) await commitQuietly(manager, workload, claimed(workload, standing.cluster, check, Date.now()));
-    await annotateRemotes(standing.own, stampFor(work.owner, workload, standing.cluster).annotations);
+    if (check) await commitQuietly(manager, workload, claimed(workload, placement.cluster, check, Date.now()));
+    await annotateRemotes(placement.own, stampFor(work.owner, workload, placement.cluster).annotations);
   }
-  return standing.kind;
+  return placement.kind;
 }
 
 /** Leaves each of Kueue's Workloads in a state that Berth could have made. Neither of the two may be at work. */
-export async function takeOverWorkloads(access: ManagerAccess): Promise<Record<Standing["kind"], number>> {
+export async function takeOverWorkloads(access: ManagerAccess): Promise<Record<Placement["kind"], number>> {
   const work = await readWork(access);
   const counts = { elsewhere: 0, unplaced: 0, placed: 0, unknown: 0 };
-  const kueues = work.workloads.items.filter((workload) => !holds(workload, OWN_CONDITION.reservation));
+  const kueues = work.workloads.items.filter((workload) => {
+    const own = stored.reservation.read(workload);
+    return !own || own.endedBy !== undefined;
+  });
   await inParallel(kueues, WORKLOADS_AT_ONCE, async (workload) => counts[await takeOver(access, work, workload)]++);
   return counts;
 }
 
 /** A write that is not Berth's own calls the change hook, so Berth looks at each of these now and not at the next sweep. */
-export async function announce(access: ManagerAccess): Promise<void> {
+export async function triggerReconciles(access: ManagerAccess): Promise<void> {
   const { manager } = access;
   const patch = { metadata: { annotations: { [MARK.fence]: `migrate/${Date.now()}` } } };
   for (const { name } of await manager.listMetadata(multiKueueClusters))
     await ignoring([404], manager.patch(multiKueueClusters, { name }, patch));
   const [{ items }, jobs] = await all([manager.list(workloads), listQueuedJobs(access)]);
-  const unfinished = items.filter((each) => !isFinished(each));
+  const unfinished = items.filter((each) => !isIn(each, "Finished"));
   const runningFirst = unfinished.sort((a, b) => Number(holdsQuota(b)) - Number(holdsQuota(a)));
   const known = new Set(items.map(({ metadata }) => metadata.labels?.[KUEUE.jobUid]));
   const unseen = jobs.filter(({ kind, object }) => !known.has(object.metadata.uid) && !kind.outcome(object));

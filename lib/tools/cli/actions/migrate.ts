@@ -38,6 +38,6 @@ export async function migrate(options: Options): Promise<void> {
     throw new Error(
       `Nothing was changed: ${counted(count("Stops"), "thing")} would stop working. --force accepts that.`,
     );
-  const tell = isForPrograms(options) ? warn : (message: string) => console.log(printable(message));
-  await (options.back ? moveBack(move, tell) : applyMove(move, tell));
+  const progress = isForPrograms(options) ? warn : (message: string) => console.log(printable(message));
+  await (options.back ? moveBack(move, progress) : applyMove(move, progress));
 }

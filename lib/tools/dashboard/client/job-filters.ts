@@ -39,7 +39,7 @@ export function matching(jobs: readonly JobReport[], { q, namespace, queue, clus
 }
 
 /** Jobs that hold quota come first, then those that wait for it. */
-export const STATE_RANKS: Readonly<Record<JobState, number>> = {
+const STATE_RANKS: Readonly<Record<JobState, number>> = {
   Running: 0,
   Starting: 1,
   Reserved: 2,

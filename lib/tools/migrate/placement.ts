@@ -1,11 +1,11 @@
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import { holdsQuota } from "../../model/workload/phase.ts";
-import { OWN_CONDITION, withoutConditions, withStatus } from "../../model/workload/stored-state.ts";
+import { stored, withStatus } from "../../model/workload/stored-state.ts";
 import { waiting, withChecksReset } from "../../model/workload/transitions.ts";
 import type { Remote, Remotes } from "./remotes.ts";
 
-/** Where a Workload stands when its controller has stopped. `leftovers` are of no use to it. */
-export type Standing =
+/** Where a Workload is when its controller has stopped. `leftovers` are of no use to it. */
+export type Placement =
   /** It waits, has finished, or runs on the manager. */
   | { readonly kind: "elsewhere"; readonly leftovers: readonly Remote[] }
   /** It holds quota for a worker, and nothing of it has started. */
@@ -19,7 +19,7 @@ export type Standing =
   /** It runs, or may run, on a worker that could not be read. */
   | { readonly kind: "unknown"; readonly cluster: string };
 
-export interface Circumstances {
+export interface Observed {
   readonly remotes: Pick<Remotes, "of" | "unreached">;
   /** The names of the AdmissionChecks that dispatch. */
   readonly dispatchChecks: ReadonlySet<string>;
@@ -30,8 +30,8 @@ export interface Circumstances {
 export const dispatchCheckOf = ({ status }: Workload, names: ReadonlySet<string>): string | undefined =>
   status?.admissionChecks?.find(({ name }) => names.has(name))?.name;
 
-export function standingOf(workload: Workload, circumstances: Circumstances): Standing {
-  const { remotes, dispatchChecks, startsBeforeClaim } = circumstances;
+export function placementOf(workload: Workload, observed: Observed): Placement {
+  const { remotes, dispatchChecks, startsBeforeClaim } = observed;
   const found = remotes.of(workload);
   const { clusterName, nominatedClusterNames } = workload.status ?? {};
   if (!holdsQuota(workload) || !(clusterName ?? dispatchCheckOf(workload, dispatchChecks)))
@@ -52,7 +52,7 @@ export function standingOf(workload: Workload, circumstances: Circumstances): St
 
 /** Back in its queue, in its old place. It is no eviction, since nothing had started. */
 export function unreserved(workload: Workload, message: string, nowMs: number): Workload {
-  const reset = withChecksReset(withoutConditions(workload, OWN_CONDITION.reservation), nowMs);
+  const reset = withChecksReset(stored.reservation.write(workload, undefined, nowMs), nowMs);
   const emptied = withStatus(reset, { admission: undefined, nominatedClusterNames: undefined });
   return waiting(emptied, "Pending", { code: "Unrecorded", message }, nowMs);
 }
