@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { resolve } from "node:path";
 import { describe, expect, test } from "vitest";
+import { starterQueues } from "../../lib/tools/cli/actions/init.ts";
 import { nameFromContext } from "../../lib/tools/cli/actions/membership.ts";
-import { starterQueues } from "../../lib/tools/cli/actions/starter-queues.ts";
 import { withKubectlHabits } from "../../lib/tools/cli/options.ts";
 import { command } from "./acting.ts";
 

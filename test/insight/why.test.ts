@@ -42,3 +42,9 @@ test("an offer that a worker's Kueue declines is shown apart from the other chec
     advice: ["It starts once a worker's own Kueue admits it."],
   });
 });
+
+test.each([undefined, "mian"])("a job whose queue is %s is shown the queues of its namespace", (queueName) => {
+  const workload = aWorkload("train");
+  const { job, advice } = explainJob(oneQueue(), [], { ...workload, spec: { ...workload.spec, queueName } }, NOW_MS);
+  expect([job.state, ...advice]).toEqual(["Blocked", "Namespace default has these LocalQueues: main."]);
+});

@@ -8,6 +8,7 @@ import { nextJobStep } from "../../model/jobs/next-job-step.ts";
 import { lostWorkerTimeoutMs } from "../../model/jobs/route.ts";
 import { phaseOf, type Reservation } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
+import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { decisionsFor } from "../../scheduling/admission/decisions.ts";
 import type { Decision } from "../../scheduling/admission/model.ts";
@@ -62,16 +63,16 @@ export function clusterAdvice(clusters: readonly ClusterReport[], workload: Work
   ];
 }
 
-function whileBlocked(workload: Workload, catalog: Catalog | undefined): string[] {
-  if (!catalog) return [];
+function whileBlocked(workload: Workload, { code }: WaitReason, catalog: Catalog): string[] {
   const { namespace } = workload.metadata;
-  const queue = catalog.queueOf(workload);
-  const localQueue = catalog.localQueueOf(workload);
-  if (!queue && !localQueue) {
+  if (code === "NoQueueName" || code === "LocalQueueNotFound") {
     const own = catalog.definitions.localQueues.filter(({ metadata }) => metadata.namespace === namespace);
     const names = own.map(({ metadata }) => metadata.name).join(", ");
     return [`Namespace ${namespace} has ${names ? `these LocalQueues: ${names}` : "no LocalQueue. Ask for one"}.`];
   }
+  // The reason names only the first obstacle, and both queues may be stopped.
+  const queue = catalog.queueOf(workload);
+  const localQueue = catalog.localQueueOf(workload);
   return [
     ...(localQueue && localQueue.spec.stopPolicy !== "None"
       ? [`-n ${namespace} localqueue/${localQueue.metadata.name}`]
@@ -102,15 +103,18 @@ function whileReserved(workload: Workload, { admission }: Reservation, catalog: 
 }
 
 /** The next step that follows from its phase alone. */
-export function phaseAdvice(job: JobReport, workload: Workload, catalog: Catalog | undefined): string[] {
+export function phaseAdvice(job: JobReport, workload: Workload, assessment: Assessment | undefined): string[] {
+  const catalog = assessment?.catalog;
   const { state, kind, name, namespace, cluster } = job;
   const phase = phaseOf(workload);
   if (phase.reservation && cluster && catalog && lostSinceOf(catalog, cluster))
     return [whileOutOfReach(workload, cluster, catalog)];
   switch (phase.name) {
     case "Blocked":
-    case "Pending":
-      return state === "Blocked" ? whileBlocked(workload, catalog) : [];
+    case "Pending": {
+      const reason = assessment?.inadmissible.get(job.uid);
+      return reason && catalog ? whileBlocked(workload, reason, catalog) : [];
+    }
     case "Reserved":
       return whileReserved(workload, phase.reservation, catalog);
     case "Starting":

@@ -1,6 +1,7 @@
 import type { Definitions } from "../../model/api/definitions.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import { OPTION } from "../../model/api/names.ts";
+import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
 import { decisionsFor } from "../../scheduling/admission/decisions.ts";
 import type { Candidate, Decision } from "../../scheduling/admission/model.ts";
@@ -12,7 +13,7 @@ export interface Assessment {
   readonly catalog: Catalog;
   readonly situation: AdmissionState;
   readonly decisions: ReadonlyMap<string, Decision>;
-  readonly inadmissible: ReadonlyMap<string, string>;
+  readonly inadmissible: ReadonlyMap<string, WaitReason>;
   /** Each ClusterQueue's candidates, first in line first. */
   readonly lines: ReadonlyMap<string, readonly Candidate[]>;
   /** From 1. */
@@ -55,7 +56,7 @@ export function assess(given: Catalog, workloads: readonly Workload[], nowMs: nu
     catalog,
     situation,
     decisions: new Map(decisionsFor(catalog, situation).map((each) => [each.candidate.uid, each])),
-    inadmissible: new Map(situation.inadmissible.map(({ workload, message }) => [workload.metadata.uid, message])),
+    inadmissible: new Map(situation.inadmissible.map(({ workload, reason }) => [workload.metadata.uid, reason])),
     lines,
     positions,
   };

@@ -4,6 +4,7 @@ import { toTimestamp } from "../../model/api/meta.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
 import { phaseOf, type StopCause, targetCluster } from "../../model/workload/phase.ts";
 import { deactivationIn, stored } from "../../model/workload/stored-state.ts";
+import { describeWait } from "../../model/workload/wait-reason.ts";
 import type { Assessment } from "./assessment.ts";
 import type { JobState } from "./states.ts";
 
@@ -25,12 +26,12 @@ function whileWaiting(workload: Workload, state: JobState, assessment: Assessmen
   const { uid } = workload.metadata;
   const since = waitingSince(workload);
   const blocked = assessment?.inadmissible.get(uid);
-  if (blocked !== undefined) return { state: "Blocked", since, reason: blocked };
+  if (blocked) return { state: "Blocked", since, reason: describeWait(blocked) };
   const decision = assessment?.decisions.get(uid);
   if (decision?.kind === "reserve")
     return { state: "Pending", since, reason: "It fits now, and is due to be admitted." };
-  if (decision) return { state: "Pending", since, reason: decision.message };
-  const reason = conditionOf(workload, "QuotaReserved")?.message ?? "Admission has not looked at it yet.";
+  if (decision) return { state: "Pending", since, reason: describeWait(decision.reason) };
+  const reason = conditionOf(workload, "QuotaReserved")?.message ?? describeWait({ code: "Unexamined" });
   return { state, since, reason };
 }
 
@@ -50,7 +51,7 @@ function whyNotAdmitted(workload: Workload): string {
   return [offered ? `It holds quota and is offered to ${offered}.` : "It holds quota.", ...reasons].join(" ");
 }
 
-function describeCause(cause: StopCause): string {
+function describeStop(cause: StopCause): string {
   switch (cause.code) {
     case "Ended":
       return "Its job has ended.";
@@ -89,7 +90,7 @@ export function jobStatusOf(workload: Workload, assessment: Assessment | undefin
     case "Running":
       return at("Running", "PodsReady", `It runs on ${where}.`);
     case "Stopping": {
-      const reason = `${describeCause(phase.cause)} It keeps its quota until its pods are gone.`;
+      const reason = `${describeStop(phase.cause)} It keeps its quota until its pods are gone.`;
       return { state: "Stopping", since: toTimestamp(phase.cause.sinceMs), reason };
     }
     case "Stopped":

@@ -1,5 +1,6 @@
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import { toTimestamp } from "../../model/api/meta.ts";
+import { describeWait } from "../../model/workload/wait-reason.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { assess } from "./assessment.ts";
 import { type WorkerReport, workerReports } from "./clusters.ts";
@@ -30,7 +31,7 @@ export interface FleetReport {
 
 function problemsOf({ paused, read }: Catalog): string[] {
   return [
-    ...(paused ? ["Admission is paused. Run `berth unpause` to go on."] : []),
+    ...(paused ? [describeWait({ code: "Paused" })] : []),
     ...(read.problem ? [`Nothing is admitted until the Configuration is mended: ${read.problem}`] : []),
   ];
 }

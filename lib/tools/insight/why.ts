@@ -106,7 +106,7 @@ export function explainJob(
     job,
     ...analysis,
     checks: (workload.status?.admissionChecks ?? []).map(({ name, state, message }) => ({ name, state, message })),
-    advice: [...phaseAdvice(job, workload, catalog), ...analysis.advice],
+    advice: [...phaseAdvice(job, workload, assessment), ...analysis.advice],
     timeline: timelineOf(workload),
   };
 }

@@ -8,9 +8,9 @@ import { toMilliseconds } from "../../../model/api/duration.ts";
 import { type Workload, workloads } from "../../../model/api/kueue/workload.ts";
 import { displayName } from "../../../model/api/meta.ts";
 import { holdsQuota, targetCluster, UNFINISHED } from "../../../model/workload/phase.ts";
+import { openDeployment } from "../connect.ts";
 import type { ChangeOptions } from "../options.ts";
 import { counted, warn } from "../output/text.ts";
-import { openDeployment } from "./access.ts";
 import { changeEach, outcome } from "./changes.ts";
 
 const MOST_NAMED = 5;

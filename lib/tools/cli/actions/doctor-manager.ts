@@ -16,8 +16,8 @@ import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../../../model/api/names.ts";
 import { selectorPatch } from "../../../model/jobs/managed-namespaces.ts";
 import { signOfKueue } from "../../migrate/installation.ts";
 import { readKueueConfiguration } from "../../migrate/survey.ts";
+import type { Access } from "../connect.ts";
 import { reasonOf } from "../output/text.ts";
-import type { Access } from "./access.ts";
 import { type Checkup, DEPLOY_AGAIN, failed, judgeVersion, passed, readVersion, warning } from "./checkup.ts";
 
 /** The first call may meet a cold function. */

@@ -2,7 +2,7 @@ import { all } from "../../../clients/async.ts";
 import { type WorkerCluster, workerClusters } from "../../../model/api/berth/worker-cluster.ts";
 import { conditionOf } from "../../../model/api/conditions.ts";
 import { multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue/multikueue.ts";
-import type { Access } from "./access.ts";
+import type { Access } from "../connect.ts";
 import { type Checkup, failed, judgeVersion, passed, warning } from "./checkup.ts";
 
 const JOIN_AGAIN = "Run `berth join` for it again, which renews its role and its kubeconfig.";

@@ -1,12 +1,12 @@
 import { all } from "../../../clients/async.ts";
 import { isRefusal } from "../../../clients/kube/errors.ts";
+import { type Access, openDeployment, openManager } from "../connect.ts";
 import type { ChangeOptions } from "../options.ts";
 import { EXIT_CODE } from "../options.ts";
 import { print } from "../output/format.ts";
 import { table } from "../output/table.ts";
 import type { Style } from "../output/text.ts";
 import { reasonOf } from "../output/text.ts";
-import { type Access, openDeployment, openManager } from "./access.ts";
 import { type Checkup, failed, warning } from "./checkup.ts";
 import * as manager from "./doctor-manager.ts";
 import { checkWorkers } from "./doctor-workers.ts";

@@ -14,16 +14,15 @@ import { type ClusterRole, versionProblem } from "../../../model/api/kubernetes-
 import { multiKueueConfigs } from "../../../model/api/kueue/multikueue.ts";
 import { MARK } from "../../../model/api/names.ts";
 import { parseParameters } from "../../../model/api/parameters.ts";
-import { connect } from "../connect.ts";
+import { type Access, connect, openDeployment } from "../connect.ts";
 import { loadKubeconfig } from "../kubeconfig.ts";
 import type { ChangeOptions, ConnectOptions } from "../options.ts";
 import { formatted } from "../output/format.ts";
 import { warn } from "../output/text.ts";
-import { type Access, openDeployment } from "./access.ts";
 import { type Outcome, outcome, report } from "./changes.ts";
 import { readVersion } from "./checkup.ts";
+import { ALL_WORKERS } from "./init.ts";
 import * as membership from "./membership.ts";
-import { ALL_WORKERS } from "./starter-queues.ts";
 
 const TOKEN_WITHIN_MS = 30_000;
 const CONTACT_WITHIN_MS = 60_000;

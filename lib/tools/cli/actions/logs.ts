@@ -6,9 +6,9 @@ import type { Workload } from "../../../model/api/kueue/workload.ts";
 import { describeJob, type Job } from "../../../model/jobs/job.ts";
 import { isIn } from "../../../model/workload/phase.ts";
 import { mayHavePods, PodReader } from "../../insight/pod-reader.ts";
+import { openManager } from "../connect.ts";
 import type { NamespaceOptions } from "../options.ts";
 import { printableLines, warn } from "../output/text.ts";
-import { openManager } from "./access.ts";
 import { findJob, workloadOf } from "./find-jobs.ts";
 
 const FOLLOW_PAUSE_MS = 1000;

@@ -4,7 +4,8 @@ import { messageOf } from "../../../model/api/problems.ts";
 import { exposition, gaugesOf } from "../../insight/metrics.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
 import { isLoopback, LOOPBACK, listenAsAsked } from "../../sandbox/loopback.ts";
-import { type ConnectOptions, connect } from "../connect.ts";
+import { connect } from "../connect.ts";
+import type { ConnectOptions } from "../options.ts";
 import { warn } from "../output/text.ts";
 
 export interface MetricsOptions extends ConnectOptions {

@@ -2,14 +2,18 @@ import * as z from "zod";
 import { all } from "../../../clients/async.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { ignoring } from "../../../clients/kube/errors.ts";
+import { readControl } from "../../../clients/manager/control.ts";
+import { holdsBrake } from "../../../model/api/configuration.ts";
+import { configMaps } from "../../../model/api/core.ts";
 import { clusterQueues } from "../../../model/api/kueue/cluster-queue.ts";
 import { localQueues } from "../../../model/api/kueue/local-queue.ts";
 import { objectMeta } from "../../../model/api/meta.ts";
 import type { ResourceType } from "../../../model/api/resource.ts";
 import { volcanoQueues } from "../../../model/api/volcano/queue.ts";
 import { sourceOf } from "../../../scheduling/volcano/projected.ts";
+import { openDeployment, openManager } from "../connect.ts";
 import type { ChangeOptions } from "../options.ts";
-import { openManager } from "./access.ts";
+import { print } from "../output/format.ts";
 import { changeEach, type Outcome, outcome } from "./changes.ts";
 import { splitName } from "./find-jobs.ts";
 
@@ -74,4 +78,17 @@ export async function setStopPolicy(
 export async function setOpen(open: boolean, names: readonly string[], options: ChangeOptions): Promise<void> {
   const { manager, namespace } = openManager(options);
   await changeEach(options, names, (name) => setStopPolicy(manager, namespace, name, open ? "opened" : "closed"));
+}
+
+export async function setPaused(paused: boolean, options: ChangeOptions): Promise<void> {
+  const access = await openDeployment(options);
+  const control = await readControl(access);
+  if (!control) throw new Error("Berth is not deployed on this cluster. Pass the manager's --context.");
+  const key = { ...control.metadata, resourceVersion: "" };
+  const isChange = holdsBrake(control) !== paused;
+  if (isChange) await access.manager.patch(configMaps, key, { data: { paused: paused ? "true" : null } });
+  const result = isChange ? (paused ? "paused" : "unpaused") : "unchanged";
+  const state = paused ? "is paused: running jobs go on, and none is admitted or evicted" : "is at work";
+  const text = `Berth ${state}${isChange ? "" : " (unchanged)"}${options.dryRun ? " (dry run)" : ""}`;
+  await print(options, [outcome(configMaps, key, result)], () => text);
 }

@@ -3,8 +3,8 @@ import { localQueueReport } from "../../insight/queues.ts";
 import { fleetReport } from "../../insight/report.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
 import { JOB_STATES } from "../../insight/states.ts";
-import { type ConnectOptions, connect } from "../connect.ts";
-import { EXIT_CODE } from "../options.ts";
+import { connect } from "../connect.ts";
+import { type ConnectOptions, EXIT_CODE } from "../options.ts";
 import {
   COHORT_COLUMNS,
   clusterColumns,

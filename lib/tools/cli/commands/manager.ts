@@ -69,11 +69,11 @@ export function addManagerCommands(program: Command): void {
 
   withChangeOptions(program.command("pause"))
     .description("stop admission, eviction and garbage collection, and leave running jobs alone")
-    .action(async (options) => (await import("../actions/pause.ts")).setPaused(true, options));
+    .action(async (options) => (await import("../actions/queues.ts")).setPaused(true, options));
 
   withChangeOptions(program.command("unpause"))
     .description("end a pause")
-    .action(async (options) => (await import("../actions/pause.ts")).setPaused(false, options));
+    .action(async (options) => (await import("../actions/queues.ts")).setPaused(false, options));
 
   withConnectOptions(program.command("migrate"))
     .description("move a manager from Kueue to Berth, or back, without restarting its jobs")
