@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { readControl } from "../../lib/clients/manager/control.ts";
 import { parseParameters } from "../../lib/model/api/parameters.ts";
 import { cachedBundles } from "../../lib/tools/sandbox/host/bundles.ts";
-import { scheduledEvent } from "../../lib/tools/sandbox/host/bus.ts";
+import { scheduledEvent } from "../../lib/tools/sandbox/host/messages.ts";
 import { variablesFor } from "../../lib/tools/sandbox/host/variables.ts";
 import { readWiring } from "../../lib/tools/sandbox/host/wiring.ts";
 import { PACKAGE_ROOT } from "../../lib/tools/sandbox/places.ts";

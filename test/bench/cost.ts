@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { scheduledEvent } from "../../lib/tools/sandbox/host/bus.ts";
+import { scheduledEvent } from "../../lib/tools/sandbox/host/messages.ts";
 import { functionDetails } from "./details.ts";
 import { type Figure, figure, sum } from "./figures.ts";
 import { type JobQueue, openJobQueue } from "./job-queue.ts";

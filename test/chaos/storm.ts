@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Dice } from "../../lib/tools/sandbox/faults/dice.ts";
-import { Injector, MEAN_GAPS } from "../../lib/tools/sandbox/faults/injector.ts";
+import { Dice, Injector, MEAN_GAPS } from "../../lib/tools/sandbox/faults/injector.ts";
 import { PASS } from "../../lib/tools/sandbox/faults/tap.ts";
 import { jobs } from "../support/objects.ts";
 import { DELETION_GAPS, deleteCopies } from "./deletions.ts";

@@ -12,7 +12,7 @@ import { workerRbac } from "../../lib/controllers/deploy-crds/rbac.ts";
 import { WEBHOOK_CONFIGURATION } from "../../lib/controllers/deploy-crds/registry.ts";
 import { hashOf } from "../../lib/controllers/logs/protocol.ts";
 import { serveInquiry } from "../../lib/controllers/logs/serve.ts";
-import { deleteExpiredLogRequests } from "../../lib/controllers/sweep/expire-log-requests.ts";
+import { deleteExpiredLogRequests } from "../../lib/controllers/sweep/sweep.ts";
 import {
   admissionPolicies,
   admissionPolicyBindings,
@@ -29,7 +29,7 @@ import { multiKueueClusters, multiKueueConfigs } from "../../lib/model/api/kueue
 import { workloads } from "../../lib/model/api/kueue/workload.ts";
 import { workloadPriorityClasses } from "../../lib/model/api/kueue/workload-priority-class.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";
-import { volcanoQueues } from "../../lib/model/api/volcano/queue.ts";
+import { volcanoQueues } from "../../lib/model/api/volcano.ts";
 import { LOG_POLICY, LOG_POLICY_NAME } from "../../lib/model/webhooks/log-policy.ts";
 import { loopbackCertificate } from "../../lib/tools/sandbox/certificate.ts";
 import { LOOPBACK, listen } from "../../lib/tools/sandbox/loopback.ts";
@@ -336,12 +336,12 @@ describe("the route /logs", () => {
     onTestFinished(() => vi.useRealTimers());
     vi.setSystemTime(endMs - 1);
     await expect(serveInquiry(access, inquiry)).rejects.toThrow(PASSED.message);
-    await deleteExpiredLogRequests(access);
+    await deleteExpiredLogRequests({ ...access, now: Date.now });
     expect(await stored()).toBeDefined();
 
     vi.setSystemTime(endMs);
     await expect(serveInquiry(access, inquiry)).rejects.toThrow(NO_KEY.message);
-    await deleteExpiredLogRequests(access);
+    await deleteExpiredLogRequests({ ...access, now: Date.now });
     expect(await stored()).toBeUndefined();
   });
 

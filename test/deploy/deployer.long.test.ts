@@ -23,8 +23,7 @@ import { workloads } from "../../lib/model/api/kueue/workload.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";
 import { parseParameters } from "../../lib/model/api/parameters.ts";
 import { messageOf } from "../../lib/model/api/problems.ts";
-import { verticalPodAutoscalers } from "../../lib/model/api/vpa/autoscaler.ts";
-import { verticalPodAutoscalerCheckpoints } from "../../lib/model/api/vpa/checkpoint.ts";
+import { verticalPodAutoscalerCheckpoints, verticalPodAutoscalers } from "../../lib/model/api/vpa.ts";
 import { eventually, startControlPlane } from "../support/index.ts";
 import { berth, kubectl } from "./kubectl.ts";
 

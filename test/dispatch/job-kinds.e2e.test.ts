@@ -7,7 +7,7 @@ import { pods } from "../../lib/model/api/core.ts";
 import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";
 import { apiGroup } from "../../lib/model/api/resource.ts";
-import { VOLCANO } from "../../lib/model/api/volcano/names.ts";
+import { VOLCANO } from "../../lib/model/api/volcano.ts";
 import { valueAt, withValueAt } from "../../lib/model/jobs/field-path.ts";
 import { OPERATOR_KINDS } from "../../lib/model/jobs/kinds/index.ts";
 import { resourceOf } from "../../lib/model/jobs/kinds.ts";

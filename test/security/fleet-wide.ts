@@ -8,7 +8,7 @@ import { conditionOf } from "../../lib/model/api/conditions.ts";
 import { secrets } from "../../lib/model/api/core.ts";
 import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
 import { MANAGER } from "../../lib/model/api/names.ts";
-import { ROUTES, takesKey } from "../../lib/model/webhooks/routes.ts";
+import { ROUTES, takesKey } from "../../lib/model/webhooks/registration.ts";
 import { registerWorker } from "../../lib/tools/sandbox/install.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 import { aReview, post, rootsOf, urlOf } from "./endpoint.ts";

@@ -1,7 +1,6 @@
 import { beforeEach, describe, expect, test } from "vitest";
-import { repairManager } from "../../lib/tools/stack/after-deploy.ts";
 import { checkDeploy } from "../../lib/tools/stack/before-deploy.ts";
-import { checkRemove } from "../../lib/tools/stack/before-remove.ts";
+import { checkRemove, repairManager } from "../../lib/tools/stack/installer.ts";
 import { fault, type Reply, stubAws, xmlFault } from "../aws/aws-stub.ts";
 
 const aws = stubAws();

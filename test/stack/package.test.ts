@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { ROUTES } from "../../lib/model/webhooks/routes.ts";
+import { ROUTES } from "../../lib/model/webhooks/registration.ts";
 import { PACKAGE_ROOT } from "../../lib/tools/sandbox/places.ts";
 import { functionNames } from "../../lib/tools/stack/bundle.ts";
 import { deployerPolicy } from "../../lib/tools/stack/deployer-policy.ts";

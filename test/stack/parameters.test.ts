@@ -4,9 +4,8 @@ import { expect, test } from "vitest";
 import { parameterSchema } from "../../lib/model/api/parameters.ts";
 import { PACKAGE_ROOT } from "../../lib/tools/sandbox/places.ts";
 import { completeFunction, completeTemplate } from "../../lib/tools/stack/complete.ts";
-import { givenParameters } from "../../lib/tools/stack/given.ts";
 import { describeStack } from "../../lib/tools/stack/stack.ts";
-import { stackValues } from "../../lib/tools/stack/values.ts";
+import { givenParameters, stackValues } from "../../lib/tools/stack/values.ts";
 
 const functions = [
   { key: "admit", name: "berth-dev-admit", may: ["clusters"] },

@@ -6,8 +6,8 @@ import { type Cluster, openClusters } from "../../lib/tools/sandbox/clusters/clu
 import { startControlPlane as startOne } from "../../lib/tools/sandbox/clusters/control-plane.ts";
 import { readyPath, serveFleet } from "../../lib/tools/sandbox/fleet.ts";
 import { newClusters } from "../../lib/tools/sandbox/fleet-clusters.ts";
-import { busEvent, scheduledEvent } from "../../lib/tools/sandbox/host/bus.ts";
 import type { Interceptors } from "../../lib/tools/sandbox/host/host.ts";
+import { busEvent, scheduledEvent } from "../../lib/tools/sandbox/host/messages.ts";
 import { startProxy, type TcpProxy } from "./proxy.ts";
 
 export interface TestFleet {

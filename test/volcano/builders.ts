@@ -3,7 +3,7 @@ import { project } from "../../lib/controllers/reconcile-queue/project.ts";
 import { planWrites } from "../../lib/controllers/reconcile-queue/writes.ts";
 import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
 import { toAmounts } from "../../lib/model/api/quantity.ts";
-import { volcanoQueues } from "../../lib/model/api/volcano/queue.ts";
+import { volcanoQueues } from "../../lib/model/api/volcano.ts";
 import { sourceOf } from "../../lib/scheduling/volcano/projected.ts";
 
 export const aQueue = (name: string, spec: object = {}, rest: { annotations?: object; status?: object } = {}) =>

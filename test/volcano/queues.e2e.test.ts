@@ -3,7 +3,7 @@ import { holds } from "../../lib/model/api/conditions.ts";
 import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
 import { workloads } from "../../lib/model/api/kueue/workload.ts";
 import { messageOf } from "../../lib/model/api/problems.ts";
-import { volcanoQueues } from "../../lib/model/api/volcano/queue.ts";
+import { volcanoQueues } from "../../lib/model/api/volcano.ts";
 import { holdsQuota, isEvicted } from "../../lib/model/workload/phase.ts";
 import { aJob, eventually, jobs, scene, startFleet } from "../support/index.ts";
 import { cpu } from "./builders.ts";

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import type { KubeClient } from "../../lib/clients/kube/client.ts";
 import { installCrds } from "../../lib/controllers/deploy-crds/install.ts";
-import { volcanoRegistrations } from "../../lib/controllers/deploy-crds/volcano-registrations.ts";
+import { volcanoRegistrations } from "../../lib/controllers/deploy-crds/registry.ts";
 import { chooseVolcanoQueue } from "../../lib/controllers/mutate-job/volcano-queue.ts";
 import { reconcileQueues } from "../../lib/controllers/reconcile-queue/reconcile.ts";
 import { mutatingWebhooks } from "../../lib/model/api/admission-registration.ts";
@@ -13,7 +13,7 @@ import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
 import { kubeObject } from "../../lib/model/api/meta.ts";
 import { parseParameters } from "../../lib/model/api/parameters.ts";
 import { apiGroup } from "../../lib/model/api/resource.ts";
-import { volcanoQueues } from "../../lib/model/api/volcano/queue.ts";
+import { volcanoQueues } from "../../lib/model/api/volcano.ts";
 import { webhookEntry } from "../../lib/model/webhooks/registration.ts";
 import { quotasIn } from "../../lib/scheduling/volcano/quotas.ts";
 import { eventually, startControlPlane, startProxy } from "../support/index.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { loadAll } from "js-yaml";
 import { expect, test } from "vitest";
 import { validateQueue } from "../../lib/controllers/validate/volcano-queue.ts";
-import { type Queue, volcanoQueues } from "../../lib/model/api/volcano/queue.ts";
+import { type Queue, volcanoQueues } from "../../lib/model/api/volcano.ts";
 import { aQueue, cpu } from "./builders.ts";
 
 const about = { uid: "1", kind: volcanoQueues, resource: { ...volcanoQueues, resource: "queues" } };

@@ -22,7 +22,9 @@ export function isLeaseHeld(lease: Lease | undefined, nowMs: number): boolean {
 }
 
 /** Why this deployment must leave the manager alone, if it must. */
-export function whyStandBy(services: Pick<Services, "manager" | "parameters" | "stack">): Promise<string | undefined> {
+export function whyStandBy(
+  services: Pick<Services, "manager" | "parameters" | "stack" | "now">,
+): Promise<string | undefined> {
   const lifetimeMs = (why: string | undefined) => (why ? 0 : RECHECK_MS);
   return services.manager.cache.get("stand-by", lifetimeMs, async () => {
     const leaseKey = { namespace: services.parameters.namespace, name: KUEUE_LEADER_LEASE };
@@ -30,7 +32,7 @@ export function whyStandBy(services: Pick<Services, "manager" | "parameters" | "
     const owner = control?.data?.stack;
     if (owner && owner !== services.stack) return `the stack ${owner} owns this manager`;
     if (control?.data?.migrating) return "berth migrate is moving this manager";
-    return isLeaseHeld(kueue, Date.now()) ? "Kueue is running on this manager" : undefined;
+    return isLeaseHeld(kueue, services.now()) ? "Kueue is running on this manager" : undefined;
   });
 }
 

@@ -2,7 +2,7 @@ import { createHmac, randomBytes, timingSafeEqual } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { secrets } from "../../model/api/core.ts";
 import { MANAGER } from "../../model/api/names.ts";
-import { ROUTES, type RouteName } from "../../model/webhooks/routes.ts";
+import { ROUTES, type RouteName } from "../../model/webhooks/registration.ts";
 import { ignoring } from "../kube/errors.ts";
 import type { ManagerAccess } from "../services.ts";
 

@@ -1,8 +1,7 @@
 import { multiKueueClusters } from "../../model/api/kueue/multikueue.ts";
 import { isBeingDeleted, type ObjectMeta } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
-import { SERVE_ANNOTATION } from "../../model/api/volcano/names.ts";
-import { type Queue, volcanoQueues } from "../../model/api/volcano/queue.ts";
+import { type Queue, SERVE_ANNOTATION, volcanoQueues } from "../../model/api/volcano.ts";
 import type { KubeClient, Listing } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
 

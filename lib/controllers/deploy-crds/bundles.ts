@@ -1,7 +1,12 @@
-import { volcanoCrdOptions, volcanoQueues } from "../../model/api/volcano/queue.ts";
-import { BERTH_CRDS } from "./berth-crds.ts";
+import { logRequests } from "../../model/api/berth/log-request.ts";
+import { placementPolicies } from "../../model/api/berth/placement-policy.ts";
+import { schedulingProfiles } from "../../model/api/berth/scheduling-profile.ts";
+import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { volcanoCrdOptions, volcanoQueues } from "../../model/api/volcano.ts";
+import { verticalPodAutoscalerCheckpoints, verticalPodAutoscalers } from "../../model/api/vpa.ts";
 import { BUNDLE_NAMES as NAMES } from "./bundle-names.ts";
-import type { CrdFacts } from "./crd.ts";
+import { AGE, type CrdFacts, conditionColumn } from "./crd.ts";
+import { IMMUTABLE } from "./keywords.ts";
 import {
   admissionCheckCrd,
   multiKueueClusterCrd,
@@ -11,7 +16,62 @@ import {
 import { resourceFlavorCrd, topologyCrd, workloadPriorityClassCrd } from "./kueue/flavors.ts";
 import { clusterQueueCrd, cohortCrd, localQueueCrd } from "./kueue/queues.ts";
 import { workloadCrd } from "./kueue/workload.ts";
-import { VPA_CRDS } from "./vpa-crds.ts";
+
+export const BERTH_CRDS: readonly CrdFacts[] = [
+  {
+    resource: workerClusters,
+    description: "Berth's settings for the MultiKueueCluster of the same name, and what it knows of that worker.",
+    columns: [
+      conditionColumn("Reachable"),
+      { name: "Cordoned", type: "boolean", jsonPath: ".spec.cordoned" },
+      { name: "Protocol", type: "string", jsonPath: ".status.protocol" },
+      { name: "Mode", type: "string", jsonPath: ".status.mode" },
+      { name: "Jobs", type: "integer", jsonPath: ".status.activeJobs" },
+      { name: "Version", type: "string", jsonPath: ".status.kubernetesVersion", priority: 1 },
+      AGE,
+    ],
+  },
+  { resource: placementPolicies, description: "Which workers may run a job, and which are preferred." },
+  { resource: schedulingProfiles, description: "The plugins that filter and score workers." },
+  {
+    resource: logRequests,
+    description: "Lets the holder of a key read one job's pods and logs for five minutes. `berth logs` makes it.",
+    fields: { spec: IMMUTABLE },
+  },
+];
+
+const common = {
+  // The API server demands this annotation of every CRD in a group under k8s.io.
+  annotations: { "api-approved.kubernetes.io": "https://github.com/kubernetes/kubernetes/pull/63797" },
+  retiredVersions: ["v1beta2"],
+};
+
+const TARGET = ".status.recommendation.containerRecommendations[0].target";
+
+export const VPA_CRDS: readonly CrdFacts[] = [
+  {
+    ...common,
+    resource: verticalPodAutoscalers,
+    description: "Sets the resource requests of a controller's pods from their past use.",
+    shortNames: ["vpa"],
+    columns: [
+      { name: "Mode", type: "string", jsonPath: ".spec.updatePolicy.updateMode" },
+      { name: "CPU", type: "string", jsonPath: `${TARGET}.cpu` },
+      { name: "Mem", type: "string", jsonPath: `${TARGET}.memory` },
+      conditionColumn("RecommendationProvided", "Provided"),
+      AGE,
+      { name: "MinReplicas", type: "integer", jsonPath: ".spec.updatePolicy.minReplicas", priority: 1 },
+      { name: "OOMSeconds", type: "integer", jsonPath: ".spec.updatePolicy.evictAfterOOMSeconds", priority: 1 },
+    ],
+  },
+  {
+    ...common,
+    resource: verticalPodAutoscalerCheckpoints,
+    description: "One container's history of use, from which a recommender carries on after a restart.",
+    shortNames: ["vpacheckpoint"],
+    statusSubresource: false,
+  },
+];
 
 const KUEUE_CRDS = [
   workloadCrd,

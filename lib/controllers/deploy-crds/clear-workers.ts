@@ -19,7 +19,7 @@ import { resourceOf } from "../../model/jobs/kinds.ts";
 import { templatesOf } from "../../model/jobs/pod-sets.ts";
 import { referencesOf } from "../../model/jobs/references.ts";
 import { hookNameFor } from "../../model/webhooks/change-hook.ts";
-import { isFinished } from "../../model/workload/phase.ts";
+import { isIn } from "../../model/workload/phase.ts";
 import { clusterUid } from "./ownership.ts";
 
 const WORKER_DEADLINE_MS = 20_000;
@@ -181,7 +181,7 @@ export const releaseWorkers = (access: ManagerAccess): Promise<string[]> =>
  */
 export async function clearWorkers(access: ManagerAccess): Promise<string[]> {
   const { items = [], unreadable = [] } = (await ignoring([404], access.manager.list(workloads))) ?? {};
-  const open = [...items.filter((workload) => !isFinished(workload)), ...unreadable];
+  const open = [...items.filter((workload) => !isIn(workload, "Finished")), ...unreadable];
   const kept = new Set(open.map(({ metadata }) => metadata.uid));
   return onWorkers(access, async (worker, owner) => {
     await clearWorker(worker, owner, { kept, everyName: true });

@@ -3,8 +3,8 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import { retrying } from "../../clients/kube/retry.ts";
 import { crdsOf } from "./bundles.ts";
 import { type CrdFacts, crdManifest, crdName, crds, type LiveCrd } from "./crd.ts";
+import { waitUntilClear } from "./manifest.ts";
 import { type CrdPlan, planCrd } from "./preflight.ts";
-import { waitUntilClear } from "./wait.ts";
 
 export interface CrdOutcome {
   readonly name: string;

@@ -2,11 +2,70 @@ import { readConfiguration } from "../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { admissionPolicies, admissionPolicyBindings } from "../../model/api/admission-registration.ts";
 import { namespaces } from "../../model/api/core.ts";
+import type { Draft } from "../../model/api/resource.ts";
 import { selectorPatch } from "../../model/jobs/managed-namespaces.ts";
 import { LOG_POLICY } from "../../model/webhooks/log-policy.ts";
+import { NO_TOPOLOGY } from "../../model/webhooks/unsupported.ts";
 import { jobPolicies } from "./job-policies.ts";
+import { kueueWrites } from "./kueue-registrations.ts";
 import { type Manifest, toManifest } from "./manifest.ts";
-import { WORKLOAD_POLICIES } from "./workload-policies.ts";
+
+// A CRD's rules cannot look into a pod template, which is opaque to it. A policy can, and calls no function either.
+
+const POD_SETS = "dyn(object).spec.podSets";
+
+/** A template is stored as it was written, so any part of it may be null. */
+const allOf = (name: string, parts: readonly string[], test: string) =>
+  `[${parts.map((part) => `dyn(${part}.orValue(null))`).join(", ")}].all(${name}, ${name} == null || ${test})`;
+
+function everyAmount(test: string): string {
+  const amounts = allOf("amounts", ["resources.?requests", "resources.?limits"], `amounts.all(name, ${test})`);
+  const inResourcesOf = (holder: string) => allOf("resources", [`${holder}.?resources`], amounts);
+  const inContainers = allOf(
+    "list",
+    ["pod.?containers", "pod.?initContainers"],
+    `list.all(each, ${inResourcesOf("each")})`,
+  );
+  return `${POD_SETS}.all(podSet, ${allOf("pod", ["podSet.template.?spec"], `${inContainers} && ${inResourcesOf("pod")}`)})`;
+}
+
+const REFUSALS = {
+  "spec.podSets: cannot change while quota is reserved":
+    "oldObject == null || !dyn(oldObject).?status.?conditions.orValue([]).exists(c, c.type == 'QuotaReserved' && c.status == 'True')",
+  "spec.podSets: at most one may have a minCount": `${POD_SETS}.filter(podSet, has(podSet.minCount)).size() <= 1`,
+  "spec.podSets[].template: resources must not name pods, which is counted from the pod set's count":
+    everyAmount("name != 'pods'"),
+  "spec.podSets[].template: resources must not be negative": everyAmount(
+    "amounts[name] == null || !string(amounts[name]).matches('^-[0.]*[1-9]')",
+  ),
+};
+
+// Kueue fills in the index labels of a topologyRequest for jobs that ask for no topology.
+const TOPOLOGY_FIELDS = ["required", "preferred", "podSetSliceRequiredTopology"];
+
+const WARNINGS = {
+  [`spec.podSets[].topologyRequest: ${NO_TOPOLOGY}`]: `${POD_SETS}.all(podSet, ${TOPOLOGY_FIELDS.map((field) => `!podSet.?topologyRequest.?${field}.hasValue()`).join(" && ")})`,
+  "spec.preemptionGates: Berth has no preemption gates, so the Workload may preempt at once":
+    "!has(dyn(object).spec.preemptionGates)",
+};
+
+function policyFor(name: string, action: "Deny" | "Warn", checks: Readonly<Record<string, string>>) {
+  const metadata = { name };
+  const spec = {
+    failurePolicy: action === "Deny" ? "Fail" : "Ignore",
+    matchConstraints: { resourceRules: kueueWrites("workloads") },
+    matchConditions: [
+      { name: "new-pod-sets", expression: `oldObject == null || ${POD_SETS} != dyn(oldObject).spec.podSets` },
+    ],
+    validations: Object.entries(checks).map(([message, expression]) => ({ expression, message })),
+  };
+  return { policy: { metadata, spec }, binding: { metadata, spec: { policyName: name, validationActions: [action] } } };
+}
+
+export const WORKLOAD_POLICIES: readonly { policy: Draft; binding: Draft }[] = [
+  policyFor("berth-workloads", "Deny", REFUSALS),
+  policyFor("berth-workload-features", "Warn", WARNINGS),
+];
 
 /** The manager's ValidatingAdmissionPolicies, each followed by its binding. */
 export function managerPolicies(namespace: string): Manifest[] {

@@ -7,8 +7,7 @@ import { validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { configMaps } from "../../model/api/core.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { digestOf } from "../../model/api/short-name.ts";
-import { webhookEntry } from "../../model/webhooks/registration.ts";
-import { ROUTES, type RouteName } from "../../model/webhooks/routes.ts";
+import { ROUTES, type RouteName, webhookEntry } from "../../model/webhooks/registration.ts";
 import { applyManifest, INSTALLED_BY_BERTH, toManifest } from "./manifest.ts";
 import { registrationsFor, type WebhookInstaller } from "./webhooks.ts";
 

@@ -4,7 +4,7 @@ import { KEYS_SECRET } from "../../clients/manager/path-keys.ts";
 import { serviceAccounts } from "../../model/api/core.ts";
 import { DEFINITION_KINDS, isReadInOwnNamespace } from "../../model/api/definitions.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
-import { volcanoQueues } from "../../model/api/volcano/queue.ts";
+import { volcanoQueues } from "../../model/api/volcano.ts";
 import { JOB_KINDS } from "../../model/jobs/kinds.ts";
 import { LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
 import { BUNDLE_NAMES, crdsOf } from "./bundles.ts";

@@ -1,12 +1,44 @@
 import { webhookUrl } from "../../clients/manager/path-keys.ts";
 import { mutatingWebhooks, validatingWebhooks } from "../../model/api/admission-registration.ts";
 import type { Draft, Resource } from "../../model/api/resource.ts";
+import { volcanoQueues } from "../../model/api/volcano.ts";
 import { managerHookRegistrations } from "../../model/webhooks/change-hook.ts";
 import { jobRegistrations } from "../../model/webhooks/job-registrations.ts";
-import { type Registration, webhookEntry } from "../../model/webhooks/registration.ts";
-import { takesKey } from "../../model/webhooks/routes.ts";
+import { type Registration, takesKey, webhookEntry } from "../../model/webhooks/registration.ts";
 import { kueueRegistrations } from "./kueue-registrations.ts";
-import { volcanoRegistrations } from "./volcano-registrations.ts";
+
+// `queues` leaves out `queues/status`, so a status write never waits for a function.
+const current = { apiGroups: [volcanoQueues.group], apiVersions: [volcanoQueues.version], resources: ["queues"] };
+const former = { apiGroups: ["scheduling.sigs.dev"], apiVersions: ["v1alpha2"], resources: ["queues"] };
+
+const failClosed = { failurePolicy: "Fail", sideEffects: "None", timeoutSeconds: 10 } as const;
+
+export const volcanoRegistrations: Registration[] = [
+  {
+    ...failClosed,
+    stage: "Mutating",
+    route: "mutateQueue",
+    name: "mutatequeue.volcano.sh",
+    rules: [current, former].map((rule) => ({ ...rule, operations: ["CREATE"] })),
+  },
+  {
+    ...failClosed,
+    stage: "Validating",
+    route: "validateQueue",
+    name: "validatequeue.volcano.sh",
+    rules: [{ ...current, operations: ["CREATE", "UPDATE", "DELETE"] }],
+    matchConditions: [
+      {
+        name: "more-than-labels-or-finalizers",
+        expression: [
+          "request.operation != 'UPDATE'",
+          "object.?spec != oldObject.?spec",
+          "object.metadata.?annotations != oldObject.metadata.?annotations",
+        ].join(" || "),
+      },
+    ],
+  },
+];
 
 /** The name of both of the manager's webhook configurations. */
 export const WEBHOOK_CONFIGURATION = "berth";

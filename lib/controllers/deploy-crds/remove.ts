@@ -10,9 +10,9 @@ import { type ConfigMap, configMaps, leases, secrets } from "../../model/api/cor
 import { workloads } from "../../model/api/kueue/workload.ts";
 import { displayName } from "../../model/api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../../model/api/names.ts";
-import { isFinished, targetCluster } from "../../model/workload/phase.ts";
+import { isIn, targetCluster } from "../../model/workload/phase.ts";
 import { clearWorkers, releaseWorkers, unreachableWorkers } from "./clear-workers.ts";
-import { FINALIZED_KINDS, stripFinalizers } from "./finalizers.ts";
+import { FINALIZED_KINDS, stripFinalizers } from "./destroy.ts";
 import { type Installer, isInstalling, NO_STACK, ownerIn, patchOwnControl } from "./ownership.ts";
 import { WEBHOOK_CONFIGURATION } from "./registry.ts";
 import { NOT_DEPLOYED_POLICY, prunePolicies } from "./webhooks.ts";
@@ -47,7 +47,7 @@ async function runsKueue({ manager, parameters }: Installer): Promise<boolean> {
 async function judge(installer: Installer, force: boolean): Promise<RemovalVerdict> {
   if (await runsKueue(installer)) return { allowed: true, message: "Kueue runs on this manager, and keeps the jobs." };
   const listing = await ignoring([404], installer.manager.list(workloads, { labelSelector: `!${MARK.finished}` }));
-  const open = listing?.items.filter((workload) => !isFinished(workload)) ?? [];
+  const open = listing?.items.filter((workload) => !isIn(workload, "Finished")) ?? [];
   // One that cannot be read may be running.
   const dispatched = [...open.filter(targetCluster), ...(listing?.unreadable ?? [])];
   if (!dispatched.length) {

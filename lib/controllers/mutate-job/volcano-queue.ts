@@ -3,10 +3,9 @@ import { listServedQueues, listWorkerNames } from "../../clients/manager/volcano
 import type { ManagerAccess } from "../../clients/services.ts";
 import { type ClusterQueue, clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
 import type { Labels } from "../../model/api/selector.ts";
-import { CLOSED_ANNOTATION, DEFAULT_QUEUE, VOLCANO } from "../../model/api/volcano/names.ts";
+import { CLOSED_ANNOTATION, DEFAULT_QUEUE, VOLCANO } from "../../model/api/volcano.ts";
 import { nameTakenMessage, projectedName, sourceOf } from "../../scheduling/volcano/projected.ts";
-import { missingQueueRefusal, refusalOf } from "../../scheduling/volcano/refusal.ts";
-import { builtInQueue, QueueTree } from "../../scheduling/volcano/tree.ts";
+import { builtInQueue, missingQueueRefusal, QueueTree, refusalOf } from "../../scheduling/volcano/tree.ts";
 
 export type QueueChoice =
   | { readonly kind: "none" }

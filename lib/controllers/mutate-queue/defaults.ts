@@ -3,7 +3,7 @@ import { Pointer } from "rfc6902/pointer.js";
 import * as z from "zod";
 import { stringMap } from "../../model/api/meta.ts";
 import { describeProblems } from "../../model/api/problems.ts";
-import { ROOT_QUEUE, VOLCANO } from "../../model/api/volcano/names.ts";
+import { ROOT_QUEUE, VOLCANO } from "../../model/api/volcano.ts";
 import { type AdmissionRequest, type Answer, deny } from "../../model/webhooks/review.ts";
 
 /** Only asks whether each field is set. A wrong value is for the CRD's schema to refuse, in its own words. */

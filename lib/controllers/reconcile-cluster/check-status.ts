@@ -1,7 +1,7 @@
 import { all, inParallel } from "../../clients/async.ts";
-import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { saveStatus } from "../../clients/kube/save.ts";
+import type { Services } from "../../clients/services.ts";
 import { holds, type Verdict, withVerdicts } from "../../model/api/conditions.ts";
 import { type AdmissionCheck, admissionChecks } from "../../model/api/kueue/admission-check.ts";
 import {
@@ -38,7 +38,7 @@ export function checkVerdict(
 }
 
 /** Says whether it wrote. It reads again after each write, since another invocation may have seen newer clusters and written nothing. */
-export async function updateChecks(manager: KubeClient): Promise<boolean> {
+export async function updateChecks({ manager, now }: Services): Promise<boolean> {
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const [checks, configs, clusters] = await all([
       manager.list(admissionChecks),
@@ -48,7 +48,7 @@ export async function updateChecks(manager: KubeClient): Promise<boolean> {
     let wrote = false;
     await inParallel(checks.items.filter(isDispatchCheck), WRITES_AT_ONCE, async (check) => {
       const verdict = checkVerdict(check, configs.items, clusters.items);
-      const conditions = withVerdicts(check.status?.conditions, [verdict], Date.now(), check.metadata.generation);
+      const conditions = withVerdicts(check.status?.conditions, [verdict], now(), check.metadata.generation);
       if ((await ignoring([404, 409], saveStatus(manager, admissionChecks, check, { conditions }))) !== check)
         wrote = true;
     });

@@ -108,9 +108,9 @@ interface Objects {
 }
 
 async function record(services: Services, read: Objects, contact: Contact): Promise<Objects> {
-  const { manager, publish } = services;
   const { changed, ...saved } = await recordContact(services, read.cluster, read.record, contact);
-  if (changed) await updateChecks(manager).finally(() => publish([{ type: "AdmissionDue" }, { type: "QueueChanged" }]));
+  if (changed)
+    await updateChecks(services).finally(() => services.publish([{ type: "AdmissionDue" }, { type: "QueueChanged" }]));
   return saved;
 }
 
@@ -196,7 +196,7 @@ export async function reconcileCluster(services: Services, { name, after }: Deta
   await retrying(remainingMs, () => awaitCommit(manager, after));
   const lookAgainAtMs = name === undefined ? NEVER : await retrying(remainingMs, () => lookAt(services, name));
   if (name === undefined || after) {
-    if (await retrying(remainingMs, () => updateChecks(manager))) await services.publish([{ type: "AdmissionDue" }]);
+    if (await retrying(remainingMs, () => updateChecks(services))) await services.publish([{ type: "AdmissionDue" }]);
   }
   if (after?.plural === "multikueueclusters") await services.publish([{ type: "QueueChanged" }]);
 

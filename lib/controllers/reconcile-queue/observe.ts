@@ -1,7 +1,9 @@
 import { all } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import { listServedQueues } from "../../clients/manager/volcano.ts";
+import { listServedQueues, listWorkerNames } from "../../clients/manager/volcano.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
+import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { nodes } from "../../model/api/core.ts";
 import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
 import { type ClusterQueue, clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
 import { cohorts } from "../../model/api/kueue/cohort.ts";
@@ -10,12 +12,27 @@ import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
 import { workloads } from "../../model/api/kueue/workload.ts";
 import type { KubeObject } from "../../model/api/meta.ts";
 import type { Resource } from "../../model/api/resource.ts";
-import type { Queue } from "../../model/api/volcano/queue.ts";
+import type { Queue } from "../../model/api/volcano.ts";
 import { type Census, reportedJobs, takeCensus } from "../../scheduling/volcano/census.ts";
-import type { Capacity } from "../../scheduling/volcano/pool.ts";
+import { type Capacity, fleetCapacity, managerCapacity } from "../../scheduling/volcano/pool.ts";
 import { projectedName, SHARED_NAME, sourceOf } from "../../scheduling/volcano/projected.ts";
 import { nameOf, QueueTree } from "../../scheduling/volcano/tree.ts";
-import { readFleet } from "./fleet.ts";
+
+/** A MultiKueueConfig holds no more. */
+const MOST_WORKERS = 20;
+
+/** The workers that take Volcano jobs, and what they offer. */
+export async function readFleet({ manager, parameters }: ManagerAccess, nowMs: number) {
+  const [names, known] = await all([listWorkerNames(manager), manager.list(workerClusters)]);
+  const workers = names.slice(0, MOST_WORKERS);
+  if (!workers.length) return { workers, capacity: managerCapacity((await manager.list(nodes)).items) };
+  const { amounts, source } = fleetCapacity({
+    workers: workers.map((name) => known.items.find(({ metadata }) => metadata.name === name)),
+    lostBeforeMs: nowMs - parameters.workerLostTimeout,
+  });
+  const leftOut = names.length > MOST_WORKERS ? `, the first by name of ${names.length}` : "";
+  return { workers, capacity: { amounts, source: source + leftOut } };
+}
 
 const CHEAP_CENSUS_WORKLOADS = 300;
 const REST_PER_WORKLOAD_MS = 10;
@@ -53,20 +70,22 @@ function mayHaveDrained(tree: QueueTree, owned: readonly ClusterQueue[]): boolea
   });
 }
 
-let nextCensusAtMs = 0;
-
 /** Every change of a counter comes here, so the dearer the last list was, the longer the next one can wait. */
 async function readCensus(manager: KubeClient, tree: QueueTree, owned: readonly ClusterQueue[]) {
-  if (Date.now() < nextCensusAtMs && !mayHaveDrained(tree, owned)) return undefined;
-  const { items } = await manager.list(workloads);
-  const restMs = Math.min((items.length - CHEAP_CENSUS_WORKLOADS) * REST_PER_WORKLOAD_MS, LONGEST_REST_MS);
-  nextCensusAtMs = Date.now() + restMs;
-  const names = [...tree.queues.map(nameOf).map(projectedName), ...owned.map(({ metadata }) => metadata.name)];
-  return takeCensus(items, new Set(names));
+  if (mayHaveDrained(tree, owned)) manager.cache.forget("census");
+  let census: Census | undefined;
+  const restMs = (count: number) => Math.min((count - CHEAP_CENSUS_WORKLOADS) * REST_PER_WORKLOAD_MS, LONGEST_REST_MS);
+  await manager.cache.get("census", restMs, async () => {
+    const { items } = await manager.list(workloads);
+    const names = [...tree.queues.map(nameOf).map(projectedName), ...owned.map(({ metadata }) => metadata.name)];
+    census = takeCensus(items, new Set(names));
+    return items.length;
+  });
+  return census;
 }
 
 /** Undefined if there is neither a Queue nor anything left of one. */
-export async function observe(access: ManagerAccess): Promise<Observed | undefined> {
+export async function observe(access: ManagerAccess, nowMs: number): Promise<Observed | undefined> {
   const { manager } = access;
   const readShared = async (resource: Resource): Promise<Stored[]> => {
     const object = await manager.get(resource, { name: SHARED_NAME });
@@ -86,7 +105,7 @@ export async function observe(access: ManagerAccess): Promise<Observed | undefin
   const owned = leaves.items.filter(sourceOf);
   const groups = branches.items.filter(sourceOf).flatMap(({ spec }) => spec.resourceGroups ?? []);
   const covered = groups.flatMap(({ coveredResources }) => coveredResources);
-  const [fleet, census] = await all([readFleet(access), readCensus(manager, new QueueTree(queues), owned)]);
+  const [fleet, census] = await all([readFleet(access, nowMs), readCensus(manager, new QueueTree(queues), owned)]);
   const stored = [
     ...[...leaves.items, ...leaves.unreadable].map((object) => ({ resource: clusterQueues, object })),
     ...[...branches.items, ...branches.unreadable].map((object) => ({ resource: cohorts, object })),

@@ -1,5 +1,5 @@
-import { ROOT_QUEUE } from "../../model/api/volcano/names.ts";
-import type { Queue } from "../../model/api/volcano/queue.ts";
+import type { Queue } from "../../model/api/volcano.ts";
+import { ROOT_QUEUE } from "../../model/api/volcano.ts";
 import { reportedJobs } from "../../scheduling/volcano/census.ts";
 import { nameTakenMessage, sourceOf } from "../../scheduling/volcano/projected.ts";
 import { quotaOf } from "../../scheduling/volcano/quota-fields.ts";

@@ -3,13 +3,11 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring, isRefusal } from "../../clients/kube/errors.ts";
 import { awaitCommit } from "../../clients/kube/pending-write.ts";
 import { retrying } from "../../clients/kube/retry.ts";
-import type { Services } from "../../clients/services.ts";
-import { log } from "../../clients/services.ts";
+import { log, type Services } from "../../clients/services.ts";
 import type { BerthEvent, Detail } from "../../model/api/events.ts";
 import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
 import { multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
-import { DEFAULT_QUEUE, ROOT_QUEUE } from "../../model/api/volcano/names.ts";
-import { volcanoQueues } from "../../model/api/volcano/queue.ts";
+import { DEFAULT_QUEUE, ROOT_QUEUE, volcanoQueues } from "../../model/api/volcano.ts";
 import { builtInQueue, nameOf } from "../../scheduling/volcano/tree.ts";
 import { type Observed, observe } from "./observe.ts";
 import { type Projection, project } from "./project.ts";
@@ -58,10 +56,10 @@ async function writeProjection({ manager, publish }: Services, writes: readonly 
   return changed;
 }
 
-async function writeStatuses(manager: KubeClient, seen: Observed, projection: Projection): Promise<boolean> {
+async function writeStatuses({ manager, now }: Services, seen: Observed, projection: Projection): Promise<boolean> {
   let changed = false;
   await inParallel(seen.queues, STATUS_WRITES_AT_ONCE, async (queue) => {
-    const patch = statusPatch(statusOf(seen, projection, queue, Date.now()), queue.status);
+    const patch = statusPatch(statusOf(seen, projection, queue, now()), queue.status);
     const written = patch && (await ignoring([404], manager.patchStatus(volcanoQueues, queue.metadata, patch)));
     if (written && written.metadata.resourceVersion !== queue.metadata.resourceVersion) changed = true;
   });
@@ -78,11 +76,11 @@ async function createBuiltIns(manager: KubeClient, { queues, unreadableQueues }:
 }
 
 async function pass(services: Services): Promise<"settled" | "wrote"> {
-  const seen = await observe(services);
+  const seen = await observe(services, services.now());
   if (!seen) return "settled";
   const projection = project(seen);
   if (await writeProjection(services, planWrites(projection, seen.stored))) return "wrote";
-  const reported = await writeStatuses(services.manager, seen, projection);
+  const reported = await writeStatuses(services, seen, projection);
   // Last, because these go through the Queue webhooks, and the rest must not wait for those.
   const created = await createBuiltIns(services.manager, seen);
   return reported || created ? "wrote" : "settled";

@@ -18,8 +18,8 @@ const TIME_TO_LEAVE_MS = 15_000;
 
 const leaseKey = ({ parameters }: ManagerAccess) => ({ namespace: parameters.namespace, name: LEASE });
 
-export const isCatchingUp = async (access: ManagerAccess): Promise<boolean> =>
-  isLeaseHeld(await access.manager.get(leases, leaseKey(access)), Date.now());
+export const isCatchingUp = async (access: Services): Promise<boolean> =>
+  isLeaseHeld(await access.manager.get(leases, leaseKey(access)), access.now());
 
 /** Undefined if another invocation wrote first. The Lease only saves work: two catch-ups at once do no harm. */
 function hold(access: ManagerAccess, seen: Lease | undefined, forMs: number): Promise<Lease | undefined> {
@@ -39,13 +39,13 @@ function hold(access: ManagerAccess, seen: Lease | undefined, forMs: number): Pr
  */
 export async function catchUp(services: Services): Promise<void> {
   const seen = await retrying(services.remainingMs, () => services.manager.get(leases, leaseKey(services)));
-  if (isLeaseHeld(seen, Date.now())) return;
+  if (isLeaseHeld(seen, services.now())) return;
   const line = new Line();
   for (let lease = await hold(services, seen, MIN_PAUSE_MS); lease; ) {
     const fromMs = performance.now();
     const inventory = await retrying(services.remainingMs, () => readInventory(services));
     const listMs = performance.now() - fromMs;
-    const due = line.next(laggardsIn(inventory), Date.now());
+    const due = line.next(laggardsIn(inventory), services.now());
     const pauseMs = Math.max(MIN_PAUSE_MS, PAUSE_PER_LIST * listMs);
     const staysOn = due && services.remainingMs() > pauseMs + listMs + TIME_TO_LEAVE_MS;
     await services.publish(due?.map(({ event }) => event) ?? []);

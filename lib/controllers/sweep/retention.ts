@@ -6,7 +6,7 @@ import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { controllerOf, isBeingDeleted, type ObjectMeta } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
-import { holdsQuota, isFinished } from "../../model/workload/phase.ts";
+import { holdsQuota, isIn } from "../../model/workload/phase.ts";
 import { deactivationIn } from "../../model/workload/stored-state.ts";
 import type { Inventory } from "./inventory.ts";
 
@@ -36,7 +36,7 @@ export function expired(
     objectRetentionPolicies.workloads;
   const live = unfinished.filter((each) => !isBeingDeleted(each) && !holdsQuota(each));
   const labelledLongAgo = ({ labels }: ObjectMeta) => nowMs - Number(labels?.[MARK.finished]) * 1000 >= afterFinished;
-  const old = live.filter((each) => isFinished(each) && ageMs(each, "Finished", nowMs) >= afterFinished);
+  const old = live.filter((each) => isIn(each, "Finished") && ageMs(each, "Finished", nowMs) >= afterFinished);
   const abandoned = live.filter((each) => {
     const wasDeactivated =
       !each.spec.active && deactivationIn(conditionOf(each, "Evicted")?.reason)?.cause !== undefined;

@@ -4,21 +4,29 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import { retrying } from "../../clients/kube/retry.ts";
 import { isPaused, readConfiguration } from "../../clients/manager/control.ts";
 import { log, type Services } from "../../clients/services.ts";
+import { hasExpired, logRequests } from "../../model/api/berth/log-request.ts";
 import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
 import { multiKueueClusters } from "../../model/api/kueue/multikueue.ts";
 import { ALL_WORKERS_LOST } from "../../model/api/metric-names.ts";
-import { volcanoQueues } from "../../model/api/volcano/queue.ts";
-import { holdsQuota, isFinished } from "../../model/workload/phase.ts";
+import { volcanoQueues } from "../../model/api/volcano.ts";
+import { holdsQuota, isIn } from "../../model/workload/phase.ts";
 import { withoutBacklog } from "./backlog.ts";
 import { isCatchingUp } from "./catch-up.ts";
-import { deleteExpiredLogRequests } from "./expire-log-requests.ts";
 import { readInventory } from "./inventory.ts";
 import { forOwnerless, laggardsIn } from "./out-of-step.ts";
 import { expired } from "./retention.ts";
 
 const DELETIONS_AT_ONCE = 8;
 const MOST_DELETIONS = 2000;
+const MAX_EXPIRED_LOG_REQUESTS = 1000;
+
+/** Deletes the LogRequests that a command left behind when it was killed. */
+export async function deleteExpiredLogRequests({ manager, now }: Services): Promise<void> {
+  const found = (await ignoring([403, 404], manager.listMetadata(logRequests))) ?? [];
+  const due = found.filter((each) => hasExpired(each, now())).slice(0, MAX_EXPIRED_LOG_REQUESTS);
+  await inParallel(due, DELETIONS_AT_ONCE, (each) => ignoring([409], manager.delete(logRequests, each)));
+}
 
 const clusterChanged = (name: string): BerthEvent => ({ type: "ClusterChanged", name });
 
@@ -53,15 +61,15 @@ async function sweepJobs(services: Services): Promise<Set<string>> {
     isCatchingUp(services),
   ]);
   const laggards = laggardsIn(inventory);
-  const own = hasHelp ? withoutBacklog(laggards, Date.now()) : laggards;
+  const own = hasHelp ? withoutBacklog(laggards, services.now()) : laggards;
   await services.publish([...own.map(({ event }) => event), ...forOwnerless(inventory)]);
 
-  const live = inventory.unfinished.filter((workload) => !isFinished(workload));
+  const live = inventory.unfinished.filter((workload) => !isIn(workload, "Finished"));
   const holders = live.filter(holdsQuota);
   emitMetric("PendingWorkloads", live.length - holders.length);
   emitMetric("ReservingWorkloads", holders.length);
 
-  const due = expired(inventory, configuration, Date.now()).slice(0, MOST_DELETIONS);
+  const due = expired(inventory, configuration, services.now()).slice(0, MOST_DELETIONS);
   if (due.length && !(await isPaused(services)))
     await inParallel(due, DELETIONS_AT_ONCE, ({ location, target }) =>
       ignoring([409], manager.delete(location, target)),

@@ -1,11 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import { keyedWebhook } from "../../clients/lambda/keyed-webhook.ts";
-import type { Webhook } from "../../clients/lambda/on-review.ts";
+import { keyedWebhook, type Webhook } from "../../clients/lambda/on-review.ts";
 import { listServedQueues } from "../../clients/manager/volcano.ts";
 import { kubeObject } from "../../model/api/meta.ts";
 import { describeProblems } from "../../model/api/problems.ts";
-import { DEFAULT_QUEUE } from "../../model/api/volcano/names.ts";
-import { type Queue, volcanoQueues } from "../../model/api/volcano/queue.ts";
+import { DEFAULT_QUEUE, type Queue, volcanoQueues } from "../../model/api/volcano.ts";
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import { QUOTA_FIELDS, writtenQuota } from "../../scheduling/volcano/quota-fields.ts";
 import { builtInQueue, nameOf, parentNameOf, QueueTree } from "../../scheduling/volcano/tree.ts";

@@ -1,6 +1,6 @@
 import { type Amounts, formatAmount, type Quantity, toNanos } from "../../model/api/quantity.ts";
-import { ROOT_QUEUE, VOLCANO } from "../../model/api/volcano/names.ts";
-import type { Queue } from "../../model/api/volcano/queue.ts";
+import type { Queue } from "../../model/api/volcano.ts";
+import { ROOT_QUEUE, VOLCANO } from "../../model/api/volcano.ts";
 import { isResourceName, QUOTA_FIELDS, quotaOf, writtenQuota } from "../../scheduling/volcano/quota-fields.ts";
 import { nameOf } from "../../scheduling/volcano/tree.ts";
 

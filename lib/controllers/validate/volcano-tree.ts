@@ -1,8 +1,6 @@
-import { DEFAULT_QUEUE, ROOT_QUEUE } from "../../model/api/volcano/names.ts";
-import type { Queue } from "../../model/api/volcano/queue.ts";
+import { DEFAULT_QUEUE, type Queue, ROOT_QUEUE } from "../../model/api/volcano.ts";
 import { addAmounts, quotaOf } from "../../scheduling/volcano/quota-fields.ts";
-import { listNames } from "../../scheduling/volcano/refusal.ts";
-import { nameOf, type QueueTree } from "../../scheduling/volcano/tree.ts";
+import { listNames, nameOf, type QueueTree } from "../../scheduling/volcano/tree.ts";
 import { excesses } from "./volcano-spec.ts";
 
 const MOST_LEVELS = 5;

@@ -1,7 +1,7 @@
 import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
 import type { Workload } from "../../model/api/kueue/workload.ts";
 import { podTemplate } from "../../model/api/pod.ts";
-import { isFinished } from "../../model/workload/phase.ts";
+import { isIn } from "../../model/workload/phase.ts";
 
 /** What only the Workloads themselves can tell, by the name of their ClusterQueue. */
 export interface Census {
@@ -31,7 +31,7 @@ export function takeCensus(workloads: readonly Workload[], names: ReadonlySet<st
   for (const workload of workloads) {
     const name = workload.status?.admission?.clusterQueue ?? workload.spec.queueName ?? "";
     if (!names.has(name)) continue;
-    const counts = isFinished(workload) ? finished : unfinished;
+    const counts = isIn(workload, "Finished") ? finished : unfinished;
     counts.set(name, (counts.get(name) ?? 0) + 1);
     if (counts === unfinished) for (const resource of resourcesOf(workload)) requested.add(resource);
   }

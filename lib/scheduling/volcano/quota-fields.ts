@@ -1,5 +1,5 @@
 import { type Amounts, nanosToAmount, type Quantity, toNanos } from "../../model/api/quantity.ts";
-import type { Queue } from "../../model/api/volcano/queue.ts";
+import type { Queue } from "../../model/api/volcano.ts";
 
 export type QuotaField = "capability" | "deserved" | "guarantee";
 export const QUOTA_FIELDS: readonly QuotaField[] = ["capability", "deserved", "guarantee"];

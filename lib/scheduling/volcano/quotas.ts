@@ -1,7 +1,7 @@
 import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
 import type { ResourceGroup } from "../../model/api/kueue/quota.ts";
 import { type Amounts, formatAmount, toAmount } from "../../model/api/quantity.ts";
-import type { Queue } from "../../model/api/volcano/queue.ts";
+import type { Queue } from "../../model/api/volcano.ts";
 import { SHARED_NAME } from "./projected.ts";
 import { isResourceName, QUOTA_FIELDS, quotaOf } from "./quota-fields.ts";
 import { type Share, shareOut, sum } from "./shares.ts";

@@ -1,4 +1,4 @@
-import type { Queue } from "../../model/api/volcano/queue.ts";
+import type { Queue } from "../../model/api/volcano.ts";
 import { quotaOf } from "./quota-fields.ts";
 import { nameOf, type QueueTree } from "./tree.ts";
 

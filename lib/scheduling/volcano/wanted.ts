@@ -5,12 +5,10 @@ import { multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
 import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
 import { KUEUE, MARK, OPTION } from "../../model/api/names.ts";
 import type { Resource } from "../../model/api/resource.ts";
-import { CLOSED_ANNOTATION, ROOT_QUEUE } from "../../model/api/volcano/names.ts";
-import type { Queue } from "../../model/api/volcano/queue.ts";
+import { CLOSED_ANNOTATION, type Queue, ROOT_QUEUE } from "../../model/api/volcano.ts";
 import { projectedName, SHARED_NAME } from "./projected.ts";
 import type { Quotas } from "./quotas.ts";
-import { missingQueueRefusal, refusalOf } from "./refusal.ts";
-import { nameOf, parentNameOf, type QueueTree } from "./tree.ts";
+import { missingQueueRefusal, nameOf, parentNameOf, type QueueTree, refusalOf } from "./tree.ts";
 
 /** A Kueue object as it should be. An undefined value is removed, and a key that is not listed is left alone. */
 export interface Wanted {

@@ -2,9 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { readControl } from "../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
-import { applyManifests, INSTALLED_BY_BERTH, toManifest } from "../../controllers/deploy-crds/manifest.ts";
+import {
+  applyManifests,
+  INSTALLED_BY_BERTH,
+  toManifest,
+  waitUntilClear,
+} from "../../controllers/deploy-crds/manifest.ts";
 import { NO_STACK } from "../../controllers/deploy-crds/ownership.ts";
-import { waitUntilClear } from "../../controllers/deploy-crds/wait.ts";
 import { NOT_DEPLOYED_POLICY } from "../../controllers/deploy-crds/webhooks.ts";
 import { admissionPolicies, admissionPolicyBindings } from "../../model/api/admission-registration.ts";
 import { configMaps } from "../../model/api/core.ts";

@@ -15,11 +15,39 @@ import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { workloadPriorityClasses } from "../../model/api/kueue/workload-priority-class.ts";
 import { controllerOf } from "../../model/api/meta.ts";
 import type { Resource } from "../../model/api/resource.ts";
-import { isFinished } from "../../model/workload/phase.ts";
+import { isIn } from "../../model/workload/phase.ts";
 import type { Fleet } from "./fleet.ts";
 import { follow } from "./follow.ts";
-import { type Milestone, milestonesOf } from "./milestones.ts";
 import { PACKAGE_ROOT } from "./places.ts";
+
+export interface Milestone {
+  readonly stage: "queued" | "admitted" | "placed" | "evicted" | "finished" | "failed";
+  readonly detail: string;
+}
+
+/** Every stage that a Workload shows it has reached, in order. One version may show several that are new. */
+export function milestonesOf(workload: Workload): Milestone[] {
+  const { spec, status } = workload;
+  const reserved = conditionOf(workload, "QuotaReserved");
+  const finished = conditionOf(workload, "Finished");
+  const reached: Milestone[] = [{ stage: "queued", detail: `in ${spec.queueName}, priority ${spec.priority ?? 0}` }];
+  if (reserved?.status === "False" && finished?.status !== "True") {
+    reached.push({ stage: "queued", detail: reserved.message });
+  }
+  if (status?.admission) {
+    const used = status.admission.podSetAssignments.flatMap(({ resourceUsage = {} }) => Object.entries(resourceUsage));
+    const amounts = used.map(([resource, amount]) => `${amount} ${resource}`).join(", ");
+    reached.push({ stage: "admitted", detail: `by ClusterQueue ${status.admission.clusterQueue}: ${amounts}` });
+  }
+  if (status?.clusterName) reached.push({ stage: "placed", detail: `on ${status.clusterName}` });
+  if (holds(workload, "Evicted")) {
+    reached.push({ stage: "evicted", detail: conditionOf(workload, "Evicted")?.message ?? "" });
+  }
+  if (finished?.status === "True") {
+    reached.push({ stage: finished.reason === "Succeeded" ? "finished" : "failed", detail: finished.message });
+  }
+  return reached;
+}
 
 export const EXAMPLES = join(PACKAGE_ROOT, "examples");
 
@@ -100,7 +128,7 @@ export async function runExamples(
     // One at a time, so that the order of arrival is that of the files.
     await waitFor(STEP_WITHIN_MS, () => shows(uid, (workload) => conditionOf(workload, "QuotaReserved")));
   }
-  await waitFor(FINISH_WITHIN_MS, () => submitted.keys().every((uid) => shows(uid, isFinished)));
+  await waitFor(FINISH_WITHIN_MS, () => submitted.keys().every((uid) => shows(uid, (each) => isIn(each, "Finished"))));
   const succeeded = (workload: Workload) => conditionOf(workload, "Finished")?.reason === "Succeeded";
   return [...submitted].filter(([uid]) => !shows(uid, succeeded)).map(([, name]) => name);
 }

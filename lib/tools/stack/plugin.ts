@@ -8,10 +8,9 @@ import { bundleFunctions } from "./bundle.ts";
 import { completeFunction, completeTemplate } from "./complete.ts";
 import { deployerPolicy } from "./deployer-policy.ts";
 import type { CommandOptions, Framework, Provider, Tools, VariableRequest } from "./framework.ts";
-import { givenParameters } from "./given.ts";
 import { describeStack, GRANTS, type Stack } from "./stack.ts";
 import type { Template } from "./template.ts";
-import { stackValues } from "./values.ts";
+import { givenParameters, stackValues } from "./values.ts";
 
 const INSTALLER = "deploy-crds";
 
@@ -169,12 +168,12 @@ export class BerthPlugin {
   }
 
   async #repairManager(): Promise<void> {
-    const { repairManager } = await import("./after-deploy.ts");
+    const { repairManager } = await import("./installer.ts");
     await repairManager(await this.#account(), this.#stack().name, this.#installerName());
   }
 
   async #checkRemove(): Promise<void> {
-    const { checkRemove } = await import("./before-remove.ts");
+    const { checkRemove } = await import("./installer.ts");
     const { name, parameters } = this.#stack();
     await checkRemove(await this.#account(), name, this.#installerName(), parameters.force);
   }

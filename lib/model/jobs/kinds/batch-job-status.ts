@@ -68,7 +68,7 @@ export const showsEndOfPods = (copy: JobObject): boolean =>
 function asFinal(status: JobStatus, end: Condition, others: readonly Condition[]): JobStatus {
   const isComplete = end.type === "Complete";
   const type = VERDICT_BEFORE[isComplete ? "Complete" : "Failed"];
-  const endTime = status.completionTime ?? end.lastTransitionTime ?? toTimestamp(Date.now());
+  const endTime = status.completionTime ?? end.lastTransitionTime ?? status.startTime ?? toTimestamp(0);
   // A Job that ends while it is suspended has no start time, and two workers' clocks may differ.
   const startTime = status.startTime ?? endTime;
   return {

@@ -9,7 +9,7 @@ import { clusterQueues } from "../../../model/api/kueue/cluster-queue.ts";
 import { localQueues } from "../../../model/api/kueue/local-queue.ts";
 import { objectMeta } from "../../../model/api/meta.ts";
 import type { ResourceType } from "../../../model/api/resource.ts";
-import { volcanoQueues } from "../../../model/api/volcano/queue.ts";
+import { volcanoQueues } from "../../../model/api/volcano.ts";
 import { sourceOf } from "../../../scheduling/volcano/projected.ts";
 import { openDeployment, openManager } from "../connect.ts";
 import type { ChangeOptions } from "../options.ts";

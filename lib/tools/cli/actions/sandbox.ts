@@ -4,10 +4,10 @@ import { delimiter, join, resolve } from "node:path";
 import { styleText } from "node:util";
 import { messageOf } from "../../../model/api/problems.ts";
 import { serveDashboard } from "../../dashboard/server.ts";
+import type { Milestone } from "../../sandbox/examples.ts";
 import { runExamples } from "../../sandbox/examples.ts";
 import { type Fleet, serveFleet } from "../../sandbox/fleet.ts";
 import { existingClusters, gpuWorkerIndex, newClusters } from "../../sandbox/fleet-clusters.ts";
-import type { Milestone } from "../../sandbox/milestones.ts";
 
 const COLOURS = {
   queued: "yellow",

@@ -8,8 +8,7 @@ import { workloads } from "../../../model/api/kueue/workload.ts";
 import { kubeObject } from "../../../model/api/meta.ts";
 import { MARK } from "../../../model/api/names.ts";
 import type { Parameters } from "../../../model/api/parameters.ts";
-import { DEFAULT_QUEUE, ROOT_QUEUE } from "../../../model/api/volcano/names.ts";
-import { volcanoQueues } from "../../../model/api/volcano/queue.ts";
+import { DEFAULT_QUEUE, ROOT_QUEUE, volcanoQueues } from "../../../model/api/volcano.ts";
 import { takeCensus } from "../../../scheduling/volcano/census.ts";
 import { projectedName } from "../../../scheduling/volcano/projected.ts";
 import { builtInQueue, nameOf } from "../../../scheduling/volcano/tree.ts";
@@ -37,7 +36,7 @@ export function acceptQueues(store: ManifestStore, entries: readonly Entry[], { 
 
 /** Gives a note for each Queue that cannot be projected. */
 export async function projectQueues(store: ManifestStore, parameters: Parameters): Promise<string[]> {
-  const seen = store.all(volcanoQueues).length ? await observe({ manager: store, parameters }) : undefined;
+  const seen = store.all(volcanoQueues).length ? await observe({ manager: store, parameters }, Date.now()) : undefined;
   if (!seen) return [];
   const census = takeCensus(store.all(workloads), new Set(seen.queues.map(nameOf).map(projectedName)));
   const { wanted, obstacles } = project({ ...seen, census });

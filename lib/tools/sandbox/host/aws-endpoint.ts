@@ -3,9 +3,9 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import * as z from "zod";
 import { describeProblems, messageOf } from "../../../model/api/problems.ts";
 import { LOOPBACK, readBody, sendJson, serve } from "../loopback.ts";
-import { type BusEvent, busEvent } from "./bus.ts";
 import { MOST_PAYLOAD_BYTES } from "./gateway.ts";
 import type { Outcome } from "./messages.ts";
+import { type BusEvent, busEvent } from "./messages.ts";
 import { BUS } from "./variables.ts";
 
 const MOST_ENTRIES = 10;

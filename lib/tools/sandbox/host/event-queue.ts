@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { BusEvent } from "./bus.ts";
-import type { Outcome } from "./messages.ts";
+import type { BusEvent, Outcome } from "./messages.ts";
 import type { Usage } from "./usage.ts";
 import type { Wiring } from "./wiring.ts";
 

@@ -1,10 +1,30 @@
 import { writeSync } from "node:fs";
-import { availableParallelism } from "node:os";
+import { availableParallelism, cpus } from "node:os";
 import { Environment, type Launch } from "./environment.ts";
-import { isSaturated } from "./load.ts";
 import type { Outcome } from "./messages.ts";
 import { newUsage, type Usage } from "./usage.ts";
 import type { Wiring } from "./wiring.ts";
+
+const MEASURE_OVER_MS = 250;
+const SATURATED_BELOW = 0.1;
+
+function sample() {
+  const times = cpus().map((cpu) => cpu.times);
+  const idleMs = times.reduce((sum, { idle }) => sum + idle, 0);
+  return { atMs: performance.now(), idleMs, cores: times.length };
+}
+
+let last = sample();
+let saturated = false;
+
+/** Whether the machine's cores had next to no idle time since this was last worked out. */
+export function isSaturated(): boolean {
+  if (performance.now() - last.atMs < MEASURE_OVER_MS) return saturated;
+  const now = sample();
+  saturated = now.idleMs - last.idleMs < SATURATED_BELOW * now.cores * (now.atMs - last.atMs);
+  last = now;
+  return saturated;
+}
 
 /** How long an invocation waits for a warm environment before it is worth a cold start. */
 const PATIENCE_MS = 100;

@@ -1,7 +1,9 @@
 import * as z from "zod";
-import { objectMeta as metadata, timestamp } from "../meta.ts";
-import { quantity, resourceList } from "../quantity.ts";
-import { vpaKind } from "./group.ts";
+import { objectMeta as metadata, timestamp } from "./meta.ts";
+import { quantity, resourceList } from "./quantity.ts";
+import { apiGroup } from "./resource.ts";
+
+export const vpaKind = apiGroup("autoscaling.k8s.io", "v1");
 
 const onlyWith = (field: string, type: string) => ({
   rule: `(self.type == '${type}') == has(self.${field})`,
@@ -84,4 +86,29 @@ export const verticalPodAutoscalers = vpaKind(
   "verticalpodautoscalers",
   "Namespaced",
   z.object({ metadata, spec, status: status.optional() }),
+);
+
+const histogram = z.object({
+  referenceTimestamp: timestamp.nullish(),
+  totalWeight: z.number().optional(),
+  bucketWeights: z.record(z.string(), z.unknown()).optional().describe("From bucket index to weight."),
+});
+
+const checkpointStatus = z.object({
+  version: z.string().optional().describe("The format of the histograms."),
+  lastUpdateTime: timestamp.nullish(),
+  firstSampleStart: timestamp.nullish(),
+  lastSampleStart: timestamp.nullish(),
+  totalSamplesCount: z.int().optional(),
+  cpuHistogram: histogram.optional(),
+  memoryHistogram: histogram.optional(),
+});
+
+const checkpointSpec = z.object({ vpaObjectName: z.string().optional(), containerName: z.string().optional() });
+
+export const verticalPodAutoscalerCheckpoints = vpaKind(
+  "VerticalPodAutoscalerCheckpoint",
+  "verticalpodautoscalercheckpoints",
+  "Namespaced",
+  z.object({ metadata, spec: checkpointSpec.optional(), status: checkpointStatus.optional() }),
 );
