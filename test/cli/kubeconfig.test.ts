@@ -51,6 +51,7 @@ test.each([
     "with an unfinished context",
     kubeconfig().replace("contexts:", 'contexts:\n- { name: new, context: { cluster: "" } }'),
   ],
+  ["with a closing bracket under its key", `extra: [\n  1\n]\n${kubeconfig()}`],
   ["with a token file beside it", kubeconfig("{ tokenFile: token }")],
   ["with a plugin beside it", kubeconfig(`{ exec: { apiVersion: ${CREDENTIAL.apiVersion}, command: ./plugin } }`)],
 ])("a kubeconfig %s works", async (_, content) => {

@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadAll } from "js-yaml";
 import { expect, test } from "vitest";
+import { parseFile } from "../../lib/tools/insight/plan/documents.ts";
 import { readSources } from "../../lib/tools/insight/plan/files.ts";
 import { aFolder } from "../local/berth.ts";
 import { aJob, aQueue, BASICS, onDisk, planOf, together } from "./planning.ts";
@@ -43,6 +44,7 @@ test.each([
   ["no last newline", TEXT.trimEnd()],
   ["nulls, as kubectl create writes", TEXT.replaceAll("  labels:", "  creationTimestamp: null\n  labels:")],
   ["YAML 1.1's booleans", TEXT.replaceAll("  template:", "  suspend: yes\n  template:")],
+  ["a closing bracket under its key", TEXT.replaceAll(/( +)image: busybox/g, '$&\n$1args: [\n$1  "x"\n$1]')],
   ["anchors and merge keys", ANCHORED],
   ["the older API version", TEXT.replaceAll("v1beta2", "v1beta1")],
   ["a List in JSON with tabs", list(OBJECTS)],
@@ -89,6 +91,16 @@ test("a folder is read in the order of its numbers, past whatever is no manifest
   expect(outcomes).toEqual({ early: "Starts", late: "Waits" });
   expect(warnings).toEqual([`${folder}/values.yaml:1: This is no Kubernetes object, and is skipped.`]);
   expect(notes).toEqual(["A plan does not read Service (v1)."]);
+});
+
+test("brackets in a block of text stay where they are", () => {
+  const text = "a: [\n  1\n]\nempty: |\nscript: |\n  f() {\n  }\nb: {\n  c: 2\n}\n";
+  expect(parseFile({ name: "f", text }).objects[0].value).toEqual({
+    a: [1],
+    empty: "",
+    script: "f() {\n}\n",
+    b: { c: 2 },
+  });
 });
 
 test("a path that gives nothing is an error", async () => {

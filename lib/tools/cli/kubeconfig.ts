@@ -5,7 +5,7 @@ import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from "js-yaml";
 import * as z from "zod";
 import { describeProblems, messageOf } from "../../model/api/problems.ts";
-import { decode } from "../insight/plan/files.ts";
+import { decode, withBracketsIndented } from "../insight/plan/files.ts";
 import type { ConnectOptions } from "./options.ts";
 
 const user = z.looseObject({
@@ -39,7 +39,7 @@ function filesFor({ kubeconfig }: ConnectOptions): string[] {
 function parse(text: string): z.infer<typeof document> {
   let first: unknown;
   try {
-    [first] = loadAll(text, { schema: CORE_SCHEMA.withTags(mergeTag), json: true });
+    [first] = loadAll(withBracketsIndented(text), { schema: CORE_SCHEMA.withTags(mergeTag), json: true });
   } catch (error) {
     const line = error instanceof YAMLException ? (error.mark?.line ?? 0) : 0;
     throw new Error(`line ${line + 1} is not valid YAML or JSON.`);

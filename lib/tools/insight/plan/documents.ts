@@ -1,4 +1,5 @@
 import {
+  binaryTag,
   boolYaml11Tag,
   CORE_SCHEMA,
   constructFromEvents,
@@ -15,7 +16,7 @@ import { messageOf } from "../../../model/api/problems.ts";
 import { valueAt } from "../../../model/jobs/field-path.ts";
 import type { FieldPath } from "../../../model/jobs/job-kind.ts";
 import type { Diagnostic } from "./diagnostics.ts";
-import type { SourceFile } from "./files.ts";
+import { type SourceFile, withBracketsIndented } from "./files.ts";
 
 /** What stands for one object in a file. */
 export interface Written {
@@ -29,7 +30,7 @@ export interface Written {
 const MAX_VALUES = 10_000_000;
 
 /** kubectl reads booleans and whole numbers as YAML 1.1 does, but not its dates or its numbers in base 60. */
-const AS_KUBECTL_READS = CORE_SCHEMA.withTags(mergeTag, legacyMapTag, boolYaml11Tag, {
+const AS_KUBECTL_READS = CORE_SCHEMA.withTags(mergeTag, binaryTag, legacyMapTag, boolYaml11Tag, {
   ...intCoreTag,
   resolve(text: string, isExplicit: boolean, tag: string) {
     if (/^0[0-7]+$/.test(text)) return Number.parseInt(text, 8);
@@ -129,11 +130,12 @@ function asJson(document: unknown): unknown {
 
 /** It stops at the first fault in the syntax, since later ones mostly follow from that. */
 export function parseFile(file: SourceFile): { objects: Written[]; mistakes: Diagnostic[] } {
-  const source = asDocuments(file.text);
+  let source = asDocuments(file.text);
   const lineAt = (offset: number) => source.slice(0, Math.max(0, offset)).split("\n").length;
   const objects: Written[] = [];
   let offset = 0;
   try {
+    source = withBracketsIndented(source);
     // kubectl passes over tags that are not YAML's own.
     const events = parseEvents(source, {}).map((event) =>
       "tagStart" in event && !source.startsWith("!!", event.tagStart) ? { ...event, tagStart: -1, tagEnd: -1 } : event,
@@ -148,7 +150,7 @@ export function parseFile(file: SourceFile): { objects: Written[]; mistakes: Dia
     return { objects, mistakes: [] };
   } catch (error) {
     const fault = error instanceof YAMLException ? error : undefined;
-    const noticed = lineAt(fault?.mark?.position ?? offset);
+    const noticed = fault?.mark ? fault.mark.line + 1 : lineAt(offset);
     const lines = source.split("\n");
     // The parser may notice only a line or two after the cause.
     const [pasted] = [noticed, noticed - 1, noticed - 2].flatMap((line) =>
