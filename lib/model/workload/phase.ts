@@ -2,6 +2,7 @@ import { conditionOf, holds } from "../api/conditions.ts";
 import type { Admission, Workload } from "../api/kueue/workload.ts";
 import { isBeingDeleted } from "../api/meta.ts";
 import { MARK } from "../api/names.ts";
+import { perObject } from "../memo.ts";
 import { type ByCluster, type Ending, stored } from "./stored-state.ts";
 import type { WaitReason } from "./wait-reason.ts";
 
@@ -45,20 +46,23 @@ function stopCauseOf(workload: Workload): StopCause | undefined {
   return { code: "Evicted", reason, message, sinceMs: Date.parse(lastTransitionTime) };
 }
 
+/** Admission asks for the phase of a whole backlog in every pass, so it is kept, and its reason decoded on demand. */
+const waitingPhaseOf = perObject(
+  (workload: Workload): Phase => ({
+    name: conditionOf(workload, "QuotaReserved")?.reason === "Inadmissible" ? "Blocked" : "Pending",
+    get reason() {
+      return stored.waiting.read(workload);
+    },
+  }),
+);
+
 export function phaseOf(workload: Workload): Phase {
   const end = conditionOf(workload, "Finished");
   if (end?.status === "True") return { name: "Finished", ending: end, sinceMs: Date.parse(end.lastTransitionTime) };
   const { admission, clusterName: cluster, nominatedClusterNames: candidates = [] } = workload.status ?? {};
   if (!admission) {
     if (!workload.spec.active || isBeingDeleted(workload)) return { name: "Stopped" };
-    const isBlocked = conditionOf(workload, "QuotaReserved")?.reason === "Inadmissible";
-    return {
-      name: isBlocked ? "Blocked" : "Pending",
-      // Decoded on demand, since admission asks for the phase of every Workload in every pass.
-      get reason() {
-        return stored.waiting.read(workload);
-      },
-    };
+    return waitingPhaseOf(workload);
   }
   const reservation = { id: reservationIdOf(workload), admission, cluster, candidates };
   const cause = stopCauseOf(workload);
@@ -70,7 +74,8 @@ export function phaseOf(workload: Workload): Phase {
 export const isIn = (workload: Workload, ...names: readonly Phase["name"][]): boolean =>
   names.includes(phaseOf(workload).name);
 
-export const holdsQuota = (workload: Workload): boolean => phaseOf(workload).reservation !== undefined;
+export const holdsQuota = (workload: Workload): boolean =>
+  workload.status?.admission !== undefined && phaseOf(workload).reservation !== undefined;
 
 export const isFinished = (workload: Workload): boolean => holds(workload, "Finished");
 export const isEvicted = (workload: Workload): boolean => holds(workload, "Evicted");
