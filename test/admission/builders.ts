@@ -1,8 +1,6 @@
 // Builders for the admission engine, and a simulator that plays the writer's part. Amounts are in CPUs by default.
 
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../lib/model/api/kueue/cohort.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
+import { clusterQueues, cohorts, resourceFlavors } from "../../lib/model/api/kueue.ts";
 import { toAmounts } from "../../lib/model/api/quantity.ts";
 import { OWN_CONDITION } from "../../lib/model/workload/stored-state.ts";
 import { decide } from "../../lib/scheduling/engine/decide.ts";

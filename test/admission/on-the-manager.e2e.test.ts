@@ -1,14 +1,16 @@
 import { expect, test } from "vitest";
 import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
 import { limitRanges, namespaces, priorityClasses } from "../../lib/model/api/core.ts";
-import { admissionChecks } from "../../lib/model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../lib/model/api/kueue/cohort.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
-import { workloadPriorityClasses } from "../../lib/model/api/kueue/workload-priority-class.ts";
+import {
+  admissionChecks,
+  clusterQueues,
+  cohorts,
+  resourceFlavors,
+  workloadPriorityClasses,
+} from "../../lib/model/api/kueue.ts";
 import { toTimestamp } from "../../lib/model/api/meta.ts";
 import { KUEUE, OPTION } from "../../lib/model/api/names.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { patchWorkload, priority, waitsBecause } from "../dispatch/tools.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 import { quotaIn } from "../support/objects.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { clusterQueues } from "../../lib/model/api/kueue.ts";
 import { KUEUE } from "../../lib/model/api/names.ts";
 import { withConditions } from "../../lib/model/workload/stored-state.ts";
 import { evicted, reserved } from "../../lib/model/workload/transitions.ts";

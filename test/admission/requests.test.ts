@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { DEFAULT_CONFIGURATION, parseConfiguration } from "../../lib/model/api/configuration.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
 import { formatAmounts } from "../../lib/model/api/quantity.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { demandsOf, podRequests } from "../../lib/scheduling/requests/requests.ts";
 
 const asking = (requests, limits, rest) => ({ name: "app", resources: { requests, limits }, ...rest });

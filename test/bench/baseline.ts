@@ -21,7 +21,7 @@ const SIZES = [
   { name: "medium", count: 100, everyMs: 500, runMs: 500, cpu: 5, priority: 100 },
   { name: "large", count: 50, everyMs: 1200, runMs: 1000, cpu: 20, priority: 200 },
 ];
-const LONGEST_RUN_SECONDS = 3600;
+const MAX_RUN_SECONDS = 3600;
 
 const condition = (type: string, status: string, reason: string) => {
   return { type, status, reason, message: "Set by the benchmark.", lastTransitionTime: toTimestamp(Date.now()) };
@@ -117,7 +117,7 @@ export async function baseline(cleanup: AsyncDisposableStack, options: Options):
   await Promise.all(
     queues.flatMap((queue) => SIZES.map((size) => generate(queue, size, Math.ceil(size.count * options.scale)))),
   );
-  await eventually("every Workload finishes", () => counts.finished === states.size, LONGEST_RUN_SECONDS);
+  await eventually("every Workload finishes", () => counts.finished === states.size, MAX_RUN_SECONDS);
   const seconds = (performance.now() - fromMs) / 1000;
 
   const requests = await served();

@@ -7,7 +7,7 @@ import { eventually } from "../support/wait.ts";
 import { createKueue, createNamespace, createQueue, mergePatch, newName, servesKueue, watch } from "./kueue-api.ts";
 import type { Subject } from "./subject.ts";
 
-const LONGEST_WAIT_SECONDS = 900;
+const MAX_WAIT_SECONDS = 900;
 /** Longer than the second for which the Job controller gathers its updates, so that one job's work is over. */
 const BETWEEN_SINGLES_MS = 1200;
 const RESULT_POLL_MS = 3000;
@@ -57,7 +57,7 @@ export async function openJobQueue(subject: Subject, cpu: number) {
     });
   }
 
-  const until = <T>(what: string, probe: () => T) => eventually(what, probe, LONGEST_WAIT_SECONDS);
+  const until = <T>(what: string, probe: () => T) => eventually(what, probe, MAX_WAIT_SECONDS);
   const started = (name: string) => until(`${name} starts`, () => runs.get(name));
 
   /** No scheduler takes its pod, so it runs until `complete`. */

@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
 import { ignoring } from "../../lib/clients/kube/errors.ts";
 import { leases } from "../../lib/model/api/core.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { clusterQueues } from "../../lib/model/api/kueue.ts";
 import { KUEUE } from "../../lib/model/api/names.ts";
 import { PASS } from "../../lib/tools/sandbox/faults/tap.ts";
 import { aJob, eventually, jobs } from "../support/index.ts";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../lib/model/api/berth.ts";
 import { eventually } from "../support/index.ts";
 import { stage, without } from "./direct.ts";
 import { NO_VIOLATIONS } from "./observer.ts";

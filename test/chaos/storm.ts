@@ -24,7 +24,7 @@ export const CLEAN_RUN = { ...NO_VIOLATIONS, lostJobs: [], orphans: [], stuckDel
 const FULL_SIZE = 2000;
 const MAX_ROUNDS = 3;
 const SWEEP_EVERY_MS = 10_000;
-const LONGEST_STALL_MS = 20_000;
+const MAX_STALL_MS = 20_000;
 /** A run in which nothing ends for this long has lost the rest. */
 const PATIENCE_MS = 150_000;
 const SUBMITTERS = 4;
@@ -89,7 +89,7 @@ export async function runStorm(fleet, storm: Storm) {
     seed,
     faults,
     sweepEveryMs = SWEEP_EVERY_MS,
-    longestStallMs = LONGEST_STALL_MS,
+    longestStallMs = MAX_STALL_MS,
     patienceMs = PATIENCE_MS,
   } = storm;
   await using cleanup = new AsyncDisposableStack();

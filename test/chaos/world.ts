@@ -1,10 +1,12 @@
 import { namespaces } from "../../lib/model/api/core.ts";
-import { admissionChecks } from "../../lib/model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
-import { multiKueueConfigs } from "../../lib/model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
-import { workloadPriorityClasses } from "../../lib/model/api/kueue/workload-priority-class.ts";
+import {
+  admissionChecks,
+  clusterQueues,
+  localQueues,
+  multiKueueConfigs,
+  resourceFlavors,
+  workloadPriorityClasses,
+} from "../../lib/model/api/kueue.ts";
 import { KUEUE } from "../../lib/model/api/names.ts";
 import { PLANTED_ENVIRONMENT } from "../security/planted.ts";
 import { aJob, quotaIn } from "../support/objects.ts";

@@ -19,17 +19,19 @@ import {
   mutatingWebhooks,
   validatingWebhooks,
 } from "../../lib/model/api/admission-registration.ts";
-import { LOG_REQUEST_LIFETIME_MS, logRequests } from "../../lib/model/api/berth/log-request.ts";
-import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { LOG_REQUEST_LIFETIME_MS, logRequests, workerClusters } from "../../lib/model/api/berth.ts";
 import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
 import { nodes, pods, secrets, serviceAccounts } from "../../lib/model/api/core.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../lib/model/api/kueue/multikueue.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
-import { workloadPriorityClasses } from "../../lib/model/api/kueue/workload-priority-class.ts";
+import {
+  clusterQueues,
+  localQueues,
+  multiKueueClusters,
+  multiKueueConfigs,
+  workloadPriorityClasses,
+} from "../../lib/model/api/kueue.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";
 import { volcanoQueues } from "../../lib/model/api/volcano.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { LOG_POLICY, LOG_POLICY_NAME } from "../../lib/model/webhooks/log-policy.ts";
 import { loopbackCertificate } from "../../lib/tools/sandbox/certificate.ts";
 import { LOOPBACK, listen } from "../../lib/tools/sandbox/loopback.ts";

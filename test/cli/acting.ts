@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { dump, load } from "js-yaml";
 import { vi } from "vitest";
 import * as z from "zod";
-import { objectMeta } from "../../lib/model/api/meta.ts";
-import { apiGroup } from "../../lib/model/api/resource.ts";
+import { apiGroup, objectMeta } from "../../lib/model/api/meta.ts";
 import { run } from "../../lib/tools/cli/program.ts";
 
 /** Runs a command line in this process, which spares a start of Node for each. One at a time. */

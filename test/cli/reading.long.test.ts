@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { load, loadAll } from "js-yaml";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { pods } from "../../lib/model/api/core.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { kubectl } from "../deploy/kubectl.ts";
 import { aFolder, berth } from "../local/berth.ts";
 import { connect } from "../support/fleet.ts";

@@ -1,7 +1,7 @@
 /** The text of docs/commands.md and docs/kinds.md. */
 
 import { crdsOf } from "../../lib/controllers/deploy-crds/bundles.ts";
-import { apiVersionOf } from "../../lib/model/api/resource.ts";
+import { apiVersionOf } from "../../lib/model/api/meta.ts";
 import { createProgram } from "../../lib/tools/cli/program.ts";
 
 const generated = (source) =>

@@ -1,9 +1,7 @@
 import { definitionsFrom } from "../../lib/model/api/definitions.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { clusterQueues, localQueues, resourceFlavors } from "../../lib/model/api/kueue.ts";
 import { parseParameters } from "../../lib/model/api/parameters.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { Catalog } from "../../lib/scheduling/admission/catalog.ts";
 import { quotaIn } from "../support/objects.ts";
 

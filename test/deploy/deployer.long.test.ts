@@ -18,12 +18,12 @@ import {
 import { deployManager } from "../../lib/controllers/deploy-crds/manager.ts";
 import { mutatingWebhooks, validatingWebhooks } from "../../lib/model/api/admission-registration.ts";
 import { secrets } from "../../lib/model/api/core.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { clusterQueues } from "../../lib/model/api/kueue.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";
 import { parseParameters } from "../../lib/model/api/parameters.ts";
 import { messageOf } from "../../lib/model/api/problems.ts";
 import { verticalPodAutoscalerCheckpoints, verticalPodAutoscalers } from "../../lib/model/api/vpa.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { eventually, startControlPlane } from "../support/index.ts";
 import { berth, kubectl } from "./kubectl.ts";
 

@@ -1,8 +1,8 @@
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../lib/model/api/berth.ts";
 import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
 import { namespaces, pods } from "../../lib/model/api/core.ts";
-import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
+import { multiKueueClusters } from "../../lib/model/api/kueue.ts";
 import { COPY_FINALIZER, MARK, OPTION } from "../../lib/model/api/names.ts";
 import { eventually, jobs, scene, startFleet } from "../support/index.ts";
 import { proxyWorker } from "./http-proxy.ts";

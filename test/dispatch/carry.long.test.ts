@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { applyManifests, resourceOf } from "../../lib/controllers/deploy-crds/manifest.ts";
 import { managerRbac, workerRbac } from "../../lib/controllers/deploy-crds/rbac.ts";
-import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../lib/model/api/berth.ts";
 import { conditionOf } from "../../lib/model/api/conditions.ts";
 import { configMaps, namespaces } from "../../lib/model/api/core.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";

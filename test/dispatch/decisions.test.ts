@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { absentSinceMs } from "../../lib/controllers/reconcile-cluster/lost-worker.ts";
 import { missedChanges } from "../../lib/controllers/reconcile-cluster/missed-changes.ts";
 import { conditionOf } from "../../lib/model/api/conditions.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { clusterQueues } from "../../lib/model/api/kueue.ts";
 import { KUEUE } from "../../lib/model/api/names.ts";
 import { copyOf, judge, stampFor } from "../../lib/model/copies/copy.ts";
 import { renewed, withRunLease } from "../../lib/model/copies/run-lease.ts";

@@ -2,11 +2,9 @@ import { expect, test } from "vitest";
 import { resourceOf } from "../../lib/controllers/deploy-crds/manifest.ts";
 import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
 import { namespaces, pods, secrets } from "../../lib/model/api/core.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
-import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { clusterQueues, localQueues, multiKueueClusters } from "../../lib/model/api/kueue.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 import { eventsOf, patchWorkload, priority, waitsBecause } from "./tools.ts";
 

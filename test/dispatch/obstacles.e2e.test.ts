@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
 import { configMaps, namespaces, pods, resourceQuotas, volumeClaims } from "../../lib/model/api/core.ts";
-import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { localQueues, resourceFlavors } from "../../lib/model/api/kueue.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { deny } from "../../lib/model/webhooks/review.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 import { patchWorkload, pinned, waitsBecause, webhookOn } from "./tools.ts";

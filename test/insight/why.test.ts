@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../lib/model/api/berth.ts";
 import { OPTION } from "../../lib/model/api/names.ts";
 import { stored, withConditions, withStatus } from "../../lib/model/workload/stored-state.ts";
 import { explainJob } from "../../lib/tools/insight/why.ts";

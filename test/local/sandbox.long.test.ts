@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { holds } from "../../lib/model/api/conditions.ts";
-import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
+import { multiKueueClusters } from "../../lib/model/api/kueue.ts";
 import { startControlPlane } from "../../lib/tools/sandbox/clusters/control-plane.ts";
 import { connect } from "../support/fleet.ts";
 import { eventually, scene } from "../support/index.ts";

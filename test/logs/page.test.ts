@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cutPage, LONGEST_LINE, PAGE_CHARACTERS } from "../../lib/controllers/logs/page.ts";
+import { cutPage, MAX_LINE, PAGE_CHARACTERS } from "../../lib/controllers/logs/page.ts";
 
 const at = (fraction) => `2030-01-01T00:00:00.${fraction}Z`;
 const [FIRST, SECOND, THIRD] = ["100000000", "200000000", "300000000"].map(at);
@@ -70,9 +70,9 @@ test.each([
 });
 
 test("an endless line is cut, and the next one is whole", async () => {
-  const chunks = [`${FIRST} `, ...Array(3).fill("x".repeat(LONGEST_LINE)), `\n${SECOND} b\n`];
+  const chunks = [`${FIRST} `, ...Array(3).fill("x".repeat(MAX_LINE)), `\n${SECOND} b\n`];
   const { text } = await cutPage(chunks, {}, true);
-  expect(text.split("\n").map(({ length }) => length)).toEqual([LONGEST_LINE - `${FIRST} `.length, 1, 0]);
+  expect(text.split("\n").map(({ length }) => length)).toEqual([MAX_LINE - `${FIRST} `.length, 1, 0]);
 });
 
 test("full pages join up with no line lost or repeated", async () => {

@@ -6,18 +6,21 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { pathOf } from "../../lib/clients/kube/paths.ts";
 import { crdName, crds } from "../../lib/controllers/deploy-crds/crd.ts";
 import { admissionPolicies } from "../../lib/model/api/admission-registration.ts";
-import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../lib/model/api/berth.ts";
 import { holds } from "../../lib/model/api/conditions.ts";
 import { configMaps, namespaces, pods } from "../../lib/model/api/core.ts";
-import { admissionChecks } from "../../lib/model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../lib/model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import {
+  admissionChecks,
+  clusterQueues,
+  localQueues,
+  multiKueueClusters,
+  multiKueueConfigs,
+  resourceFlavors,
+} from "../../lib/model/api/kueue.ts";
 import { toTimestamp } from "../../lib/model/api/meta.ts";
 import { COPY_FINALIZER, KUEUE, MARK } from "../../lib/model/api/names.ts";
 import { VOLCANO, volcanoQueues } from "../../lib/model/api/volcano.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { workloadNameOf } from "../../lib/model/jobs/job.ts";
 import { kindNamed } from "../../lib/model/jobs/kinds.ts";
 import { BACKUP_CONFIG_MAP } from "../../lib/tools/migrate/backup.ts";

@@ -1,12 +1,10 @@
-import { placementPolicies } from "../../lib/model/api/berth/placement-policy.ts";
-import { schedulingProfiles } from "../../lib/model/api/berth/scheduling-profile.ts";
-import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
-import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { schedulingProfiles, workerClusters } from "../../lib/model/api/berth.ts";
+import { multiKueueClusters, resourceFlavors } from "../../lib/model/api/kueue.ts";
 import { toTimestamp } from "../../lib/model/api/meta.ts";
 import { OPTION } from "../../lib/model/api/names.ts";
+import { placementPolicies } from "../../lib/model/api/placement-policy.ts";
 import { toAmounts } from "../../lib/model/api/quantity.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { OWN_CONDITION } from "../../lib/model/workload/stored-state.ts";
 import { describeDetail, describeWait } from "../../lib/model/workload/wait-reason.ts";
 import { createPlacer } from "../../lib/scheduling/placement/placer.ts";

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { installCrds } from "../../lib/controllers/deploy-crds/install.ts";
-import { placementPolicies } from "../../lib/model/api/berth/placement-policy.ts";
-import { schedulingProfiles } from "../../lib/model/api/berth/scheduling-profile.ts";
+import { schedulingProfiles } from "../../lib/model/api/berth.ts";
+import { placementPolicies } from "../../lib/model/api/placement-policy.ts";
 import { startControlPlane } from "../support/index.ts";
 import { having, labelled, pickFixed, pickN, preferring, requiring } from "./builders.ts";
 

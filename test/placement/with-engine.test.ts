@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { clusterQueues } from "../../lib/model/api/kueue.ts";
 import { decide } from "../../lib/scheduling/engine/decide.ts";
 import { aCluster, aFlavor, aJob, aPlacer, GPU, holding, nodes } from "./builders.ts";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { MOST_HOPS } from "../../lib/model/api/events.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { MAX_HOPS } from "../../lib/model/api/events.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { scene, sharedFleet } from "../support/index.ts";
 import { aReview, post, urlOf } from "./endpoint.ts";
 
@@ -62,9 +62,9 @@ test("an event at the end of its chain is handled, and publishes no other", asyn
     readFileSync(`${s.fleet.directory}/logs/reconcile-job.log`, "utf8").split("reached its limit").length;
   const { namespace, name } = (await s.manager.client.list(workloads, { namespace: s.namespace })).items[0].metadata;
   const before = limits();
-  await s.handle("reconcile-job", { type: "JobChanged", namespace, workload: name, hops: MOST_HOPS - 1 });
+  await s.handle("reconcile-job", { type: "JobChanged", namespace, workload: name, hops: MAX_HOPS - 1 });
   expect(limits()).toBe(before);
-  await s.handle("reconcile-job", { type: "JobChanged", namespace, workload: name, hops: MOST_HOPS });
+  await s.handle("reconcile-job", { type: "JobChanged", namespace, workload: name, hops: MAX_HOPS });
   await s.eventually("the end of the chain is logged", () => limits() === before + 1);
 });
 

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { webhookUrl } from "../../lib/clients/manager/path-keys.ts";
 import { conditionOf } from "../../lib/model/api/conditions.ts";
 import { secrets } from "../../lib/model/api/core.ts";
-import { multiKueueClusters } from "../../lib/model/api/kueue/multikueue.ts";
+import { multiKueueClusters } from "../../lib/model/api/kueue.ts";
 import { MANAGER } from "../../lib/model/api/names.ts";
 import { ROUTES, takesKey } from "../../lib/model/webhooks/registration.ts";
 import { registerWorker } from "../../lib/tools/sandbox/install.ts";

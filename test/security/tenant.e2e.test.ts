@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { ignoring } from "../../lib/clients/kube/errors.ts";
-import { placementPolicies } from "../../lib/model/api/berth/placement-policy.ts";
 import { conditionOf } from "../../lib/model/api/conditions.ts";
-import { admissionChecks } from "../../lib/model/api/kueue/admission-check.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { admissionChecks } from "../../lib/model/api/kueue.ts";
 import { KUEUE, MARK, OPTION } from "../../lib/model/api/names.ts";
+import { placementPolicies } from "../../lib/model/api/placement-policy.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 import { tenantScene } from "./tenant.ts";
 

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { KubeClient } from "../../lib/clients/kube/client.ts";
-import { objectMeta } from "../../lib/model/api/meta.ts";
-import { apiGroup } from "../../lib/model/api/resource.ts";
+import { apiGroup, objectMeta } from "../../lib/model/api/meta.ts";
 import { aJob, jobs, scene } from "../support/index.ts";
 
 const rbac = (kind, plural) =>

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
-const MOST_LINES = 20;
+const MAX_LINES = 20;
 
 /** The last warnings and errors that a fleet's functions have logged since `sinceMs`. */
 export function complaintsSince(directory: string, sinceMs: number): string[] {
@@ -19,6 +19,6 @@ export function complaintsSince(directory: string, sinceMs: number): string[] {
   return complaints
     .filter(({ timestamp }) => Date.parse(timestamp) >= sinceMs)
     .sort((a, b) => a.timestamp.localeCompare(b.timestamp))
-    .slice(-MOST_LINES)
+    .slice(-MAX_LINES)
     .map((each) => JSON.stringify(each));
 }

@@ -1,8 +1,8 @@
 import { createServer } from "node:http";
 import { pathOf } from "../../lib/clients/kube/paths.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { apiVersionOf } from "../../lib/model/api/meta.ts";
 import { messageOf } from "../../lib/model/api/problems.ts";
-import { apiVersionOf } from "../../lib/model/api/resource.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { LOOPBACK, serve } from "../../lib/tools/sandbox/loopback.ts";
 import { startFleet, type TestFleet } from "./fleet.ts";
 import { eventually } from "./wait.ts";

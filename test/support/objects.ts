@@ -1,7 +1,6 @@
 import * as z from "zod";
-import { objectMeta } from "../../lib/model/api/meta.ts";
+import { apiGroup, objectMeta } from "../../lib/model/api/meta.ts";
 import { KUEUE } from "../../lib/model/api/names.ts";
-import { apiGroup } from "../../lib/model/api/resource.ts";
 
 /** Keeps every field, so that a test sees what the API server holds and not what Berth reads of it. */
 export const jobs = apiGroup("batch", "v1")("Job", "jobs", "Namespaced", z.looseObject({ metadata: objectMeta }));

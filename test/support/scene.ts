@@ -2,15 +2,16 @@ import { randomBytes } from "node:crypto";
 import { onTestFailed, onTestFinished } from "vitest";
 import { conditionOf } from "../../lib/model/api/conditions.ts";
 import { hasEnded, namespaces, pods } from "../../lib/model/api/core.ts";
-import { admissionChecks } from "../../lib/model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../lib/model/api/kueue/local-queue.ts";
-import { multiKueueConfigs } from "../../lib/model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
-import { controllerOf, isBeingDeleted, type KubeObject } from "../../lib/model/api/meta.ts";
+import {
+  admissionChecks,
+  clusterQueues,
+  localQueues,
+  multiKueueConfigs,
+  resourceFlavors,
+} from "../../lib/model/api/kueue.ts";
+import { controllerOf, type Draft, isBeingDeleted, type KubeObject, type Resource } from "../../lib/model/api/meta.ts";
 import { KUEUE } from "../../lib/model/api/names.ts";
-import type { Draft, Resource } from "../../lib/model/api/resource.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import type { Cluster } from "../../lib/tools/sandbox/clusters/cluster.ts";
 import { sharedFleet, type TestFleet } from "./fleet.ts";
 import { complaintsSince } from "./function-logs.ts";

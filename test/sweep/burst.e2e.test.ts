@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { EVENT_SOURCE } from "../../lib/model/api/events.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { clusterQueues } from "../../lib/model/api/kueue.ts";
 import { busEvent } from "../../lib/tools/sandbox/host/messages.ts";
 import { scene, startFleet } from "../support/index.ts";
 import { quotaIn } from "../support/objects.ts";

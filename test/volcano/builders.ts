@@ -1,7 +1,7 @@
 import type { Observed } from "../../lib/controllers/reconcile-queue/observe.ts";
 import { project } from "../../lib/controllers/reconcile-queue/project.ts";
 import { planWrites } from "../../lib/controllers/reconcile-queue/writes.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
+import { clusterQueues } from "../../lib/model/api/kueue.ts";
 import { toAmounts } from "../../lib/model/api/quantity.ts";
 import { volcanoQueues } from "../../lib/model/api/volcano.ts";
 import { sourceOf } from "../../lib/scheduling/volcano/projected.ts";

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { holds } from "../../lib/model/api/conditions.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { workloads } from "../../lib/model/api/kueue/workload.ts";
+import { clusterQueues } from "../../lib/model/api/kueue.ts";
 import { messageOf } from "../../lib/model/api/problems.ts";
 import { volcanoQueues } from "../../lib/model/api/volcano.ts";
-import { holdsQuota, isEvicted } from "../../lib/model/workload/phase.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
+import { holdsQuota, isIn } from "../../lib/model/workload/phase.ts";
 import { aJob, eventually, jobs, scene, startFleet } from "../support/index.ts";
 import { cpu } from "./builders.ts";
 
@@ -40,7 +40,7 @@ async function withQueues(specs: Record<string, object | undefined>) {
   async function tally(queue: string) {
     const { items } = await s.manager.client.list(workloads, { namespace: s.namespace });
     const own = items.filter(({ spec }) => spec.queueName === `volcano-${queue}`);
-    const evicted = own.filter((each) => isEvicted(each) || each.status?.schedulingStats?.evictions?.length);
+    const evicted = own.filter((each) => isIn(each, "Stopping") || each.status?.schedulingStats?.evictions?.length);
     return { holding: own.filter(holdsQuota).length, evicted: evicted.length };
   }
   function refusalByLabel(queue: string) {

@@ -7,12 +7,9 @@ import { reconcileQueues } from "../../lib/controllers/reconcile-queue/reconcile
 import { mutatingWebhooks } from "../../lib/model/api/admission-registration.ts";
 import { conditionOf } from "../../lib/model/api/conditions.ts";
 import { nodes } from "../../lib/model/api/core.ts";
-import { clusterQueues } from "../../lib/model/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../lib/model/api/kueue/cohort.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue/resource-flavor.ts";
-import { kubeObject } from "../../lib/model/api/meta.ts";
+import { clusterQueues, cohorts, resourceFlavors } from "../../lib/model/api/kueue.ts";
+import { apiGroup, kubeObject } from "../../lib/model/api/meta.ts";
 import { parseParameters } from "../../lib/model/api/parameters.ts";
-import { apiGroup } from "../../lib/model/api/resource.ts";
 import { volcanoQueues } from "../../lib/model/api/volcano.ts";
 import { webhookEntry } from "../../lib/model/webhooks/registration.ts";
 import { quotasIn } from "../../lib/scheduling/volcano/quotas.ts";

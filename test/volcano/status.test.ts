@@ -3,7 +3,7 @@ import { servesVolcanoQueues } from "../../lib/clients/manager/volcano.ts";
 import type { Observed } from "../../lib/controllers/reconcile-queue/observe.ts";
 import { project } from "../../lib/controllers/reconcile-queue/project.ts";
 import { statusOf, statusPatch } from "../../lib/controllers/reconcile-queue/status.ts";
-import { workerClusters } from "../../lib/model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../lib/model/api/berth.ts";
 import { formatAmounts } from "../../lib/model/api/quantity.ts";
 import { fleetCapacity } from "../../lib/scheduling/volcano/pool.ts";
 import { aCensus, aManager, aQueue, cpu, projected } from "./builders.ts";

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import type { EksIdentity } from "../../model/api/berth/worker-cluster.ts";
+import type { EksIdentity } from "../../model/api/berth.ts";
 import { type Place, parsePlace } from "../../model/api/manager-place.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { KubeconfigError, kubeconfigForServer, parseUntrustedKubeconfig } from "../kube/kubeconfig.ts";

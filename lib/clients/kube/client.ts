@@ -1,9 +1,18 @@
 import * as z from "zod";
 import type { MergePatch } from "../../model/api/merge-patch.ts";
-import { displayName, type KubeObject, kubeObject, type ObjectKey, type ObjectMeta } from "../../model/api/meta.ts";
+import {
+  apiVersionOf,
+  type Draft,
+  displayName,
+  type KubeObject,
+  kubeObject,
+  type ObjectKey,
+  type ObjectMeta,
+  type Resource,
+  type ResourceType,
+} from "../../model/api/meta.ts";
 import { FIELD_MANAGER } from "../../model/api/names.ts";
 import { describeProblems } from "../../model/api/problems.ts";
-import { apiVersionOf, type Draft, type Resource, type ResourceType } from "../../model/api/resource.ts";
 import { Cache } from "../cache.ts";
 import { type CallOptions, Connection } from "./connection.ts";
 import { ignoring, isRefusal, Unreadable } from "./errors.ts";

@@ -21,7 +21,7 @@ export interface Reply {
   readonly date: string;
 }
 
-const LONGEST_EXPLANATION = 1000;
+const MAX_EXPLANATION = 1000;
 const statusBody = z.object({ message: z.string() });
 
 /** Requests to one API server, each with a deadline. */
@@ -115,5 +115,5 @@ function explanationIn(text: string): string {
   return explanation
     .replace(/(https:\/\/[^/\s"]+)\/[^\s"]*/g, "$1")
     .replace(/(Invalid value: )(\{|\[|\w+\.\w+\{|map\[).*/s, "$1(left out)")
-    .slice(0, LONGEST_EXPLANATION);
+    .slice(0, MAX_EXPLANATION);
 }

@@ -1,15 +1,14 @@
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
-import type { KubeObject } from "../../model/api/meta.ts";
-import type { Resource } from "../../model/api/resource.ts";
+import type { KubeObject, Resource } from "../../model/api/meta.ts";
 import { isUnreadable, type KubeClient, type ListOptions, readObject, type UnreadableObject } from "./client.ts";
 import { isRefusal, Refused } from "./errors.ts";
 import { pathOf } from "./paths.ts";
 
 const WATCH_SECONDS = 60;
 const RECONNECT_MS = 200;
-const MOST_FAILURES_IN_A_ROW = 5;
+const MAX_FAILURES_IN_A_ROW = 5;
 
 const watchEvent = z.object({ type: z.string(), object: z.unknown() });
 const versioned = z.object({ metadata: z.object({ uid: z.string().default(""), resourceVersion: z.string() }) });
@@ -65,7 +64,7 @@ export class Mirror<T extends KubeObject> {
         failures = 0;
       } catch (error) {
         if (stop.aborted) return;
-        if (++failures > MOST_FAILURES_IN_A_ROW) throw error;
+        if (++failures > MAX_FAILURES_IN_A_ROW) throw error;
         expired ||= isRefusal(error, 410);
         await sleep(RECONNECT_MS * failures, undefined, { signal: stop }).catch(() => undefined);
       }

@@ -1,4 +1,4 @@
-import type { ResourceType } from "../../model/api/resource.ts";
+import type { ResourceType } from "../../model/api/meta.ts";
 
 export type Location = Pick<ResourceType, "group" | "version" | "plural">;
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;

@@ -3,7 +3,7 @@ import type { ObjectMeta } from "../../model/api/meta.ts";
 import { pollUntil } from "../async.ts";
 import type { KubeClient } from "./client.ts";
 
-const LONGEST_WAIT_MS = 3000;
+const MAX_WAIT_MS = 3000;
 const PAUSES_MS = { minTimeout: 4, maxTimeout: 400 };
 
 function hasLanded({ uid, previousVersion }: PendingWrite, seen: ObjectMeta | undefined): boolean {
@@ -23,7 +23,7 @@ export async function readAfter<T extends { metadata: ObjectMeta }>(
     seen = await read();
     return !write || hasLanded(write, seen?.metadata);
   };
-  await pollUntil(LONGEST_WAIT_MS, look, PAUSES_MS);
+  await pollUntil(MAX_WAIT_MS, look, PAUSES_MS);
   return seen;
 }
 

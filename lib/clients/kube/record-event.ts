@@ -1,6 +1,5 @@
 import { kubeEvents } from "../../model/api/core.ts";
-import { type KubeObject, toTimestamp } from "../../model/api/meta.ts";
-import { apiVersionOf, type ResourceType } from "../../model/api/resource.ts";
+import { apiVersionOf, type KubeObject, type ResourceType, toTimestamp } from "../../model/api/meta.ts";
 import type { KubeClient } from "./client.ts";
 
 export interface Notice {
@@ -10,7 +9,7 @@ export interface Notice {
 }
 
 const DEADLINE_MS = 2000;
-const LONGEST_MESSAGE = 1024;
+const MAX_MESSAGE = 1024;
 
 /** Leaves a Kubernetes Event for `kubectl describe`. It never fails: an Event is not worth a retry of the work. */
 export async function recordEvent(
@@ -26,7 +25,7 @@ export async function recordEvent(
     involvedObject: { apiVersion: apiVersionOf(type), kind: type.kind, name, namespace, uid },
     type: notice.warning ? "Warning" : "Normal",
     reason: notice.reason,
-    message: notice.message.slice(0, LONGEST_MESSAGE),
+    message: notice.message.slice(0, MAX_MESSAGE),
     source: { component: "berth" },
     firstTimestamp: now,
     lastTimestamp: now,

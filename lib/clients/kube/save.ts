@@ -1,6 +1,5 @@
 import { mergePatch } from "../../model/api/merge-patch.ts";
-import type { KubeObject } from "../../model/api/meta.ts";
-import type { Resource } from "../../model/api/resource.ts";
+import type { KubeObject, Resource } from "../../model/api/meta.ts";
 import type { KubeClient } from "./client.ts";
 
 interface WithStatus extends KubeObject {

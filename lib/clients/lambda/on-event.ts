@@ -7,8 +7,8 @@ import {
   type EventType,
   eventDetails,
   isAboutOneJob,
+  MAX_HOPS,
   MAX_PACKED,
-  MOST_HOPS,
 } from "../../model/api/events.ts";
 import { describeProblems, messageOf } from "../../model/api/problems.ts";
 import { all } from "../async.ts";
@@ -24,14 +24,14 @@ const LATE_AFTER_MS = 4000;
 
 export type Handler<Result = void> = (event: unknown, context: Context) => Promise<Result>;
 
-export async function servicesFor(context: Context, hops = 0): Promise<Services> {
+async function servicesFor(context: Context, hops = 0): Promise<Services> {
   const access = { ...settings(), manager: await managerClient() };
   return {
     ...access,
     now: Date.now,
     remainingMs: () => context.getRemainingTimeInMillis(),
     async publish(events) {
-      if (hops < MOST_HOPS) await putEvents(access.bus, await withoutNeedlessWakes(access, events), hops + 1);
+      if (hops < MAX_HOPS) await putEvents(access.bus, await withoutNeedlessWakes(access, events), hops + 1);
       else if (events.length) log.warn("An event chain reached its limit; the sweep takes over", { hops });
     },
   };

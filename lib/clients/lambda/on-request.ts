@@ -31,11 +31,11 @@ const json = (statusCode: number, body: unknown): APIGatewayProxyStructuredResul
 });
 
 /** An API server takes objects of up to 10,000 levels, and a review adds a few. */
-const MOST_LEVELS = 10_100;
+const MAX_LEVELS = 10_100;
 
 function isTooDeep(value: unknown): boolean {
   let level = [value];
-  for (let depth = 0; level.length && depth <= MOST_LEVELS; depth++) {
+  for (let depth = 0; level.length && depth <= MAX_LEVELS; depth++) {
     level = level.flatMap((each) => (typeof each === "object" && each ? Object.values(each) : []));
   }
   return level.length > 0;
@@ -50,8 +50,8 @@ export function parseBody<T>(event: HttpEvent, what: string, schema: z.ZodType<T
   } catch {
     throw new HttpError(400, `Malformed ${what}: the body is not JSON.`);
   }
-  if (text.length > 2 * MOST_LEVELS && isTooDeep(raw))
-    throw new HttpError(400, `Malformed ${what}: it is nested more than ${MOST_LEVELS} levels deep.`);
+  if (text.length > 2 * MAX_LEVELS && isTooDeep(raw))
+    throw new HttpError(400, `Malformed ${what}: it is nested more than ${MAX_LEVELS} levels deep.`);
   const parsed = schema.safeParse(raw);
   if (!parsed.success) throw new HttpError(400, `Malformed ${what}: ${describeProblems(parsed.error)}`);
   return parsed.data;

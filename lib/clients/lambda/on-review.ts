@@ -14,7 +14,7 @@ export interface Webhook {
   serve(event: HttpEvent, context: Context): Promise<object>;
 }
 
-export async function answerReview(event: HttpEvent, answer: (request: AdmissionRequest) => Answer | Promise<Answer>) {
+async function answerReview(event: HttpEvent, answer: (request: AdmissionRequest) => Answer | Promise<Answer>) {
   const review = parseBody(event, "AdmissionReview", admissionReview);
   if (isRouteProbe(review.request)) return replyTo(review, { allowed: true, warnings: [ROUTE_PROBE_WARNING] });
   return replyTo(review, await answer(review.request));

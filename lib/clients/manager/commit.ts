@@ -1,8 +1,8 @@
 import { conditionOf, holds } from "../../model/api/conditions.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { mergePatch } from "../../model/api/merge-patch.ts";
 import { controllerOf, isBeingDeleted, type KubeObject } from "../../model/api/meta.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isOrphaned, jobNameOf } from "../../model/jobs/job.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { holdsQuota, isIn, lostReservationOf, phaseOf, targetCluster } from "../../model/workload/phase.ts";

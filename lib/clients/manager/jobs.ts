@@ -1,7 +1,7 @@
 import { hasEnded, pods } from "../../model/api/core.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { controllerOf, type KubeObject, type ObjectKey, toTimestamp } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { asRunningOn, mirroredStatus } from "../../model/copies/copy.ts";
 import { withValueAt } from "../../model/jobs/field-path.ts";
 import { describeJob, isQueued, type Job, makesJobs, managedByOf, withSuspend } from "../../model/jobs/job.ts";

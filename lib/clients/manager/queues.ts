@@ -1,11 +1,14 @@
 import { priorityClasses } from "../../model/api/core.ts";
-import { type AdmissionCheck, admissionChecks } from "../../model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../model/api/kueue/local-queue.ts";
-import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
-import type { Workload, WorkloadSpec } from "../../model/api/kueue/workload.ts";
-import { workloadPriorityClasses } from "../../model/api/kueue/workload-priority-class.ts";
+import {
+  type AdmissionCheck,
+  admissionChecks,
+  clusterQueues,
+  localQueues,
+  resourceFlavors,
+  workloadPriorityClasses,
+} from "../../model/api/kueue.ts";
 import { KUEUE } from "../../model/api/names.ts";
+import type { Workload, WorkloadSpec } from "../../model/api/workload.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import type { Flavors } from "../../model/jobs/pod-additions.ts";
 import { checkNamesOf, isDispatchCheck, isQueueName, needsNoLocalQueue, type Route } from "../../model/jobs/route.ts";

@@ -1,4 +1,4 @@
-import { multiKueueClusters } from "../../model/api/kueue/multikueue.ts";
+import { multiKueueClusters } from "../../model/api/kueue.ts";
 import { isBeingDeleted, type ObjectMeta } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { type Queue, SERVE_ANNOTATION, volcanoQueues } from "../../model/api/volcano.ts";

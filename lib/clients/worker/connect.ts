@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { type WorkerCluster, workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
 import { secrets } from "../../model/api/core.ts";
-import { type MultiKueueCluster, multiKueueClusters } from "../../model/api/kueue/multikueue.ts";
+import { type MultiKueueCluster, multiKueueClusters } from "../../model/api/kueue.ts";
+import { shortHash } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
-import { shortHash } from "../../model/api/short-name.ts";
 import type { Protocol } from "../../model/copies/copy.ts";
 import { all } from "../async.ts";
 import { eksTransport } from "../aws/cluster-access.ts";

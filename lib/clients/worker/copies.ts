@@ -1,7 +1,7 @@
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { mergePatch } from "../../model/api/merge-patch.ts";
 import { isBeingDeleted, type KubeObject, type ObjectKey, type ObjectMeta } from "../../model/api/meta.ts";
 import { COPY_FINALIZER, KUEUE } from "../../model/api/names.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import {
   hasFinalizer,
   isOurs,

@@ -1,8 +1,8 @@
 import { configMaps, namespaces, secrets } from "../../model/api/core.ts";
 import { mergePatch } from "../../model/api/merge-patch.ts";
+import type { Resource, ResourceType } from "../../model/api/meta.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
-import type { Resource, ResourceType } from "../../model/api/resource.ts";
 import { isOurs, type Owner } from "../../model/copies/copy.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import { templatesOf } from "../../model/jobs/pod-sets.ts";
@@ -34,7 +34,7 @@ function exists(client: KubeClient, type: ResourceType, namespace: string | unde
   );
 }
 
-export const hasNamespace = (worker: Worker, name: string): Promise<boolean> =>
+const hasNamespace = (worker: Worker, name: string): Promise<boolean> =>
   exists(worker.client, namespaces, undefined, name);
 
 export const carries = (worker: Worker, type: ResourceType): boolean =>

@@ -12,8 +12,8 @@ import type { Entry } from "./bookkeeping.ts";
 import { fence, intentFor } from "./intents.ts";
 
 const WRITES_AT_ONCE = 16;
-const MOST_NOTICES_WAITING = 64;
-const MOST_FAILURES_IN_A_ROW = 3;
+const MAX_NOTICES_WAITING = 64;
+const MAX_FAILURES_IN_A_ROW = 3;
 const BACKOFF_MS = 30_000;
 
 /**
@@ -53,7 +53,7 @@ export class BatchWriter {
     const clients: CommitClients = {
       ...this.#services,
       publish: async (more) => void events.push(...more),
-      deferEvents: (record) => this.#notices.length < MOST_NOTICES_WAITING && this.#notices.push(record),
+      deferEvents: (record) => this.#notices.length < MAX_NOTICES_WAITING && this.#notices.push(record),
     };
     try {
       await inParallel(changes, WRITES_AT_ONCE, async (change) => {
@@ -100,7 +100,7 @@ export class BatchWriter {
   /** A fence moves the version of a Workload whose status cannot be written, so failures are counted by UID. */
   #noteFailure({ metadata }: KubeObject, error: unknown, { givesUp }: { givesUp: boolean }): void {
     const inARow = (this.#failures.get(metadata.uid)?.inARow ?? 0) + 1;
-    const backsOff = givesUp || inARow >= MOST_FAILURES_IN_A_ROW;
+    const backsOff = givesUp || inARow >= MAX_FAILURES_IN_A_ROW;
     this.#failures.set(metadata.uid, { inARow, backoffEndMs: backsOff ? performance.now() + BACKOFF_MS : 0 });
     if (givesUp) this.#givenUp.set(metadata.uid, metadata.resourceVersion);
     if (backsOff) log.warn("Writes keep failing", { object: displayName(metadata), reason: messageOf(error) });

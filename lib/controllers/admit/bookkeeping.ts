@@ -1,13 +1,8 @@
 import { configMaps, namespaces } from "../../model/api/core.ts";
-import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../model/api/kueue/cohort.ts";
-import { localQueues } from "../../model/api/kueue/local-queue.ts";
-import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
+import { admissionChecks, clusterQueues, cohorts, localQueues, resourceFlavors } from "../../model/api/kueue.ts";
 import { type MergePatch, mergePatch } from "../../model/api/merge-patch.ts";
-import { isBeingDeleted, type KubeObject } from "../../model/api/meta.ts";
+import { isBeingDeleted, type KubeObject, type Resource } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
-import type { Resource } from "../../model/api/resource.ts";
 import { managesAllJobsIn, selectorPatch } from "../../model/jobs/managed-namespaces.ts";
 import { checkNamesOf } from "../../model/jobs/route.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";

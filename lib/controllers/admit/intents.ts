@@ -4,10 +4,10 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import { isPassing, isRefusal } from "../../clients/kube/errors.ts";
 import { retryingBriefly } from "../../clients/kube/retry.ts";
 import { log } from "../../clients/services.ts";
-import { type Admission, type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { stringMap } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { resourceList } from "../../model/api/quantity.ts";
+import { type Admission, type Workload, workloads } from "../../model/api/workload.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
 
 /** The annotation on the Lease that holds the intents, as JSON. */

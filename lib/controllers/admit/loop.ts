@@ -14,7 +14,7 @@ import { WriteThrottle } from "./throttle.ts";
 import type { ManagerView, ViewWatcher } from "./view.ts";
 
 const SHORTEST_STAY_MS = 2000;
-const LONGEST_STAY_MS = 90_000;
+const MAX_STAY_MS = 90_000;
 const STAY_PER_LIST_MS = 20;
 /** A timer that is further off is left to the sweep. */
 const TIMER_HORIZON_MS = 20_000;
@@ -23,7 +23,7 @@ const LOOK_AGAIN_MS = 100;
 const FENCE_AGAIN_MS = 20_000;
 const ENTRIES_IN_A_SLICE = 48;
 /** Half of what an object's annotations may hold. */
-const MOST_INTENT_BYTES = 128_000;
+const MAX_INTENT_BYTES = 128_000;
 
 /** One writer's time with the Lease. */
 export class AdmissionLoop {
@@ -59,7 +59,7 @@ export class AdmissionLoop {
 
   /** Stays while changes keep coming: the dearer the list was, the longer. Says whether it finished its work. */
   async run(expectsMore: boolean): Promise<boolean> {
-    const stayMs = Math.min(LONGEST_STAY_MS, Math.max(SHORTEST_STAY_MS, STAY_PER_LIST_MS * this.#view.listMs));
+    const stayMs = Math.min(MAX_STAY_MS, Math.max(SHORTEST_STAY_MS, STAY_PER_LIST_MS * this.#view.listMs));
     let leaveAtMs = expectsMore ? this.#services.now() + stayMs : 0;
     while (this.#services.remainingMs() > TIME_TO_LEAVE_MS) {
       if (this.#services.now() - this.#lease.renewedAtMs > RENEW_EVERY_MS) await this.#lease.announce(this.intents);
@@ -110,7 +110,7 @@ export class AdmissionLoop {
     let bytes = 0;
     const batch = reservations.filter(({ next }, index) => {
       bytes += JSON.stringify(intentFor(next, next.status?.admission)).length;
-      return index === 0 || bytes < MOST_INTENT_BYTES;
+      return index === 0 || bytes < MAX_INTENT_BYTES;
     });
     const earlier = this.intents;
     if (batch.length) {

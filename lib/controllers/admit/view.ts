@@ -5,9 +5,8 @@ import { Unreachable } from "../../clients/kube/errors.ts";
 import { Mirror } from "../../clients/kube/mirror.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { DEFINITION_KINDS, definitionsFrom, isReadInOwnNamespace } from "../../model/api/definitions.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
-import type { KubeObject } from "../../model/api/meta.ts";
-import type { Resource } from "../../model/api/resource.ts";
+import type { KubeObject, Resource } from "../../model/api/meta.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
 
@@ -90,7 +89,7 @@ export class ManagerView {
   }
 }
 
-const LONGEST_WATCH_LAG_MS = 8000;
+const MAX_WATCH_LAG_MS = 8000;
 
 /** Lets the writer wait on its view. The watches open only when it first has to wait. */
 export class ViewWatcher {
@@ -130,7 +129,7 @@ export class ViewWatcher {
       waiting = waiting.filter(({ metadata }) => this.#view.shows(metadata));
       return !waiting.length;
     };
-    if (!(await this.until(allMoved, LONGEST_WATCH_LAG_MS)))
+    if (!(await this.until(allMoved, MAX_WATCH_LAG_MS)))
       throw new Unreachable("the manager", "its watch lags behind its writes");
   }
 

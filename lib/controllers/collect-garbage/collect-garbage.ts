@@ -6,11 +6,11 @@ import { reachableWorker, runsKueue, type Worker } from "../../clients/worker/co
 import { listCopies, removeCopy, removeOffer } from "../../clients/worker/copies.ts";
 import { CARRIED_KINDS, carries } from "../../clients/worker/dependencies.ts";
 import { holdsBrake } from "../../model/api/configuration.ts";
-import { multiKueueClusters } from "../../model/api/kueue/multikueue.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
+import { multiKueueClusters } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isOurs, judge, type Owner, stampOn } from "../../model/copies/copy.ts";
 import { type Job, prebuiltWorkloadOf } from "../../model/jobs/job.ts";
 import { templatesOf } from "../../model/jobs/pod-sets.ts";
@@ -18,7 +18,7 @@ import { referencesOf } from "../../model/jobs/references.ts";
 
 const WORKERS_AT_ONCE = 20;
 const DELETIONS_AT_ONCE = 8;
-const MOST_NAMED = 10;
+const MAX_NAMED = 10;
 
 /** What of this origin was on one worker. */
 interface OnWorker {
@@ -73,7 +73,7 @@ async function collectOn({ worker, carried, copies, offers }: OnWorker, onManage
     ({ object }) => !isOurs(onManager.owner, object) && !isGarbage(object, false, onManager),
   );
   if (foreign.length) {
-    const names = foreign.slice(0, MOST_NAMED).map(({ object }) => displayName(object.metadata));
+    const names = foreign.slice(0, MAX_NAMED).map(({ object }) => displayName(object.metadata));
     log.warn("Left alone: copies of this origin that this manager did not make", {
       cluster: worker.name,
       count: foreign.length,

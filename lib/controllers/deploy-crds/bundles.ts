@@ -1,7 +1,5 @@
-import { logRequests } from "../../model/api/berth/log-request.ts";
-import { placementPolicies } from "../../model/api/berth/placement-policy.ts";
-import { schedulingProfiles } from "../../model/api/berth/scheduling-profile.ts";
-import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { logRequests, schedulingProfiles, workerClusters } from "../../model/api/berth.ts";
+import { placementPolicies } from "../../model/api/placement-policy.ts";
 import { volcanoCrdOptions, volcanoQueues } from "../../model/api/volcano.ts";
 import { verticalPodAutoscalerCheckpoints, verticalPodAutoscalers } from "../../model/api/vpa.ts";
 import { BUNDLE_NAMES as NAMES } from "./bundle-names.ts";
@@ -17,7 +15,7 @@ import { resourceFlavorCrd, topologyCrd, workloadPriorityClassCrd } from "./kueu
 import { clusterQueueCrd, cohortCrd, localQueueCrd } from "./kueue/queues.ts";
 import { workloadCrd } from "./kueue/workload.ts";
 
-export const BERTH_CRDS: readonly CrdFacts[] = [
+const BERTH_CRDS: readonly CrdFacts[] = [
   {
     resource: workerClusters,
     description: "Berth's settings for the MultiKueueCluster of the same name, and what it knows of that worker.",
@@ -48,7 +46,7 @@ const common = {
 
 const TARGET = ".status.recommendation.containerRecommendations[0].target";
 
-export const VPA_CRDS: readonly CrdFacts[] = [
+const VPA_CRDS: readonly CrdFacts[] = [
   {
     ...common,
     resource: verticalPodAutoscalers,

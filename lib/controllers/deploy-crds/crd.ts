@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { objectMeta } from "../../model/api/meta.ts";
-import { apiGroup, type Resource, type ResourceType } from "../../model/api/resource.ts";
+import { apiGroup, objectMeta, type Resource, type ResourceType } from "../../model/api/meta.ts";
 import { type Manifest, toManifest } from "./manifest.ts";
 import { type Fields, type Schema, toOpenApi, withFields } from "./openapi.ts";
 

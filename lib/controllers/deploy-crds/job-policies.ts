@@ -1,5 +1,5 @@
+import type { Draft } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
-import type { Draft } from "../../model/api/resource.ts";
 import { makesJobs } from "../../model/jobs/job.ts";
 import type { FieldPath, JobKind } from "../../model/jobs/job-kind.ts";
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";

@@ -2,12 +2,19 @@ import * as z from "zod";
 import { pollUntil } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { isReflectedIn } from "../../model/api/merge-patch.ts";
-import { displayName, objectMeta } from "../../model/api/meta.ts";
+import {
+  apiVersionOf,
+  type Draft,
+  digestOf,
+  displayName,
+  groupOf,
+  objectMeta,
+  type Resource,
+  type ResourceType,
+} from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
-import { apiVersionOf, type Draft, groupOf, type Resource, type ResourceType } from "../../model/api/resource.ts";
-import { digestOf } from "../../model/api/short-name.ts";
 
-const LONGEST_WAIT_MS = 120_000;
+const MAX_WAIT_MS = 120_000;
 
 /** Asks until `obstacle` gives nothing. Throws the last obstacle if that takes over two minutes. */
 export async function waitUntilClear(obstacle: () => Promise<string | undefined>): Promise<void> {
@@ -16,7 +23,7 @@ export async function waitUntilClear(obstacle: () => Promise<string | undefined>
     found = await obstacle();
     return found === undefined;
   };
-  if (!(await pollUntil(LONGEST_WAIT_MS, isClear))) throw new Error(`After ${LONGEST_WAIT_MS / 1000} s, ${found}.`);
+  if (!(await pollUntil(MAX_WAIT_MS, isClear))) throw new Error(`After ${MAX_WAIT_MS / 1000} s, ${found}.`);
 }
 
 /** A whole object, as it would stand in a YAML file. */

@@ -2,7 +2,7 @@ import { readConfiguration } from "../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { admissionPolicies, admissionPolicyBindings } from "../../model/api/admission-registration.ts";
 import { namespaces } from "../../model/api/core.ts";
-import type { Draft } from "../../model/api/resource.ts";
+import type { Draft } from "../../model/api/meta.ts";
 import { selectorPatch } from "../../model/jobs/managed-namespaces.ts";
 import { LOG_POLICY } from "../../model/webhooks/log-policy.ts";
 import { NO_TOPOLOGY } from "../../model/webhooks/unsupported.ts";
@@ -62,7 +62,7 @@ function policyFor(name: string, action: "Deny" | "Warn", checks: Readonly<Recor
   return { policy: { metadata, spec }, binding: { metadata, spec: { policyName: name, validationActions: [action] } } };
 }
 
-export const WORKLOAD_POLICIES: readonly { policy: Draft; binding: Draft }[] = [
+const WORKLOAD_POLICIES: readonly { policy: Draft; binding: Draft }[] = [
   policyFor("berth-workloads", "Deny", REFUSALS),
   policyFor("berth-workload-features", "Warn", WARNINGS),
 ];

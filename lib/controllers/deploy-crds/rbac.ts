@@ -183,7 +183,7 @@ const runtimeOnWorker = (): PolicyRule[] => [
 ];
 
 /** Rights on a worker that are granted only on request, each as a role of its own. */
-export const WORKER_EXTRAS = {
+const WORKER_EXTRAS = {
   createNamespaces: { name: "berth-worker-create-namespaces", rules: [may(["create"], "", ["namespaces"])] },
   carry: {
     name: "berth-worker-carry",

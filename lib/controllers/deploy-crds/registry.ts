@@ -1,6 +1,6 @@
 import { webhookUrl } from "../../clients/manager/path-keys.ts";
 import { mutatingWebhooks, validatingWebhooks } from "../../model/api/admission-registration.ts";
-import type { Draft, Resource } from "../../model/api/resource.ts";
+import type { Draft, Resource } from "../../model/api/meta.ts";
 import { volcanoQueues } from "../../model/api/volcano.ts";
 import { managerHookRegistrations } from "../../model/webhooks/change-hook.ts";
 import { jobRegistrations } from "../../model/webhooks/job-registrations.ts";

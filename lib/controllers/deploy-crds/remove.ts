@@ -7,9 +7,9 @@ import { KEYS_SECRET } from "../../clients/manager/path-keys.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { mutatingWebhooks, validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { type ConfigMap, configMaps, leases, secrets } from "../../model/api/core.ts";
-import { workloads } from "../../model/api/kueue/workload.ts";
 import { displayName } from "../../model/api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../../model/api/names.ts";
+import { workloads } from "../../model/api/workload.ts";
 import { isIn, targetCluster } from "../../model/workload/phase.ts";
 import { clearWorkers, releaseWorkers, unreachableWorkers } from "./clear-workers.ts";
 import { FINALIZED_KINDS, stripFinalizers } from "./destroy.ts";
@@ -28,7 +28,7 @@ export const REMOVE_BY_HAND = `kubectl delete mutatingwebhookconfigurations,vali
 
 const warningsIf = (warnings: string[]) => (warnings.length ? { warnings } : {});
 
-const MOST_NAMES_SHOWN = 5;
+const MAX_NAMES_SHOWN = 5;
 /** Longer than a function remembers who owns the manager. */
 const STAND_BY_MS = 6000;
 
@@ -55,7 +55,7 @@ async function judge(installer: Installer, force: boolean): Promise<RemovalVerdi
     const note = waiting ? ` Waiting for a worker: ${waiting}. Without Berth or Kueue, submit those anew.` : "";
     return { allowed: true, message: `No job is dispatched.${note}` };
   }
-  const names = dispatched.slice(0, MOST_NAMES_SHOWN).map(({ metadata }) => displayName(metadata));
+  const names = dispatched.slice(0, MAX_NAMES_SHOWN).map(({ metadata }) => displayName(metadata));
   const stranded = `Workloads on workers: ${dispatched.length} (${names.join(", ")}${dispatched.length > names.length ? ", ..." : ""}). Without Berth their jobs never report back, since managedBy is immutable.`;
   if (force) return { allowed: true, message: stranded };
   const patch = `kubectl -n ${installer.parameters.namespace} annotate configmap ${CONTROL_CONFIG_MAP} forceRemove=true`;

@@ -7,10 +7,10 @@ import { type JobOnWorker, judgeByItsWorkload, readCopy, removeAndWait } from ".
 import { carryAlong, ensureNamespace, missingOn } from "../../clients/worker/dependencies.ts";
 import { DEFAULT_CONFIGURATION } from "../../model/api/configuration.ts";
 import { type ResourceQuota, resourceQuotas } from "../../model/api/core.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { Draft } from "../../model/api/meta.ts";
 import { displayName, isBeingDeleted } from "../../model/api/meta.ts";
 import { formatAmount, toAmount } from "../../model/api/quantity.ts";
-import type { Draft } from "../../model/api/resource.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { copyOf, isCurrent, isHeld, isOurs, stampOn, wasMadeFor } from "../../model/copies/copy.ts";
 import { droppedFields } from "../../model/jobs/dropped-fields.ts";
 import type { Job } from "../../model/jobs/job.ts";

@@ -3,16 +3,16 @@ import { save } from "../../clients/kube/save.ts";
 import type { Worker } from "../../clients/worker/connect.ts";
 import { type JobOnWorker, judgeByItsWorkload, removeOffer } from "../../clients/worker/copies.ts";
 import { conditionOf, holds } from "../../model/api/conditions.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { isBeingDeleted, type KubeObject } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isCurrent, isOurs, type Owner, stampFor, UNCLAIMED_WORKLOAD } from "../../model/copies/copy.ts";
 import { withValueAt } from "../../model/jobs/field-path.ts";
 import { type Job, prebuiltWorkloadOf } from "../../model/jobs/job.ts";
 import type { JobObject } from "../../model/jobs/job-kind.ts";
 import { resourceOf } from "../../model/jobs/kinds.ts";
 import { podSetsOf } from "../../model/jobs/pod-sets.ts";
-import { holdsQuota, isIn, phaseOf } from "../../model/workload/phase.ts";
+import { holdsQuota, isIn } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import { outcomeOf } from "../../model/workload/transitions.ts";
 import type { Hold } from "./create-copy.ts";
@@ -44,11 +44,10 @@ function reasonBehindPending(message: string): string {
 }
 
 export function replyIn(offer: Workload, nowMs: number): Reply {
-  const phase = phaseOf(offer);
-  if (phase.name === "Starting" || phase.name === "Running") return { kind: "admitted" };
-  if (phase.name === "Finished" || !offer.spec.active)
+  if (holds(offer, "Admitted") && !holds(offer, "Evicted")) return { kind: "admitted" };
+  if (isIn(offer, "Finished") || !offer.spec.active)
     return { kind: "refused", why: whyEnded(offer) ?? "its Kueue deactivated it" };
-  if (phase.reservation) return { kind: "deciding" };
+  if (holds(offer, "QuotaReserved")) return { kind: "deciding" };
   const { reason = "PendingEvaluation", message = "" } = conditionOf(offer, "QuotaReserved") ?? {};
   const kind = REPLY_TO[reason === "Pending" ? reasonBehindPending(message) : reason] ?? "declined";
   if (kind !== "unanswered") return kind === "deciding" ? { kind } : { kind, why: message };

@@ -1,4 +1,4 @@
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import { whyOutOfDate } from "../../model/jobs/next-job-step.ts";
 import { stillFits } from "../../model/jobs/workload-for.ts";

@@ -8,9 +8,9 @@ import {
   removeAndWait,
   setFinalizer,
 } from "../../clients/worker/copies.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { mergePatch } from "../../model/api/merge-patch.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { failureOrDeletionFirst, hasFinalizer, isCurrent, isHeld, resultOf } from "../../model/copies/copy.ts";
 import { hasLapsed, withRunLease } from "../../model/copies/run-lease.ts";
 import { isSuspended, type Job, withSuspend } from "../../model/jobs/job.ts";

@@ -6,9 +6,9 @@ import { POD_WAIT_MS, podsAreGone, recordOnJob, showStopped } from "../../client
 import { log, type Services } from "../../clients/services.ts";
 import { reachableWorker, readProtocol, reportFailedContact, type Unusable } from "../../clients/worker/connect.ts";
 import { cleanUp, type JobOnWorker } from "../../clients/worker/copies.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { messageOf } from "../../model/api/problems.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { protocolOf } from "../../model/copies/copy.ts";
 import { endedAtMs, type Job } from "../../model/jobs/job.ts";
 import { Contradiction } from "../../model/jobs/pod-additions.ts";

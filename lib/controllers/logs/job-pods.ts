@@ -12,9 +12,9 @@ import { templatesOf } from "../../model/jobs/pod-sets.ts";
 import { isInTrouble, type ObservedPod, observedPods, shortMessage, stateOf } from "./pod-state.ts";
 import { NotOfTheJob, type PodEvent, type PodState, type PodsAnswer } from "./protocol.ts";
 
-const MOST_PODS = 500;
-const MOST_PODS_WITH_EVENTS = 10;
-const MOST_EVENTS = 100;
+const MAX_PODS = 500;
+const MAX_PODS_WITH_EVENTS = 10;
+const MAX_EVENTS = 100;
 
 /** Where one Workload's pods are. */
 export interface Site {
@@ -81,14 +81,14 @@ export async function readPods(site: Site): Promise<PodsAnswer> {
     .filter((pod) => belongs(site, owners, pod))
     .map((pod) => ({ uid: pod.metadata.uid, state: stateOf(pod) }))
     .sort((a, b) => Number(isInTrouble(b.state)) - Number(isInTrouble(a.state)) || oldestFirst(a.state, b.state));
-  const subjects = [...(job ? [job.object.metadata] : []), ...ranked.slice(0, MOST_PODS_WITH_EVENTS)];
+  const subjects = [...(job ? [job.object.metadata] : []), ...ranked.slice(0, MAX_PODS_WITH_EVENTS)];
   const events = (await all(subjects.map(({ uid }) => eventsAbout(site, uid)))).flat();
   return {
     pods: ranked
-      .slice(0, MOST_PODS)
+      .slice(0, MAX_PODS)
       .map(({ state }) => state)
       .sort(oldestFirst),
     podCount: ranked.length,
-    events: events.sort((a, b) => Date.parse(a.at) - Date.parse(b.at)).slice(-MOST_EVENTS),
+    events: events.sort((a, b) => Date.parse(a.at) - Date.parse(b.at)).slice(-MAX_EVENTS),
   };
 }

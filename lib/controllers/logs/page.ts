@@ -2,7 +2,7 @@ import type { Cursor, LogsQuestion } from "./protocol.ts";
 
 // Together, and with every character escaped, these stay under Lambda's 6 MB for a response.
 export const PAGE_CHARACTERS = 256 * 1024;
-export const LONGEST_LINE = 256 * 1024;
+export const MAX_LINE = 256 * 1024;
 
 export interface Page {
   readonly text: string;
@@ -14,7 +14,7 @@ export interface Page {
 async function* linesIn(chunks: AsyncIterable<string> | Iterable<string>, hasEnded: boolean): AsyncGenerator<string> {
   let rest = "";
   for await (const chunk of chunks) {
-    const lines = (rest + chunk).split("\n").map((line) => line.slice(0, LONGEST_LINE));
+    const lines = (rest + chunk).split("\n").map((line) => line.slice(0, MAX_LINE));
     rest = lines.pop() ?? "";
     yield* lines;
   }

@@ -1,15 +1,15 @@
 import * as z from "zod";
 import { pods } from "../../model/api/core.ts";
+import type { Resource } from "../../model/api/meta.ts";
 import { objectMeta } from "../../model/api/meta.ts";
-import type { Resource } from "../../model/api/resource.ts";
 import type { ContainerState, PodState } from "./protocol.ts";
 
-const LONGEST_MESSAGE = 500;
+const MAX_MESSAGE = 500;
 const DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container";
 
 export const shortMessage = z
   .string()
-  .transform((text) => text.slice(0, LONGEST_MESSAGE))
+  .transform((text) => text.slice(0, MAX_MESSAGE))
   .optional();
 
 const cause = z.object({ reason: z.string().optional(), message: shortMessage });

@@ -7,9 +7,7 @@ import type { ManagerAccess } from "../../clients/services.ts";
 import { admissionPolicies, admissionPolicyBindings } from "../../model/api/admission-registration.ts";
 import { leases } from "../../model/api/core.ts";
 import { isReflectedIn } from "../../model/api/merge-patch.ts";
-import { type ObjectMeta, objectMeta } from "../../model/api/meta.ts";
-import { apiVersionOf, type ResourceType } from "../../model/api/resource.ts";
-import { digestOf } from "../../model/api/short-name.ts";
+import { apiVersionOf, digestOf, type ObjectMeta, objectMeta, type ResourceType } from "../../model/api/meta.ts";
 import { LOG_POLICY, LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
 
 /**

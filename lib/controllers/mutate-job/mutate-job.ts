@@ -5,7 +5,7 @@ import { isPartOfQueuedJob } from "../../clients/manager/jobs.ts";
 import { readRoute } from "../../clients/manager/queues.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { namespaces } from "../../model/api/core.ts";
-import { localQueues } from "../../model/api/kueue/local-queue.ts";
+import { localQueues } from "../../model/api/kueue.ts";
 import { KUEUE, MARK, OPTION } from "../../model/api/names.ts";
 import { describeProblems } from "../../model/api/problems.ts";
 import { leaseSeconds, SHORTEST_SAFE_LEASE_SECONDS } from "../../model/copies/run-lease.ts";

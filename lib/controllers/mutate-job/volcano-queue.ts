@@ -1,7 +1,7 @@
 import { all } from "../../clients/async.ts";
 import { listServedQueues, listWorkerNames } from "../../clients/manager/volcano.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
-import { type ClusterQueue, clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
+import { type ClusterQueue, clusterQueues } from "../../model/api/kueue.ts";
 import type { Labels } from "../../model/api/selector.ts";
 import { CLOSED_ANNOTATION, DEFAULT_QUEUE, VOLCANO } from "../../model/api/volcano.ts";
 import { nameTakenMessage, projectedName, sourceOf } from "../../scheduling/volcano/projected.ts";

@@ -3,17 +3,18 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import { saveStatus } from "../../clients/kube/save.ts";
 import type { Services } from "../../clients/services.ts";
 import { holds, type Verdict, withVerdicts } from "../../model/api/conditions.ts";
-import { type AdmissionCheck, admissionChecks } from "../../model/api/kueue/admission-check.ts";
 import {
+  type AdmissionCheck,
+  admissionChecks,
   type MultiKueueCluster,
   type MultiKueueConfig,
   multiKueueClusters,
   multiKueueConfigs,
-} from "../../model/api/kueue/multikueue.ts";
+} from "../../model/api/kueue.ts";
 import { isDispatchCheck } from "../../model/jobs/route.ts";
 
 const WRITES_AT_ONCE = 8;
-const MOST_ROUNDS = 5;
+const MAX_ROUNDS = 5;
 
 export function checkVerdict(
   { spec }: AdmissionCheck,
@@ -39,7 +40,7 @@ export function checkVerdict(
 
 /** Says whether it wrote. It reads again after each write, since another invocation may have seen newer clusters and written nothing. */
 export async function updateChecks({ manager, now }: Services): Promise<boolean> {
-  for (let round = 0; round < MOST_ROUNDS; round++) {
+  for (let round = 0; round < MAX_ROUNDS; round++) {
     const [checks, configs, clusters] = await all([
       manager.list(admissionChecks),
       manager.list(multiKueueConfigs),

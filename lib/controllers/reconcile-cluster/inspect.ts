@@ -2,7 +2,7 @@ import { all } from "../../clients/async.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { type Liveness, readProtocol, readVersion, type Worker } from "../../clients/worker/connect.ts";
 import { listCopies } from "../../clients/worker/copies.ts";
-import type { NodeShape } from "../../model/api/berth/worker-cluster.ts";
+import type { NodeShape } from "../../model/api/berth.ts";
 import { nodes, type Pod, pods } from "../../model/api/core.ts";
 import { isHeld, isOursFor, type Owner, type Protocol } from "../../model/copies/copy.ts";
 import type { Job } from "../../model/jobs/job.ts";

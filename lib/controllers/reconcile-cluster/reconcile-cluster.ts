@@ -14,9 +14,9 @@ import {
   type Worker,
 } from "../../clients/worker/connect.ts";
 import { releaseCopies, renewRunLeases } from "../../clients/worker/copies.ts";
-import { type WorkerCluster, workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
 import type { Detail } from "../../model/api/events.ts";
-import type { MultiKueueCluster } from "../../model/api/kueue/multikueue.ts";
+import type { MultiKueueCluster } from "../../model/api/kueue.ts";
 import { MARK } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import type { Owner } from "../../model/copies/copy.ts";
@@ -33,7 +33,7 @@ import { ensureHook } from "./worker-hook.ts";
 /** A worker that has just stopped answering is tried again after this, so that a blip does not cost a whole minute. */
 const SECOND_LOOK_MS = 5000;
 const SECOND_LOOKS_FOR_MS = 30_000;
-const LONGEST_WAIT_MS = 20_000;
+const MAX_WAIT_MS = 20_000;
 const HOOK_LAG_MS = 30_000;
 const PROMPT_SURVEY_MS = 3000;
 const NEVER = Number.POSITIVE_INFINITY;
@@ -201,7 +201,7 @@ export async function reconcileCluster(services: Services, { name, after }: Deta
   if (after?.plural === "multikueueclusters") await services.publish([{ type: "QueueChanged" }]);
 
   const waitMs = lookAgainAtMs - services.now();
-  if (waitMs > Math.min(LONGEST_WAIT_MS, remainingMs() - SECOND_LOOK_MS)) return;
+  if (waitMs > Math.min(MAX_WAIT_MS, remainingMs() - SECOND_LOOK_MS)) return;
   await sleep(Math.max(0, waitMs));
   await services.publish([{ type: "ClusterChanged", name }]);
 }

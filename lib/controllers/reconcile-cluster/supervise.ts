@@ -6,13 +6,13 @@ import { commit } from "../../clients/manager/commit.ts";
 import { readRoute } from "../../clients/manager/queues.ts";
 import type { Services } from "../../clients/services.ts";
 import type { Worker } from "../../clients/worker/connect.ts";
-import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../model/api/berth.ts";
 import { conditionOf, heldSinceMs } from "../../model/api/conditions.ts";
 import type { Pod } from "../../model/api/core.ts";
 import { formatDuration } from "../../model/api/duration.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { toTimestamp } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isCurrent, isHeld, type Owner, stampOn } from "../../model/copies/copy.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import { startTimeoutMs } from "../../model/jobs/route.ts";
@@ -25,7 +25,7 @@ import { claimedOn } from "./lost-worker.ts";
 
 const WRITES_AT_ONCE = 8;
 const COOLDOWN_MS = 15 * 60_000;
-const MOST_COOLDOWNS = 50;
+const MAX_COOLDOWNS = 50;
 
 const evict = (services: Services, workload: Workload, eviction: Eviction) =>
   commit(services, workload, evicted(workload, eviction, services.now()));
@@ -54,7 +54,7 @@ function coolDown(services: Services, name: string, shape: string): Promise<unkn
   return retrying(services.remainingMs, async () => {
     const record = await services.manager.get(workerClusters, { name });
     const others = record?.status?.cooldowns?.filter((each) => each.shape !== shape) ?? [];
-    const cooldowns = [...others, { shape, until: toTimestamp(services.now() + COOLDOWN_MS) }].slice(-MOST_COOLDOWNS);
+    const cooldowns = [...others, { shape, until: toTimestamp(services.now() + COOLDOWN_MS) }].slice(-MAX_COOLDOWNS);
     return record && saveStatus(services.manager, workerClusters, record, { ...record.status, cooldowns });
   });
 }

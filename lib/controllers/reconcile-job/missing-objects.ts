@@ -3,9 +3,9 @@ import { readRoute } from "../../clients/manager/queues.ts";
 import type { Services } from "../../clients/services.ts";
 import { ifReconfigured, reachableWorker, reportFailedContact, type Worker } from "../../clients/worker/connect.ts";
 import { missingOn } from "../../clients/worker/dependencies.ts";
-import { multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import { multiKueueConfigs } from "../../model/api/kueue.ts";
 import { KUEUE } from "../../model/api/names.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { type Job, managedByOf } from "../../model/jobs/job.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 

@@ -7,9 +7,9 @@ import { isPartOfQueuedJob, podsAreGone, recordOnJob, saveJob, showOutcome } fro
 import { readPriority } from "../../clients/manager/queues.ts";
 import type { Services } from "../../clients/services.ts";
 import type { Detail } from "../../model/api/events.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { controllerOf, isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isOrphaned, type Job, jobNameOf, withSuspend, workloadNameFor, workloadNameOf } from "../../model/jobs/job.ts";
 import { kindNamed, kindOfOwner, resourceOf } from "../../model/jobs/kinds.ts";
 import { systemNamespaces } from "../../model/jobs/managed-namespaces.ts";

@@ -2,41 +2,43 @@ import { all } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { listServedQueues, listWorkerNames } from "../../clients/manager/volcano.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
-import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../model/api/berth.ts";
 import { nodes } from "../../model/api/core.ts";
-import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
-import { type ClusterQueue, clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../model/api/kueue/cohort.ts";
-import { multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
-import { workloads } from "../../model/api/kueue/workload.ts";
-import type { KubeObject } from "../../model/api/meta.ts";
-import type { Resource } from "../../model/api/resource.ts";
+import {
+  admissionChecks,
+  type ClusterQueue,
+  clusterQueues,
+  cohorts,
+  multiKueueConfigs,
+  resourceFlavors,
+} from "../../model/api/kueue.ts";
+import type { KubeObject, Resource } from "../../model/api/meta.ts";
 import type { Queue } from "../../model/api/volcano.ts";
+import { workloads } from "../../model/api/workload.ts";
 import { type Census, reportedJobs, takeCensus } from "../../scheduling/volcano/census.ts";
 import { type Capacity, fleetCapacity, managerCapacity } from "../../scheduling/volcano/pool.ts";
 import { projectedName, SHARED_NAME, sourceOf } from "../../scheduling/volcano/projected.ts";
 import { nameOf, QueueTree } from "../../scheduling/volcano/tree.ts";
 
 /** A MultiKueueConfig holds no more. */
-const MOST_WORKERS = 20;
+const MAX_WORKERS = 20;
 
 /** The workers that take Volcano jobs, and what they offer. */
-export async function readFleet({ manager, parameters }: ManagerAccess, nowMs: number) {
+async function readFleet({ manager, parameters }: ManagerAccess, nowMs: number) {
   const [names, known] = await all([listWorkerNames(manager), manager.list(workerClusters)]);
-  const workers = names.slice(0, MOST_WORKERS);
+  const workers = names.slice(0, MAX_WORKERS);
   if (!workers.length) return { workers, capacity: managerCapacity((await manager.list(nodes)).items) };
   const { amounts, source } = fleetCapacity({
     workers: workers.map((name) => known.items.find(({ metadata }) => metadata.name === name)),
     lostBeforeMs: nowMs - parameters.workerLostTimeout,
   });
-  const leftOut = names.length > MOST_WORKERS ? `, the first by name of ${names.length}` : "";
+  const leftOut = names.length > MAX_WORKERS ? `, the first by name of ${names.length}` : "";
   return { workers, capacity: { amounts, source: source + leftOut } };
 }
 
 const CHEAP_CENSUS_WORKLOADS = 300;
 const REST_PER_WORKLOAD_MS = 10;
-const LONGEST_REST_MS = 45_000;
+const MAX_REST_MS = 45_000;
 
 export interface Stored {
   readonly resource: Resource;
@@ -74,7 +76,7 @@ function mayHaveDrained(tree: QueueTree, owned: readonly ClusterQueue[]): boolea
 async function readCensus(manager: KubeClient, tree: QueueTree, owned: readonly ClusterQueue[]) {
   if (mayHaveDrained(tree, owned)) manager.cache.forget("census");
   let census: Census | undefined;
-  const restMs = (count: number) => Math.min((count - CHEAP_CENSUS_WORKLOADS) * REST_PER_WORKLOAD_MS, LONGEST_REST_MS);
+  const restMs = (count: number) => Math.min((count - CHEAP_CENSUS_WORKLOADS) * REST_PER_WORKLOAD_MS, MAX_REST_MS);
   await manager.cache.get("census", restMs, async () => {
     const { items } = await manager.list(workloads);
     const names = [...tree.queues.map(nameOf).map(projectedName), ...owned.map(({ metadata }) => metadata.name)];

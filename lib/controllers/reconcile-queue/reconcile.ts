@@ -5,8 +5,7 @@ import { awaitCommit } from "../../clients/kube/pending-write.ts";
 import { retrying } from "../../clients/kube/retry.ts";
 import { log, type Services } from "../../clients/services.ts";
 import type { BerthEvent, Detail } from "../../model/api/events.ts";
-import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
-import { multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
+import { admissionChecks, multiKueueConfigs } from "../../model/api/kueue.ts";
 import { DEFAULT_QUEUE, ROOT_QUEUE, volcanoQueues } from "../../model/api/volcano.ts";
 import { builtInQueue, nameOf } from "../../scheduling/volcano/tree.ts";
 import { type Observed, observe } from "./observe.ts";
@@ -14,7 +13,7 @@ import { type Projection, project } from "./project.ts";
 import { statusOf, statusPatch } from "./status.ts";
 import { planWrites, type Write } from "./writes.ts";
 
-const MOST_PASSES = 8;
+const MAX_PASSES = 8;
 const STATUS_WRITES_AT_ONCE = 8;
 
 /** Tells whether anything changed: a CRD that Berth did not install may drop all that a patch holds. */
@@ -92,7 +91,7 @@ async function pass(services: Services): Promise<"settled" | "wrote"> {
  */
 export async function reconcileQueues(services: Services, { after }: Detail<"QueueChanged">): Promise<void> {
   await awaitCommit(services.manager, after);
-  for (let passes = 0; passes < MOST_PASSES; passes++) {
+  for (let passes = 0; passes < MAX_PASSES; passes++) {
     if ((await retrying(services.remainingMs, () => pass(services))) === "settled") return;
   }
   await services.publish([{ type: "QueueChanged" }]);

@@ -1,5 +1,5 @@
 import { conditionOf, type Verdict, withVerdicts } from "../../model/api/conditions.ts";
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
+import type { ClusterQueue } from "../../model/api/kueue.ts";
 import { type Amounts, formatAmount, formatAmounts, toAmount } from "../../model/api/quantity.ts";
 import type { Queue, QueueStatus } from "../../model/api/volcano.ts";
 import { reportedJobs } from "../../scheduling/volcano/census.ts";

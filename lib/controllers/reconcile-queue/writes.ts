@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import type { Target } from "../../clients/kube/client.ts";
-import { resourceGroup } from "../../model/api/kueue/quota.ts";
+import { resourceGroup } from "../../model/api/kueue.ts";
 import type { MergePatch } from "../../model/api/merge-patch.ts";
+import type { Draft, Resource } from "../../model/api/meta.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { toAmount } from "../../model/api/quantity.ts";
-import type { Draft, Resource } from "../../model/api/resource.ts";
 import { sourceOf } from "../../scheduling/volcano/projected.ts";
 import { quotasIn } from "../../scheduling/volcano/quotas.ts";
 import type { Wanted } from "../../scheduling/volcano/wanted.ts";

@@ -1,9 +1,9 @@
 import { all } from "../../clients/async.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import type { ObjectMeta } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import { JOB_KINDS, resourceOf } from "../../model/jobs/kinds.ts";
 import { systemNamespaces } from "../../model/jobs/managed-namespaces.ts";

@@ -1,7 +1,7 @@
 import { dispatchDue, jobChanged } from "../../clients/manager/commit.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { controllerOf, displayName } from "../../model/api/meta.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import {
   isOrphaned,
   isSuspended,

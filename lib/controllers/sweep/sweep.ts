@@ -4,10 +4,9 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import { retrying } from "../../clients/kube/retry.ts";
 import { isPaused, readConfiguration } from "../../clients/manager/control.ts";
 import { log, type Services } from "../../clients/services.ts";
-import { hasExpired, logRequests } from "../../model/api/berth/log-request.ts";
-import { workerClusters } from "../../model/api/berth/worker-cluster.ts";
+import { hasExpired, logRequests, workerClusters } from "../../model/api/berth.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
-import { multiKueueClusters } from "../../model/api/kueue/multikueue.ts";
+import { multiKueueClusters } from "../../model/api/kueue.ts";
 import { ALL_WORKERS_LOST } from "../../model/api/metric-names.ts";
 import { volcanoQueues } from "../../model/api/volcano.ts";
 import { holdsQuota, isIn } from "../../model/workload/phase.ts";
@@ -18,7 +17,7 @@ import { forOwnerless, laggardsIn } from "./out-of-step.ts";
 import { expired } from "./retention.ts";
 
 const DELETIONS_AT_ONCE = 8;
-const MOST_DELETIONS = 2000;
+const MAX_DELETIONS = 2000;
 const MAX_EXPIRED_LOG_REQUESTS = 1000;
 
 /** Deletes the LogRequests that a command left behind when it was killed. */
@@ -69,7 +68,7 @@ async function sweepJobs(services: Services): Promise<Set<string>> {
   emitMetric("PendingWorkloads", live.length - holders.length);
   emitMetric("ReservingWorkloads", holders.length);
 
-  const due = expired(inventory, configuration, services.now()).slice(0, MOST_DELETIONS);
+  const due = expired(inventory, configuration, services.now()).slice(0, MAX_DELETIONS);
   if (due.length && !(await isPaused(services)))
     await inParallel(due, DELETIONS_AT_ONCE, ({ location, target }) =>
       ignoring([409], manager.delete(location, target)),

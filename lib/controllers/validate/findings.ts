@@ -1,17 +1,19 @@
 import { parseConfiguration } from "../../model/api/configuration.ts";
 import { type ConfigMap, configMaps } from "../../model/api/core.ts";
-import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../model/api/kueue/cohort.ts";
-import { localQueues } from "../../model/api/kueue/local-queue.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
-import { provisioningRequestConfigs } from "../../model/api/kueue/provisioning-request-config.ts";
-import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
-import { topologies } from "../../model/api/kueue/topology.ts";
-import type { KubeObject } from "../../model/api/meta.ts";
+import {
+  admissionChecks,
+  clusterQueues,
+  cohorts,
+  localQueues,
+  multiKueueClusters,
+  multiKueueConfigs,
+  provisioningRequestConfigs,
+  resourceFlavors,
+  topologies,
+} from "../../model/api/kueue.ts";
+import type { KubeObject, Resource } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
 import { describeProblems } from "../../model/api/problems.ts";
-import type { Resource } from "../../model/api/resource.ts";
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import * as unsupported from "../../model/webhooks/unsupported.ts";
 import { flavorProblems } from "./label-problems.ts";
@@ -26,7 +28,7 @@ export interface Findings {
 
 type Check = (object: unknown, before: unknown) => Findings;
 
-const MOST_PROBLEMS_SHOWN = 10;
+const MAX_PROBLEMS_SHOWN = 10;
 const NOTHING: Findings = { problems: [], warnings: [] };
 const none = () => [];
 
@@ -85,6 +87,6 @@ export function reviewKueueObject({ kind, object, oldObject }: AdmissionRequest)
   if (!object) return allow;
   const { problems, warnings } = findingsFor(kind.kind, object, oldObject);
   if (!problems.length) return { allowed: true, warnings };
-  const more = problems.length - MOST_PROBLEMS_SHOWN;
-  return deny(problems.slice(0, MOST_PROBLEMS_SHOWN).join("; ") + (more > 0 ? `; and ${more} more` : ""));
+  const more = problems.length - MAX_PROBLEMS_SHOWN;
+  return deny(problems.slice(0, MAX_PROBLEMS_SHOWN).join("; ") + (more > 0 ? `; and ${more} more` : ""));
 }

@@ -1,13 +1,12 @@
-import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
+import type { ResourceFlavor } from "../../model/api/kueue.ts";
 import type { LabelSelector, Labels } from "../../model/api/selector.ts";
 
 const NAME = /^([A-Za-z0-9][\w.-]{0,61})?[A-Za-z0-9]$/;
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
-const LONGEST_PREFIX = 253;
+const MAX_PREFIX = 253;
 const NAME_RULE = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
 
-const isPrefix = (text: string) =>
-  text.length <= LONGEST_PREFIX && text.split(".").every((part) => DNS_LABEL.test(part));
+const isPrefix = (text: string) => text.length <= MAX_PREFIX && text.split(".").every((part) => DNS_LABEL.test(part));
 
 export function* labelKeyProblems(path: string, key: string): Generator<string> {
   const slash = key.indexOf("/");

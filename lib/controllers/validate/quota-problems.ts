@@ -1,11 +1,9 @@
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { Cohort } from "../../model/api/kueue/cohort.ts";
-import type { ResourceGroup } from "../../model/api/kueue/quota.ts";
+import type { ClusterQueue, Cohort, ResourceGroup } from "../../model/api/kueue.ts";
 import { type Quantity, toNanos } from "../../model/api/quantity.ts";
 import { labelKeyProblems, selectorProblems } from "./label-problems.ts";
 
-const MOST_IN_ALL_GROUPS = 256;
-const MOST_QUOTAS_IN_A_GROUP = 512;
+const MAX_IN_ALL_GROUPS = 256;
+const MAX_QUOTAS_IN_A_GROUP = 512;
 
 type Quota = ResourceGroup["flavors"][number]["resources"][number];
 
@@ -68,13 +66,13 @@ function* groupProblems(groups: readonly ResourceGroup[], place: Place): Generat
 function* sizeProblems(groups: readonly ResourceGroup[]): Generator<string> {
   for (const field of ["flavors", "coveredResources"] as const) {
     const total = groups.reduce((sum, group) => sum + group[field].length, 0);
-    if (total > MOST_IN_ALL_GROUPS)
-      yield `spec.resourceGroups: ${total} ${field} in all; the most is ${MOST_IN_ALL_GROUPS}`;
+    if (total > MAX_IN_ALL_GROUPS)
+      yield `spec.resourceGroups: ${total} ${field} in all; the most is ${MAX_IN_ALL_GROUPS}`;
   }
   for (const [at, { flavors }] of groups.entries()) {
     const total = flavors.reduce((sum, { resources }) => sum + resources.length, 0);
-    if (total > MOST_QUOTAS_IN_A_GROUP) {
-      yield `spec.resourceGroups[${at}]: ${total} pairs of flavor and resource; the most is ${MOST_QUOTAS_IN_A_GROUP}`;
+    if (total > MAX_QUOTAS_IN_A_GROUP) {
+      yield `spec.resourceGroups[${at}]: ${total} pairs of flavor and resource; the most is ${MAX_QUOTAS_IN_A_GROUP}`;
     }
   }
 }

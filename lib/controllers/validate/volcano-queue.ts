@@ -10,7 +10,7 @@ import { builtInQueue, nameOf, parentNameOf, QueueTree } from "../../scheduling/
 import { hierarchyOf, hierarchyProblems, ignoredFieldWarnings, quotaProblems, rootProblems } from "./volcano-spec.ts";
 import { deletionProblem, nestingProblems, placeProblems } from "./volcano-tree.ts";
 
-const MOST_PROBLEMS_SHOWN = 5;
+const MAX_PROBLEMS_SHOWN = 5;
 
 const quotasOf = (queue: Queue) => QUOTA_FIELDS.map((field) => writtenQuota(queue, field));
 
@@ -49,7 +49,7 @@ export function validateQueue(request: AdmissionRequest, stored: readonly Queue[
   const queue = parsed.data;
   const tree = new QueueTree([builtInQueue(DEFAULT_QUEUE), ...stored, queue]);
   const problems = problemsOf(tree, queue, withoutStatus(request.oldObject).data);
-  if (problems.length) return deny(`Queue ${nameOf(queue)}: ${problems.slice(0, MOST_PROBLEMS_SHOWN).join(" ")}`);
+  if (problems.length) return deny(`Queue ${nameOf(queue)}: ${problems.slice(0, MAX_PROBLEMS_SHOWN).join(" ")}`);
   return { allowed: true, warnings: [...ignoredFieldWarnings(queue), ...closureWarnings(tree, queue)] };
 }
 

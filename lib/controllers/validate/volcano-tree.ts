@@ -3,7 +3,7 @@ import { addAmounts, quotaOf } from "../../scheduling/volcano/quota-fields.ts";
 import { listNames, nameOf, type QueueTree } from "../../scheduling/volcano/tree.ts";
 import { excesses } from "./volcano-spec.ts";
 
-const MOST_LEVELS = 5;
+const MAX_LEVELS = 5;
 
 /** For a queue that is new under its parent. `tree` already has it there, so that a cycle that it would make shows. */
 export function placeProblems(tree: QueueTree, queue: Queue): string[] {
@@ -11,8 +11,8 @@ export function placeProblems(tree: QueueTree, queue: Queue): string[] {
   const ancestry = tree.ancestryOf(queue);
   if (ancestry.kind !== "rooted") return [`${ancestry.message} Change spec.parent.`];
   const levels = ancestry.ancestors.length + tree.levelsFrom(queue).length;
-  if (levels > MOST_LEVELS) {
-    return [`The tree would be ${levels} levels deep below root, and ${MOST_LEVELS} is the most. Change spec.parent.`];
+  if (levels > MAX_LEVELS) {
+    return [`The tree would be ${levels} levels deep below root, and ${MAX_LEVELS} is the most. Change spec.parent.`];
   }
   const [parent] = ancestry.ancestors;
   const holding = (parent?.status?.running ?? 0) + (parent?.status?.inqueue ?? 0);

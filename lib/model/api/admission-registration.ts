@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { kubeObject, objectMeta as metadata } from "./meta.ts";
-import { apiGroup } from "./resource.ts";
+import { apiGroup, kubeObject, objectMeta as metadata } from "./meta.ts";
 
 const kind = apiGroup("admissionregistration.k8s.io", "v1");
 const configuration = z.object({ metadata, webhooks: z.array(z.looseObject({ name: z.string() })).optional() });

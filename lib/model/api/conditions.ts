@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { timestamp, toTimestamp } from "./meta.ts";
 
-const LONGEST_MESSAGE = 8192;
+const MAX_MESSAGE = 8192;
 
 export const condition = z.object({
   type: z.string(),
@@ -58,7 +58,7 @@ export function withVerdicts(
       type,
       status,
       reason,
-      message: message.slice(0, LONGEST_MESSAGE),
+      message: message.slice(0, MAX_MESSAGE),
       lastTransitionTime: before?.status === status ? before.lastTransitionTime : toTimestamp(nowMs),
       ...(observedGeneration === undefined ? {} : { observedGeneration }),
     });

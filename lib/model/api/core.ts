@@ -1,8 +1,7 @@
 import * as z from "zod";
-import { kubeObject, objectMeta as metadata, stringMap } from "./meta.ts";
+import { apiGroup, kubeObject, objectMeta as metadata, stringMap } from "./meta.ts";
 import { podSpec, taint } from "./pod.ts";
 import { resourceList } from "./quantity.ts";
-import { apiGroup } from "./resource.ts";
 
 const core = apiGroup("", "v1");
 

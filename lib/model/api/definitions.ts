@@ -1,16 +1,17 @@
-import { placementPolicies } from "./berth/placement-policy.ts";
-import { schedulingProfiles } from "./berth/scheduling-profile.ts";
-import { workerClusters } from "./berth/worker-cluster.ts";
+import { schedulingProfiles, workerClusters } from "./berth.ts";
 import { configMaps, limitRanges, namespaces, runtimeClasses } from "./core.ts";
-import { admissionChecks } from "./kueue/admission-check.ts";
-import { clusterQueues } from "./kueue/cluster-queue.ts";
-import { cohorts } from "./kueue/cohort.ts";
-import { localQueues } from "./kueue/local-queue.ts";
-import { multiKueueClusters, multiKueueConfigs } from "./kueue/multikueue.ts";
-import { resourceFlavors } from "./kueue/resource-flavor.ts";
-import { workloadPriorityClasses } from "./kueue/workload-priority-class.ts";
-import type { KubeObject } from "./meta.ts";
-import type { Resource } from "./resource.ts";
+import {
+  admissionChecks,
+  clusterQueues,
+  cohorts,
+  localQueues,
+  multiKueueClusters,
+  multiKueueConfigs,
+  resourceFlavors,
+  workloadPriorityClasses,
+} from "./kueue.ts";
+import type { KubeObject, Resource } from "./meta.ts";
+import { placementPolicies } from "./placement-policy.ts";
 
 /**
  * Everything on the manager that admission reads, apart from the Workloads. What it lists and watches, its right to do

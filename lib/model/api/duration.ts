@@ -2,12 +2,12 @@ import * as z from "zod";
 
 const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
-const LONGEST_SPELLING = 64;
+const MAX_SPELLING = 64;
 
 /** Milliseconds in a duration as Go spells it (`90s`, `1h30m`, `0`). Undefined if it is none, or negative. */
 export function toMilliseconds(text: string): number | undefined {
   if (text === "0") return 0;
-  if (text.length > LONGEST_SPELLING) return undefined;
+  if (text.length > MAX_SPELLING) return undefined;
   const parts = [...text.matchAll(PART)];
   if (!parts.length || parts.map(([part]) => part).join("") !== text) return undefined;
   return parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);

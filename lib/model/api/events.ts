@@ -3,7 +3,7 @@ import * as z from "zod";
 export const EVENT_SOURCE = "berth";
 
 /** A chain of events stops here. The sweep restarts whatever work was left. */
-export const MOST_HOPS = 200;
+export const MAX_HOPS = 200;
 
 // These end up in request paths, so they admit nothing but what Kubernetes admits in a name.
 const name = z.string().regex(/^[\w][\w.:-]{0,252}$/, "is not a Kubernetes name");

@@ -4,7 +4,7 @@ export type ClusterRole = "manager" | "worker";
 export const MIN_KUBERNETES: Readonly<Record<ClusterRole, string>> = { manager: "1.32", worker: "1.30" };
 
 /** The newest that it has been tested with. A newer one is allowed. */
-export const MAX_TESTED_KUBERNETES = "1.34";
+const MAX_TESTED_KUBERNETES = "1.34";
 
 const WHY_NO_OLDER: Readonly<Record<ClusterRole, string>> = {
   manager: "An older one drops a Job's managedBy, and would run the job itself as well.",

@@ -24,7 +24,7 @@ export const toleration = z.object({
 });
 export type Toleration = z.infer<typeof toleration>;
 
-export const nodeSelectorTerm = z.looseObject({
+const nodeSelectorTerm = z.looseObject({
   matchExpressions: z.array(requirement).optional(),
   matchFields: z.array(requirement).optional(),
 });

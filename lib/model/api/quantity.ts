@@ -8,7 +8,7 @@ export type Amounts = Readonly<Record<string, bigint>>;
 
 const NANO = 1_000_000_000n;
 const LARGEST_NANOS = (2n ** 63n - 1n) * NANO;
-const LONGEST_SPELLING = 512;
+const MAX_SPELLING = 512;
 const SPELLING = /^([+-]?)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?\d+))?$/;
 const DECIMAL_EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
 const BINARY_SUFFIXES = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
@@ -33,14 +33,14 @@ function divideUp(dividend: bigint, divisor: bigint): bigint {
 /** Billionths, rounded away from zero and capped at the largest 64-bit integer. Undefined if it is no quantity. */
 export function toNanos(value: Quantity): bigint | undefined {
   const text = String(value).trim();
-  const match = text.length <= LONGEST_SPELLING ? SPELLING.exec(text) : null;
+  const match = text.length <= MAX_SPELLING ? SPELLING.exec(text) : null;
   if (!match) return undefined;
   const [, sign, whole = "", fraction = "", binary, decimal, exponent] = match;
   if (!whole && !fraction) return undefined;
   const digits = BigInt(whole + fraction) << BigInt(binary ? 10 * (BINARY_SUFFIXES.indexOf(binary) + 1) : 0);
   const written = 9 - fraction.length + (decimal ? (DECIMAL_EXPONENTS[decimal] ?? 0) : Number(exponent ?? 0));
   // Past these bounds the result is the cap or one billionth anyway, and 10 ** 1e9 would never return.
-  const power = Math.max(-2 * LONGEST_SPELLING, Math.min(30, written));
+  const power = Math.max(-2 * MAX_SPELLING, Math.min(30, written));
   const exact = power >= 0 ? digits * 10n ** BigInt(power) : divideUp(digits, 10n ** BigInt(-power));
   const nanos = exact > LARGEST_NANOS ? LARGEST_NANOS : exact;
   return sign === "-" ? -nanos : nanos;

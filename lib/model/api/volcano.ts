@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { conditions } from "./conditions.ts";
-import { objectMeta as metadata } from "./meta.ts";
+import { apiGroup, objectMeta as metadata } from "./meta.ts";
 import { resourceList } from "./quantity.ts";
-import { apiGroup } from "./resource.ts";
 
 /** Names that Volcano defined, which Berth reads with the same meaning. */
 export const VOLCANO = {
@@ -55,7 +54,6 @@ const queueSpec = z.object({
     .optional()
     .describe(IGNORED),
 });
-export type QueueSpec = z.infer<typeof queueSpec>;
 
 const queueStatus = z.object({
   state: z.enum(["Open", "Closing", "Closed", "Unknown"]).optional(),

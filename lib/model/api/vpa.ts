@@ -1,9 +1,8 @@
 import * as z from "zod";
-import { objectMeta as metadata, timestamp } from "./meta.ts";
+import { apiGroup, objectMeta as metadata, timestamp } from "./meta.ts";
 import { quantity, resourceList } from "./quantity.ts";
-import { apiGroup } from "./resource.ts";
 
-export const vpaKind = apiGroup("autoscaling.k8s.io", "v1");
+const vpaKind = apiGroup("autoscaling.k8s.io", "v1");
 
 const onlyWith = (field: string, type: string) => ({
   rule: `(self.type == '${type}') == has(self.${field})`,

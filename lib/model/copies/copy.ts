@@ -1,10 +1,8 @@
-import type { Workload } from "../api/kueue/workload.ts";
 import { mergePatch } from "../api/merge-patch.ts";
-import { isBeingDeleted, type KubeObject } from "../api/meta.ts";
+import { asLabelValue, type Draft, isBeingDeleted, type KubeObject } from "../api/meta.ts";
 import { COPY_FINALIZER, KUEUE, MARK } from "../api/names.ts";
-import type { Draft } from "../api/resource.ts";
 import type { Labels } from "../api/selector.ts";
-import { asLabelValue } from "../api/short-name.ts";
+import type { Workload } from "../api/workload.ts";
 import { withValueAt } from "../jobs/field-path.ts";
 import { endedAtMs, isSuspended, type Job, prebuiltWorkloadOf, withoutLocalFields, withSuspend } from "../jobs/job.ts";
 import type { JobObject, Outcome } from "../jobs/job-kind.ts";

@@ -1,10 +1,9 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
 import type { JobName } from "../api/events.ts";
-import type { Workload } from "../api/kueue/workload.ts";
-import { controllerOf, displayName, type KubeObject } from "../api/meta.ts";
+import { controllerOf, displayName, groupOf, type KubeObject } from "../api/meta.ts";
 import { KUEUE, MARK } from "../api/names.ts";
-import { groupOf } from "../api/resource.ts";
+import type { Workload } from "../api/workload.ts";
 import { valueAt, withValueAt } from "./field-path.ts";
 import { type JobKind, type JobObject, kindName } from "./job-kind.ts";
 import { batchJob } from "./kinds/batch-job.ts";
@@ -16,7 +15,7 @@ export interface Job {
   readonly object: JobObject;
 }
 
-const LONGEST_NAME_PREFIX = 247;
+const MAX_NAME_PREFIX = 247;
 
 export const describeJob = ({ kind, object }: Job): string => `${kind.kind} ${displayName(object.metadata)}`;
 
@@ -47,7 +46,7 @@ export const prebuiltWorkloadOf = ({ metadata }: KubeObject): string | undefined
 /** The name that Kueue would give, so that either of the two finds the other's Workloads. */
 export function workloadNameFor(kind: JobKind, name: string, uid: string): string {
   const hash = createHash("sha1").update([kind.kind, kind.group, name, uid].join("\n")).digest("hex");
-  return `${`${kind.kind.toLowerCase()}-${name}`.slice(0, LONGEST_NAME_PREFIX)}-${hash.slice(0, 5)}`;
+  return `${`${kind.kind.toLowerCase()}-${name}`.slice(0, MAX_NAME_PREFIX)}-${hash.slice(0, 5)}`;
 }
 
 export const workloadNameOf = ({ kind, object }: Job): string =>

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import config from "#config";
-import { type OwnerReference, objectMeta } from "../api/meta.ts";
-import { groupOf, type Resource } from "../api/resource.ts";
+import { groupOf, type OwnerReference, objectMeta, type Resource } from "../api/meta.ts";
 import { type JobKind, type JobObject, kindName } from "./job-kind.ts";
 import { batchJob } from "./kinds/batch-job.ts";
 import { OPERATOR_KINDS } from "./kinds/index.ts";

@@ -1,7 +1,7 @@
-import type { Workload } from "../api/kueue/workload.ts";
 import { mergePatch } from "../api/merge-patch.ts";
 import { controllerOf, isBeingDeleted } from "../api/meta.ts";
 import { KUEUE, MARK } from "../api/names.ts";
+import type { Workload } from "../api/workload.ts";
 import { holdsQuota, phaseOf, targetCluster } from "../workload/phase.ts";
 import type { Ending } from "../workload/stored-state.ts";
 import { endingOf, isClosed, outcomeOf, statusDiffers, withProgress } from "../workload/transitions.ts";

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ResourceFlavor } from "../api/kueue/resource-flavor.ts";
-import type { PodSetUpdate, Workload } from "../api/kueue/workload.ts";
+import type { ResourceFlavor } from "../api/kueue.ts";
 import { MARK } from "../api/names.ts";
 import { type PodTemplate, podTemplate, wasStarted } from "../api/pod.ts";
 import type { Labels } from "../api/selector.ts";
+import type { PodSetUpdate, Workload } from "../api/workload.ts";
 import { valueAt, withValueAt } from "./field-path.ts";
 import type { Job } from "./job.ts";
 import type { JobObject, PodGroup } from "./job-kind.ts";

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import type { PodSet, Workload } from "../api/kueue/workload.ts";
 import { type Container, type PodTemplate, podTemplate, wasStarted } from "../api/pod.ts";
 import { describeProblems, fieldPath } from "../api/problems.ts";
 import { toNanos } from "../api/quantity.ts";
+import type { PodSet, Workload } from "../api/workload.ts";
 import { valueAt } from "./field-path.ts";
 import { type Job, withoutLocalFields } from "./job.ts";
 import type { JobObject, PodGroup } from "./job-kind.ts";
 
-const MOST_POD_SETS = 18;
+const MAX_POD_SETS = 18;
 
 /** Throws an error that names the field at fault. */
 export function templateOf(object: JobObject, group: PodGroup): PodTemplate {
@@ -23,8 +23,8 @@ export const templatesOf = ({ kind, object }: Job): PodTemplate[] =>
 /** Throws if the job cannot be read, or has no pods to queue. */
 export function podSetsOf(job: Job): PodSet[] {
   const groups = job.kind.podGroups(job.object);
-  if (!groups.length || groups.length > MOST_POD_SETS) {
-    throw new Error(`it has ${groups.length} groups of pods, and a Workload holds from 1 to ${MOST_POD_SETS}`);
+  if (!groups.length || groups.length > MAX_POD_SETS) {
+    throw new Error(`it has ${groups.length} groups of pods, and a Workload holds from 1 to ${MAX_POD_SETS}`);
   }
   const portable = withoutLocalFields(job);
   return groups.map((group) => {

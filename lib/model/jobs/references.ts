@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { configMaps, priorityClasses, runtimeClasses, secrets, serviceAccounts, volumeClaims } from "../api/core.ts";
+import type { ResourceType } from "../api/meta.ts";
 import type { PodTemplate } from "../api/pod.ts";
-import type { ResourceType } from "../api/resource.ts";
 
 /** An object that a pod names. */
 export interface Reference {

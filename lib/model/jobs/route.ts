@@ -1,10 +1,8 @@
 import { toMilliseconds } from "../api/duration.ts";
-import type { AdmissionCheck } from "../api/kueue/admission-check.ts";
-import type { ClusterQueue } from "../api/kueue/cluster-queue.ts";
-import type { LocalQueue } from "../api/kueue/local-queue.ts";
-import type { Workload } from "../api/kueue/workload.ts";
+import type { AdmissionCheck, ClusterQueue, LocalQueue } from "../api/kueue.ts";
 import type { KubeObject } from "../api/meta.ts";
 import { KUEUE, MARK, OPTION } from "../api/names.ts";
+import type { Workload } from "../api/workload.ts";
 import { leaseSeconds, longestOverrunMs } from "../copies/run-lease.ts";
 
 /** The queues that a job's queue name leads to. */

@@ -1,8 +1,8 @@
 import { priorityClasses } from "../api/core.ts";
-import type { Workload, WorkloadSpec } from "../api/kueue/workload.ts";
-import { workloadPriorityClasses } from "../api/kueue/workload-priority-class.ts";
+import { workloadPriorityClasses } from "../api/kueue.ts";
+import { apiVersionOf, type ResourceType } from "../api/meta.ts";
 import { KUEUE, MARK, OPTION } from "../api/names.ts";
-import { apiVersionOf, type ResourceType } from "../api/resource.ts";
+import type { Workload, WorkloadSpec } from "../api/workload.ts";
 import { holdsQuota, targetCluster } from "../workload/phase.ts";
 import { type Job, managedByOf, queueNameOf, workloadNameOf } from "./job.ts";
 import { kindName } from "./job-kind.ts";

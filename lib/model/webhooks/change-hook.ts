@@ -1,7 +1,7 @@
 import { configMaps, namespaces } from "../api/core.ts";
 import { DEFINITION_KINDS, KINDS_WITH_READ_STATUS } from "../api/definitions.ts";
+import { shortHash } from "../api/meta.ts";
 import { CONTROL_CONFIG_MAP, COPY_FINALIZER, FIELD_MANAGER, KUEUE, MARK } from "../api/names.ts";
-import { shortHash } from "../api/short-name.ts";
 import type { Owner } from "../copies/copy.ts";
 import { jobRules, withLabel } from "./job-registrations.ts";
 import type { Registration, Rule } from "./registration.ts";

@@ -1,4 +1,4 @@
-import { logRequests } from "../api/berth/log-request.ts";
+import { logRequests } from "../api/berth.ts";
 
 export const LOG_POLICY_NAME = "berth-log-requests";
 

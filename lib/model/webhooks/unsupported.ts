@@ -1,8 +1,11 @@
-import type { AdmissionCheck } from "../api/kueue/admission-check.ts";
-import type { ClusterQueue } from "../api/kueue/cluster-queue.ts";
-import type { LocalQueue } from "../api/kueue/local-queue.ts";
-import type { MultiKueueCluster, MultiKueueConfig } from "../api/kueue/multikueue.ts";
-import type { ResourceFlavor } from "../api/kueue/resource-flavor.ts";
+import type {
+  AdmissionCheck,
+  ClusterQueue,
+  LocalQueue,
+  MultiKueueCluster,
+  MultiKueueConfig,
+  ResourceFlavor,
+} from "../api/kueue.ts";
 import { KUEUE } from "../api/names.ts";
 
 // What Kueue does and Berth does not. Each warning names the field, and says what happens instead.

@@ -1,7 +1,7 @@
 import { conditionOf, holds } from "../api/conditions.ts";
-import type { Admission, Workload } from "../api/kueue/workload.ts";
 import { isBeingDeleted } from "../api/meta.ts";
 import { MARK } from "../api/names.ts";
+import type { Admission, Workload } from "../api/workload.ts";
 import { perObject } from "../memo.ts";
 import { type ByCluster, type Ending, stored } from "./stored-state.ts";
 import type { WaitReason } from "./wait-reason.ts";
@@ -76,11 +76,6 @@ export const isIn = (workload: Workload, ...names: readonly Phase["name"][]): bo
 
 export const holdsQuota = (workload: Workload): boolean =>
   workload.status?.admission !== undefined && phaseOf(workload).reservation !== undefined;
-
-export const isFinished = (workload: Workload): boolean => holds(workload, "Finished");
-export const isEvicted = (workload: Workload): boolean => holds(workload, "Evicted");
-export const isAdmitted = (workload: Workload): boolean => holds(workload, "Admitted");
-export const isLeaving = (workload: Workload): boolean => isEvicted(workload) || isBeingDeleted(workload);
 
 /** The worker that runs or ran it, or else the one that it is about to be offered to. Undefined for the manager. */
 export const targetCluster = ({ status }: Workload): string | undefined =>

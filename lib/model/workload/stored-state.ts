@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { type Condition, conditionOf, type Verdict, withVerdicts } from "../api/conditions.ts";
-import type { Admission, Workload, WorkloadStatus } from "../api/kueue/workload.ts";
+import { shortHash } from "../api/meta.ts";
 import { MARK } from "../api/names.ts";
-import { shortHash } from "../api/short-name.ts";
+import type { Admission, Workload, WorkloadStatus } from "../api/workload.ts";
 import { withValueAt } from "../jobs/field-path.ts";
 import { perObject } from "../memo.ts";
 import { describeCause, type WaitReason, waitReason } from "./wait-reason.ts";

@@ -1,8 +1,8 @@
 import { conditionOf, heldSinceMs, type Verdict } from "../api/conditions.ts";
-import type { Admission, CheckState, Workload, WorkloadStatus } from "../api/kueue/workload.ts";
 import { mergePatch } from "../api/merge-patch.ts";
 import { toTimestamp } from "../api/meta.ts";
 import { KUEUE, MARK } from "../api/names.ts";
+import type { Admission, CheckState, Workload, WorkloadStatus } from "../api/workload.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Outcome } from "../jobs/job-kind.ts";
 import { holdsQuota, isIn, lostReservationOf, phaseOf, reservationIdOf, targetCluster } from "./phase.ts";
@@ -31,15 +31,12 @@ const BY_CLUSTER = ["WorkerLost", "StartTimeout", "Drained", "EvictedByWorker", 
 /** After these nothing has to change before the Workload may reserve again. */
 const REQUEUED_AT_ONCE = ["Preempted", ...BY_CLUSTER];
 
-/** Why a job left a cluster. All but `Evicted` are the cluster's doing. */
-export type DepartureReason = "Evicted" | "WorkerLost" | "StartTimeout" | "Drained" | "EvictedByWorker" | "LeaseLapsed";
-
 /** Turns false those of `types` that are present. */
 function lapsed(workload: Workload, types: readonly string[], reason: string, message: string): Verdict[] {
   return types.filter((type) => conditionOf(workload, type)).map((type) => ({ type, holds: false, reason, message }));
 }
 
-export const pendingCheck = (name: string, nowMs: number, message = ""): CheckState => ({
+const pendingCheck = (name: string, nowMs: number, message = ""): CheckState => ({
   name,
   state: "Pending",
   message,

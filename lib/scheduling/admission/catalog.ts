@@ -1,14 +1,11 @@
 import { holdsBrake, parseConfiguration, type ReadConfiguration } from "../../model/api/configuration.ts";
 import type { ConfigMap, LimitRange, RuntimeClass } from "../../model/api/core.ts";
 import type { Definitions } from "../../model/api/definitions.ts";
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { LocalQueue } from "../../model/api/kueue/local-queue.ts";
-import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
-import type { WorkloadPriorityClass } from "../../model/api/kueue/workload-priority-class.ts";
+import type { ClusterQueue, LocalQueue, ResourceFlavor, WorkloadPriorityClass } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
 import type { Parameters } from "../../model/api/parameters.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { checkNamesOf, isDispatchCheck, needsNoLocalQueue } from "../../model/jobs/route.ts";
 import { queuesUnderCycle } from "../engine/forest.ts";
 import { type QueueHealth, queueHealth } from "./queue-health.ts";

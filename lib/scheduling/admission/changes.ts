@@ -1,6 +1,6 @@
-import type { Admission, Workload } from "../../model/api/kueue/workload.ts";
 import { displayName } from "../../model/api/meta.ts";
 import { formatAmounts } from "../../model/api/quantity.ts";
+import type { Admission, Workload } from "../../model/api/workload.ts";
 import { lostReservationOf } from "../../model/workload/phase.ts";
 import {
   isReservationOf,

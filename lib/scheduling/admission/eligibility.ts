@@ -1,8 +1,8 @@
 import { conditionOf } from "../../model/api/conditions.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { controllerOf } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
 import { matchesSelector } from "../../model/api/selector.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { UNRESOLVED_PRIORITY } from "../../model/jobs/workload-for.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";

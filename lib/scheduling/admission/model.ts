@@ -1,10 +1,8 @@
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { Cohort } from "../../model/api/kueue/cohort.ts";
-import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { ClusterQueue, Cohort, ResourceFlavor } from "../../model/api/kueue.ts";
 import type { NodeSelectorTerm, Toleration } from "../../model/api/pod.ts";
 import type { Amounts } from "../../model/api/quantity.ts";
 import type { Labels } from "../../model/api/selector.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import type { ClusterProblems, WaitReason } from "../../model/workload/wait-reason.ts";
 
 /** What one pod set asks of quota and of nodes. */

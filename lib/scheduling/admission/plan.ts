@@ -1,6 +1,6 @@
 import { heldSinceMs, holds } from "../../model/api/conditions.ts";
-import type { Admission, Workload } from "../../model/api/kueue/workload.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
+import type { Admission, Workload } from "../../model/api/workload.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
 import { holdsQuota, isIn, recentRefusals } from "../../model/workload/phase.ts";
 import { stored, withStatus } from "../../model/workload/stored-state.ts";
@@ -34,7 +34,7 @@ export interface Plan {
   readonly nextTimerMs: number;
 }
 
-const MOST_WRITES_IN_A_PASS = 200;
+const MAX_WRITES_IN_A_PASS = 200;
 /** Whoever finished a bare Workload often deletes it soon after, which makes the label a wasted write. */
 const LABEL_FINISHED_AFTER_MS = 10 * 60_000;
 
@@ -47,7 +47,7 @@ function upkeepOf({ catalog, workloads, isStuck, unsettled, nowMs }: PlanInput) 
   for (const read of workloads) {
     if (isIn(read, "Finished") || isBeingDeleted(read)) continue;
     soonestMs = Math.min(soonestMs, nextTimerMs(read, catalog.read.configuration, nowMs));
-    const next = changes.length < MOST_WRITES_IN_A_PASS ? upkeep(read, catalog, nowMs) : undefined;
+    const next = changes.length < MAX_WRITES_IN_A_PASS ? upkeep(read, catalog, nowMs) : undefined;
     if (!next || isStuck(read) || unsettled.has(read.metadata.uid)) continue;
     if (!catalog.paused || !isEviction({ read, next })) changes.push({ read, next });
   }
@@ -90,7 +90,7 @@ export function planAdmission(input: PlanInput): Plan {
     if (!changing.has(change.read) && !isStuck(change.read)) changes.push(change);
     changing.add(change.read);
   }
-  const granted = decisions.filter((decision) => decision.kind === "reserve").slice(0, MOST_WRITES_IN_A_PASS);
+  const granted = decisions.filter((decision) => decision.kind === "reserve").slice(0, MAX_WRITES_IN_A_PASS);
   return {
     catalog,
     state,
@@ -104,7 +104,7 @@ export function planAdmission(input: PlanInput): Plan {
   };
 }
 
-const MOST_NOMINATIONS = 20;
+const MAX_NOMINATIONS = 20;
 
 /**
  * A job that waits in its workers' own queues is offered any other cluster that has come to have room for it.
@@ -120,7 +120,7 @@ function renominations({ snapshot, placer }: AdmissionState, catalog: Catalog, n
     const placement = placer.place(candidate, assignment, [holder]);
     const isNew = (name: string) => !nominated.includes(name) && !recentRefusals(workload, nowMs).has(name);
     const opened = placement.kind === "placed" ? placement.clusters.find(isNew) : undefined;
-    if (!opened || nominated.length >= MOST_NOMINATIONS) return [];
+    if (!opened || nominated.length >= MAX_NOMINATIONS) return [];
     placer.occupy(candidate, assignment, opened);
     return [{ read: workload, next: withStatus(workload, { nominatedClusterNames: [opened, ...nominated] }) }];
   });

@@ -1,7 +1,5 @@
 import { conditionOf, holds } from "../../model/api/conditions.ts";
-import type { AdmissionCheck } from "../../model/api/kueue/admission-check.ts";
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
+import type { AdmissionCheck, ClusterQueue, ResourceFlavor } from "../../model/api/kueue.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
 import { checkNamesOf, isDispatchCheck } from "../../model/jobs/route.ts";

@@ -1,8 +1,7 @@
 import { holds, withVerdicts } from "../../model/api/conditions.ts";
-import type { ClusterQueue, ClusterQueueStatus } from "../../model/api/kueue/cluster-queue.ts";
-import type { LocalQueue, LocalQueueStatus } from "../../model/api/kueue/local-queue.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { ClusterQueue, ClusterQueueStatus, LocalQueue, LocalQueueStatus } from "../../model/api/kueue.ts";
 import { formatAmount, nanosToAmount, toNanos } from "../../model/api/quantity.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import type { Catalog, QueueEntry } from "./catalog.ts";
 import type { Usage } from "./model.ts";
 import type { QueueHealth } from "./queue-health.ts";

@@ -1,8 +1,8 @@
 import { conditionOf, heldSinceMs, holds } from "../../model/api/conditions.ts";
-import type { Admission, Workload } from "../../model/api/kueue/workload.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { nanosToAmount, toNanos } from "../../model/api/quantity.ts";
+import type { Admission, Workload } from "../../model/api/workload.ts";
 import { phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import { describeWait, type WaitReason } from "../../model/workload/wait-reason.ts";
@@ -23,7 +23,7 @@ interface Derived<T> {
 
 const candidates = new WeakMap<Workload, Derived<Candidate | WaitReason>>();
 const holders = new WeakMap<Workload, Derived<Holder>>();
-const LONGEST_CREATE_MS = 5000;
+const MAX_CREATE_MS = 5000;
 
 function cached<T>(
   known: WeakMap<Workload, Derived<T>>,
@@ -46,7 +46,7 @@ function queuedAtMs(workload: Workload, catalog: Catalog): number {
   if (eviction?.status === "True" && losesPlace) return Date.parse(eviction.lastTransitionTime);
   const createdAtMs = Date.parse(workload.metadata.creationTimestamp ?? "") || 0;
   const preciseMs = Date.parse(workload.metadata.annotations?.[MARK.queuedAt] ?? "");
-  return Math.abs(preciseMs - createdAtMs) < LONGEST_CREATE_MS ? preciseMs : createdAtMs;
+  return Math.abs(preciseMs - createdAtMs) < MAX_CREATE_MS ? preciseMs : createdAtMs;
 }
 
 function infoOf(workload: Workload, queue: string, catalog: Catalog) {

@@ -1,6 +1,6 @@
 import { conditionOf, heldSinceMs, holds } from "../../model/api/conditions.ts";
 import type { Configuration } from "../../model/api/configuration.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { refusalsEndMs } from "../../model/workload/phase.ts";
 
 const NEVER = Number.POSITIVE_INFINITY;

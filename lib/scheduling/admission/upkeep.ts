@@ -1,8 +1,8 @@
 import { conditionOf, holds } from "../../model/api/conditions.ts";
 import { formatDuration } from "../../model/api/duration.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { controllerOf, toTimestamp } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { isOrphaned } from "../../model/jobs/job.ts";
 import { holdsQuota, targetCluster } from "../../model/workload/phase.ts";
 import {

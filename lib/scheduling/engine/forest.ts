@@ -1,5 +1,4 @@
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { Cohort } from "../../model/api/kueue/cohort.ts";
+import type { ClusterQueue, Cohort } from "../../model/api/kueue.ts";
 import { OPTION } from "../../model/api/names.ts";
 import { nanosToAmount, type Quantity, toNanos } from "../../model/api/quantity.ts";
 import { perObject } from "../../model/memo.ts";

@@ -1,4 +1,4 @@
-import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
+import type { ResourceFlavor } from "../../model/api/kueue.ts";
 import { untoleratedTaint } from "../../model/api/pod.ts";
 import { meetsRequirement } from "../../model/api/selector.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";

@@ -9,7 +9,7 @@ import { usesAny } from "./quota.ts";
 import type { Allocation, Queue } from "./tree.ts";
 
 /** Bounds the work for a job with many pod sets and flavors that no cluster takes. */
-const MOST_FLAVOR_COMBINATIONS = 256;
+const MAX_FLAVOR_COMBINATIONS = 256;
 
 export interface PassContext {
   readonly flavors: Snapshot["flavors"];
@@ -116,7 +116,7 @@ function nominateAsIs(
       noRoom ??= placement;
       withoutRoom.push(offer);
     }
-    if (untried.length < MOST_FLAVOR_COMBINATIONS) untried.push(...alternatives(needs, choice.chosen));
+    if (untried.length < MAX_FLAVOR_COMBINATIONS) untried.push(...alternatives(needs, choice.chosen));
   }
   for (const offer of withoutRoom) {
     const withRoom = makeRoom(head, offer, context, planner);

@@ -1,4 +1,4 @@
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
+import type { ClusterQueue } from "../../model/api/kueue.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Candidate, FairStrategy, Holder } from "../admission/model.ts";
 import { byUid } from "./order.ts";

@@ -1,4 +1,4 @@
-import type { NodeShape } from "../../model/api/berth/worker-cluster.ts";
+import type { NodeShape } from "../../model/api/berth.ts";
 import { holds } from "../../model/api/conditions.ts";
 import { hasEnded, type Node, type Pod } from "../../model/api/core.ts";
 import { MARK } from "../../model/api/names.ts";

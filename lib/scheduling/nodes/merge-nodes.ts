@@ -1,12 +1,12 @@
-import type { NodeShape } from "../../model/api/berth/worker-cluster.ts";
+import type { NodeShape } from "../../model/api/berth.ts";
 import type { Taint } from "../../model/api/pod.ts";
 import { type Amounts, formatAmounts } from "../../model/api/quantity.ts";
 import type { Labels } from "../../model/api/selector.ts";
 
-export const MOST_SHAPES = 64;
+const MAX_SHAPES = 64;
 const HOSTNAME = "kubernetes.io/hostname";
 /** On more nodes than this, a label that never repeats a value is taken to name the node. */
-const MOST_UNIQUE_VALUES = 8;
+const MAX_UNIQUE_VALUES = 8;
 const STANDARD_RESOURCE = /^(cpu|memory|pods|ephemeral-storage)$/;
 
 export interface NodeFacts {
@@ -33,7 +33,7 @@ function labelVariety(nodes: readonly NodeFacts[]): Map<string, number> {
   return new Map(
     [...uses].map(([key, entries]) => {
       const values = new Set(entries.map(([, value]) => value)).size;
-      return [key, key === HOSTNAME || (values === entries.length && values > MOST_UNIQUE_VALUES) ? Infinity : values];
+      return [key, key === HOSTNAME || (values === entries.length && values > MAX_UNIQUE_VALUES) ? Infinity : values];
     }),
   );
 }
@@ -114,13 +114,13 @@ function toShape(nodes: readonly NodeFacts[], variety: ReadonlyMap<string, numbe
   };
 }
 
-/** Exact while that takes no more than MOST_SHAPES. Beyond, half of them are kept for telling full from free. */
+/** Exact while that takes no more than MAX_SHAPES. Beyond, half of them are kept for telling full from free. */
 export function mergeNodes(nodes: NodeFacts[]): NodeShape[] {
   const variety = labelVariety(nodes);
   const keys = kindKeys(variety);
   const all: Groups = [["", nodes]];
   const exactKinds = split(all, keys.slice(0, 1), Infinity);
   const exact = split(exactKinds, ROOM_KEYS.slice(0, 1), Infinity);
-  const groups = exact.length <= MOST_SHAPES ? exact : split(split(all, keys, MOST_SHAPES / 2), ROOM_KEYS, MOST_SHAPES);
+  const groups = exact.length <= MAX_SHAPES ? exact : split(split(all, keys, MAX_SHAPES / 2), ROOM_KEYS, MAX_SHAPES);
   return groups.map(([, members]) => toShape(members, variety));
 }

@@ -5,8 +5,8 @@ import type { Occupancy, Pods } from "./plugin.ts";
 import { showAmount } from "./room/fit.ts";
 import type { Schedule } from "./schedule.ts";
 
-const MOST_REASONS = 20;
-const MOST_NAMES_PER_REASON = 20;
+const MAX_REASONS = 20;
+const MAX_NAMES_PER_REASON = 20;
 
 export interface ClusterReport {
   readonly name: string;
@@ -43,11 +43,11 @@ export function summarize(verdicts: readonly Verdict[], absentees: readonly Abse
   const all = [...absentees, ...verdicts.map((each) => ({ name: each.cluster.name, reason: reasonOf(each) }))];
   const groups = [...Map.groupBy(all, ({ reason }) => reason ?? "not picked")];
   return {
-    groups: groups.slice(0, MOST_REASONS).map(([problem, clusters]) => {
-      const names = clusters.slice(0, MOST_NAMES_PER_REASON).map(({ name }) => name);
+    groups: groups.slice(0, MAX_REASONS).map(([problem, clusters]) => {
+      const names = clusters.slice(0, MAX_NAMES_PER_REASON).map(({ name }) => name);
       return { names, unnamed: clusters.length - names.length, problem };
     }),
-    others: groups.slice(MOST_REASONS).reduce((sum, [, clusters]) => sum + clusters.length, 0),
+    others: groups.slice(MAX_REASONS).reduce((sum, [, clusters]) => sum + clusters.length, 0),
   };
 }
 

@@ -1,5 +1,5 @@
-import type { WorkerCluster } from "../../model/api/berth/worker-cluster.ts";
-import type { MultiKueueCluster } from "../../model/api/kueue/multikueue.ts";
+import type { WorkerCluster } from "../../model/api/berth.ts";
+import type { MultiKueueCluster } from "../../model/api/kueue.ts";
 import { remembered } from "../../model/memo.ts";
 import type { Absentee } from "./explanation.ts";
 import type { Cluster, Policy } from "./plugin.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { OPTION } from "../../model/api/names.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { valueAt } from "../../model/jobs/field-path.ts";
 import { jobKindOf } from "../../model/jobs/job.ts";
 import { perObject } from "../../model/memo.ts";

@@ -1,13 +1,11 @@
 import bundledConfig from "#config";
-import type { PlacementPolicy } from "../../model/api/berth/placement-policy.ts";
-import type { SchedulingProfile } from "../../model/api/berth/scheduling-profile.ts";
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { LocalQueue } from "../../model/api/kueue/local-queue.ts";
-import type { ResourceFlavor } from "../../model/api/kueue/resource-flavor.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { SchedulingProfile } from "../../model/api/berth.ts";
+import type { ClusterQueue, LocalQueue, ResourceFlavor } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
 import { OPTION } from "../../model/api/names.ts";
+import type { PlacementPolicy } from "../../model/api/placement-policy.ts";
 import { messageOf } from "../../model/api/problems.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import type { Assignment, Candidate, Holder, Placement, Placer } from "../admission/model.ts";
 import type { Config } from "./config.ts";
 import { type Absentee, type Explanation, reportClusters, summarize } from "./explanation.ts";

@@ -1,6 +1,6 @@
-import type { ClusterTerm, PreferredTerm, SpreadConstraint } from "../../model/api/berth/placement-policy.ts";
-import type { WorkerCluster } from "../../model/api/berth/worker-cluster.ts";
-import type { MultiKueueCluster } from "../../model/api/kueue/multikueue.ts";
+import type { WorkerCluster } from "../../model/api/berth.ts";
+import type { MultiKueueCluster } from "../../model/api/kueue.ts";
+import type { ClusterTerm, PreferredTerm, SpreadConstraint } from "../../model/api/placement-policy.ts";
 import type { Toleration } from "../../model/api/pod.ts";
 import type { Labels, Requirement } from "../../model/api/selector.ts";
 import type { Departure } from "../../model/workload/stored-state.ts";

@@ -1,5 +1,5 @@
-import type { PlacementPolicy } from "../../model/api/berth/placement-policy.ts";
 import { OPTION } from "../../model/api/names.ts";
+import type { PlacementPolicy } from "../../model/api/placement-policy.ts";
 import type { Policy } from "./plugin.ts";
 
 const sourceOf = ({ metadata }: PlacementPolicy): string => `PlacementPolicy ${metadata.name}`;

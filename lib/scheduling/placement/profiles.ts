@@ -1,4 +1,4 @@
-import type { SchedulingProfile } from "../../model/api/berth/scheduling-profile.ts";
+import type { SchedulingProfile } from "../../model/api/berth.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { perObject } from "../../model/memo.ts";
 import type { Config } from "./config.ts";

@@ -2,7 +2,7 @@ import { batchLimit, type Framework, filterCluster, prepare, scoreCluster, type 
 import type { Cycle } from "./plugin.ts";
 
 /** A Workload's `nominatedClusterNames` holds no more. */
-export const MOST_CANDIDATES = 20;
+const MAX_CANDIDATES = 20;
 
 export type CycleInput = Omit<Cycle, "once">;
 
@@ -15,7 +15,7 @@ export interface Schedule {
   readonly scorers: readonly string[];
 }
 
-export function newCycle(input: CycleInput): Cycle {
+function newCycle(input: CycleInput): Cycle {
   const state = new Map<unknown, unknown>();
   const cycle: Cycle = {
     ...input,
@@ -69,11 +69,11 @@ function runCycle(framework: Framework, cycle: Cycle, pool: Cycle["clusters"], m
 /** Picks a job's ranked candidates. Throws if a plugin fails in a step that concerns no single cluster. */
 export function schedule(framework: Framework, input: CycleInput): Schedule {
   const { placementType, numberOfClusters } = input.policy;
-  const wanted = Math.max(0, Math.min(numberOfClusters, MOST_CANDIDATES) - input.selected.length);
+  const wanted = Math.max(0, Math.min(numberOfClusters, MAX_CANDIDATES) - input.selected.length);
   const limitOf = (cycle: Cycle) => (placementType === "PickN" ? batchLimit(framework, cycle) : Infinity);
   const first = newCycle(input);
   let limit = limitOf(first);
-  const { verdicts, scorers, tier, ranked } = runCycle(framework, first, input.clusters, MOST_CANDIDATES);
+  const { verdicts, scorers, tier, ranked } = runCycle(framework, first, input.clusters, MAX_CANDIDATES);
   // Preemption may make room on any of them, so PickN does not narrow these.
   if (ranked[0]?.status.kind === "noRoom") return { picked: ranked, verdicts, scorers };
 

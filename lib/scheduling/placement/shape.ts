@@ -1,6 +1,6 @@
 import config from "#config";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { MARK, OPTION } from "../../model/api/names.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { jobKindOf } from "../../model/jobs/job.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import type { PodSetDemand } from "../admission/model.ts";

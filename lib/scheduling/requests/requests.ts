@@ -1,9 +1,9 @@
 import type { ResourceRules } from "../../model/api/configuration.ts";
 import type { LimitRange, RuntimeClass } from "../../model/api/core.ts";
-import type { PodSet, Workload } from "../../model/api/kueue/workload.ts";
 import { type PodSpec, podTemplate } from "../../model/api/pod.ts";
 import { describeProblems } from "../../model/api/problems.ts";
 import type { Amounts } from "../../model/api/quantity.ts";
+import type { PodSet, Workload } from "../../model/api/workload.ts";
 import type { PodSetDemand } from "../admission/model.ts";
 import { chargeProblem, chargesFor } from "./charges.ts";
 import { roundUp, toExact } from "./exact.ts";

@@ -1,6 +1,6 @@
-import type { PodSet } from "../../model/api/kueue/workload.ts";
 import type { PodSpec, PodTemplate } from "../../model/api/pod.ts";
 import { QuantityError, toNanos } from "../../model/api/quantity.ts";
+import type { PodSet } from "../../model/api/workload.ts";
 import type { ResourceList } from "./exact.ts";
 
 const TOPOLOGY_FIELDS = ["required", "podSetSliceRequiredTopology", "podsetSliceRequiredTopologyConstraints"];

@@ -1,6 +1,6 @@
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { ClusterQueue } from "../../model/api/kueue.ts";
 import { podTemplate } from "../../model/api/pod.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { isIn } from "../../model/workload/phase.ts";
 
 /** What only the Workloads themselves can tell, by the name of their ClusterQueue. */

@@ -1,4 +1,4 @@
-import type { NodeShape, WorkerCluster } from "../../model/api/berth/worker-cluster.ts";
+import type { NodeShape, WorkerCluster } from "../../model/api/berth.ts";
 import { holds } from "../../model/api/conditions.ts";
 import type { Node } from "../../model/api/core.ts";
 import { type Amounts, toAmounts } from "../../model/api/quantity.ts";

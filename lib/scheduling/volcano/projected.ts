@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { KubeObject } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 
-const LONGEST_LABEL_VALUE = 63;
+const MAX_LABEL_VALUE = 63;
 const HASH_LENGTH = 10;
 
 /** The name of the ResourceFlavor, the AdmissionCheck and the MultiKueueConfig that all Queues share. */
@@ -11,9 +11,9 @@ export const SHARED_NAME = "volcano";
 /** The name of a Queue's ClusterQueue or Cohort. Jobs carry it in a label, so a long one ends in a hash. */
 export function projectedName(queueName: string): string {
   const name = `${SHARED_NAME}-${queueName}`;
-  if (name.length <= LONGEST_LABEL_VALUE) return name;
+  if (name.length <= MAX_LABEL_VALUE) return name;
   const hash = createHash("sha256").update(queueName).digest("hex").slice(0, HASH_LENGTH);
-  return `${name.slice(0, LONGEST_LABEL_VALUE - HASH_LENGTH - 1).replace(/[.-]+$/, "")}-${hash}`;
+  return `${name.slice(0, MAX_LABEL_VALUE - HASH_LENGTH - 1).replace(/[.-]+$/, "")}-${hash}`;
 }
 
 /** The Queue that a Kueue object was projected from. Undefined for anybody else's object. */

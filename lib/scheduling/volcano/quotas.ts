@@ -1,5 +1,4 @@
-import type { ClusterQueue } from "../../model/api/kueue/cluster-queue.ts";
-import type { ResourceGroup } from "../../model/api/kueue/quota.ts";
+import type { ClusterQueue, ResourceGroup } from "../../model/api/kueue.ts";
 import { type Amounts, formatAmount, toAmount } from "../../model/api/quantity.ts";
 import type { Queue } from "../../model/api/volcano.ts";
 import { SHARED_NAME } from "./projected.ts";
@@ -11,7 +10,7 @@ import { nameOf, type QueueTree } from "./tree.ts";
 export const UNLIMITED = 10n ** 18n;
 
 /** Kueue's CRDs allow no more for one flavor. */
-const MOST_RESOURCES = 64;
+const MAX_RESOURCES = 64;
 const ALWAYS_COVERED = ["cpu", "memory", "ephemeral-storage"];
 const NO_SHARE: Share = { deserved: 0n, guarantee: 0n };
 
@@ -35,7 +34,7 @@ export class Quotas {
     // Where there are too many, the earlier of these lists win.
     const lists = [ALWAYS_COVERED, named, Object.keys(pool), [...requested]];
     const wanted = new Set(lists.flatMap((list) => list.toSorted()).filter(isResourceName));
-    const covered = [...wanted].slice(0, MOST_RESOURCES).sort();
+    const covered = [...wanted].slice(0, MAX_RESOURCES).sort();
     this.#tree = tree;
     this.#sharesByResource = new Map(covered.map((name) => [name, shareOut(tree, name, pool[name] ?? UNLIMITED)]));
   }

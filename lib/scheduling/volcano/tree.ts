@@ -83,11 +83,11 @@ export class QueueTree {
   }
 }
 
-const MOST_NAMES_SHOWN = 5;
+const MAX_NAMES_SHOWN = 5;
 
 export function listNames(queues: readonly Queue[]): string {
-  const shown = queues.slice(0, MOST_NAMES_SHOWN).map(nameOf).join(", ");
-  return queues.length > MOST_NAMES_SHOWN ? `${shown} and ${queues.length - MOST_NAMES_SHOWN} more` : shown;
+  const shown = queues.slice(0, MAX_NAMES_SHOWN).map(nameOf).join(", ");
+  return queues.length > MAX_NAMES_SHOWN ? `${shown} and ${queues.length - MAX_NAMES_SHOWN} more` : shown;
 }
 
 export const missingQueueRefusal = (name: string): string =>

@@ -1,10 +1,13 @@
-import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
-import { type ClusterQueue, clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../model/api/kueue/cohort.ts";
-import { multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
+import {
+  admissionChecks,
+  type ClusterQueue,
+  clusterQueues,
+  cohorts,
+  multiKueueConfigs,
+  resourceFlavors,
+} from "../../model/api/kueue.ts";
+import type { Resource } from "../../model/api/meta.ts";
 import { KUEUE, MARK, OPTION } from "../../model/api/names.ts";
-import type { Resource } from "../../model/api/resource.ts";
 import { CLOSED_ANNOTATION, type Queue, ROOT_QUEUE } from "../../model/api/volcano.ts";
 import { projectedName, SHARED_NAME } from "./projected.ts";
 import type { Quotas } from "./quotas.ts";

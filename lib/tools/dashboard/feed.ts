@@ -14,7 +14,7 @@ const REFRESH_MS = 20_000;
 const RETRY_MS = 3000;
 /** A page that reloads finds the watches still open. */
 const LINGER_MS = 10_000;
-const MOST_PROBLEMS = 5;
+const MAX_PROBLEMS = 5;
 
 type FeedEvent =
   | { readonly kind: "report"; readonly overview: Overview; readonly jobs: readonly JobReport[] }
@@ -30,7 +30,7 @@ function kindOf(thrown: unknown): Trouble["kind"] {
 
 function reportOn(source: FleetSource): FeedEvent {
   const { jobs, ...fleet } = fleetReport(source.catalog, source.workloads, Date.now());
-  const problems = [...fleet.problems, ...source.gaps.slice(0, MOST_PROBLEMS)];
+  const problems = [...fleet.problems, ...source.gaps.slice(0, MAX_PROBLEMS)];
   return { kind: "report", overview: { ...fleet, problems, isWhole: source.catalog !== undefined }, jobs };
 }
 

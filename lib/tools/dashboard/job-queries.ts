@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { inquiry, type Question } from "../../controllers/logs/protocol.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
 import { describeProblems } from "../../model/api/problems.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { PodReader } from "../insight/pod-reader.ts";
 import { explainJob } from "../insight/why.ts";
 import type { Feed } from "./feed.ts";

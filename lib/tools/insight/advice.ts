@@ -1,7 +1,7 @@
 import { formatDuration } from "../../model/api/duration.ts";
-import type { Workload, WorkloadSpec } from "../../model/api/kueue/workload.ts";
 import { controllerOf, isBeingDeleted, toTimestamp } from "../../model/api/meta.ts";
 import { KUEUE, OPTION } from "../../model/api/names.ts";
+import type { Workload, WorkloadSpec } from "../../model/api/workload.ts";
 import { isQueued, isSuspended, type Job, makesJobs } from "../../model/jobs/job.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { nextJobStep } from "../../model/jobs/next-job-step.ts";
@@ -132,7 +132,7 @@ export function phaseAdvice(job: JobReport, workload: Workload, assessment: Asse
 }
 
 /** Each try is a whole pass of the engine. */
-const MOST_TRIES = 4;
+const MAX_TRIES = 4;
 
 /** Changes that its owner could make, each tried on the real engine and named only if it would let the job in. */
 export function changesThatAdmit(
@@ -164,7 +164,7 @@ export function changesThatAdmit(
   const elsewhere = catalog.definitions.localQueues.filter(
     ({ metadata, spec }) => metadata.namespace === namespace && spec.clusterQueue !== current,
   );
-  for (const { metadata } of elsewhere.slice(0, MOST_TRIES)) {
+  for (const { metadata } of elsewhere.slice(0, MAX_TRIES)) {
     const decision = outcomeWith({ queueName: metadata.name });
     const move = run(`kubectl label ${job} --overwrite ${KUEUE.queueName}=${metadata.name}`);
     if (decision) advice.push(`In LocalQueue ${metadata.name} it ${how(decision)}.${move}`);
@@ -172,7 +172,7 @@ export function changesThatAdmit(
   const higher = catalog.definitions.priorityClasses
     .filter(({ value }) => value > (workload.spec.priority ?? 0))
     .sort((a, b) => a.value - b.value);
-  for (const { metadata, value } of higher.filter((_, at) => at < MOST_TRIES - 1 || at === higher.length - 1)) {
+  for (const { metadata, value } of higher.filter((_, at) => at < MAX_TRIES - 1 || at === higher.length - 1)) {
     const decision = outcomeWith({ priority: value });
     if (!decision) continue;
     const raise = run(`berth prioritize ${job} --class ${metadata.name}`);

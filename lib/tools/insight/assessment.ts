@@ -1,6 +1,6 @@
 import type { Definitions } from "../../model/api/definitions.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { OPTION } from "../../model/api/names.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
 import { decisionsFor } from "../../scheduling/admission/decisions.ts";

@@ -1,6 +1,6 @@
-import type { WorkerCluster } from "../../model/api/berth/worker-cluster.ts";
+import type { WorkerCluster } from "../../model/api/berth.ts";
 import { conditionOf } from "../../model/api/conditions.ts";
-import type { MultiKueueCluster } from "../../model/api/kueue/multikueue.ts";
+import type { MultiKueueCluster } from "../../model/api/kueue.ts";
 import { nanosToAmount, type Quantity, toNanos } from "../../model/api/quantity.ts";
 import type { Labels } from "../../model/api/selector.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";

@@ -1,6 +1,6 @@
 import { conditionOf } from "../../model/api/conditions.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { toTimestamp } from "../../model/api/meta.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
 import { phaseOf, type StopCause, targetCluster } from "../../model/workload/phase.ts";
 import { deactivationIn, stored } from "../../model/workload/stored-state.ts";

@@ -1,7 +1,7 @@
 import { DEFAULT_CONFIGURATION } from "../../model/api/configuration.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { controllerOf } from "../../model/api/meta.ts";
 import { formatAmounts } from "../../model/api/quantity.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
 import { UNRESOLVED_PRIORITY } from "../../model/jobs/workload-for.ts";
 import { demandsOf } from "../../scheduling/requests/requests.ts";

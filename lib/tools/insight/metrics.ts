@@ -1,4 +1,4 @@
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { type Assessment, assess } from "./assessment.ts";
 import { type CapacityLine, type WorkerReport, workerReports } from "./clusters.ts";

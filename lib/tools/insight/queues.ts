@@ -1,5 +1,5 @@
 import { conditionOf, holds } from "../../model/api/conditions.ts";
-import type { LocalQueue } from "../../model/api/kueue/local-queue.ts";
+import type { LocalQueue } from "../../model/api/kueue.ts";
 import { displayName } from "../../model/api/meta.ts";
 import type { Labels } from "../../model/api/selector.ts";
 import type { QueueEntry } from "../../scheduling/admission/catalog.ts";

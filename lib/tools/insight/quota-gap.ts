@@ -7,7 +7,7 @@ import type { Account } from "../../scheduling/engine/tree.ts";
 import { addTo, byText, type Figure, figure } from "./figure.ts";
 import { identityOf } from "./jobs.ts";
 
-const MOST_HOLDERS_NAMED = 5;
+const MAX_HOLDERS_NAMED = 5;
 
 /** What a waiting job asks of one resource, if all its pods that can use this flavor did. */
 export interface QuotaNeed {
@@ -49,7 +49,7 @@ export function quotaGap(snapshot: Snapshot, candidate: Candidate): QuotaGap {
       })
       .filter(({ amount }) => amount.value > 0)
       .sort((a, b) => b.amount.value - a.amount.value || byText(a.job, b.job))
-      .slice(0, MOST_HOLDERS_NAMED);
+      .slice(0, MAX_HOLDERS_NAMED);
 
   const needs = [...asked].map(([account, amount]): QuotaNeed => {
     const { flavor, resource } = account;

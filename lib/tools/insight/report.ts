@@ -1,5 +1,5 @@
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { toTimestamp } from "../../model/api/meta.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { describeWait } from "../../model/workload/wait-reason.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { assess } from "./assessment.ts";

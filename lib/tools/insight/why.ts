@@ -1,4 +1,4 @@
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import type { Assignment, Candidate } from "../../scheduling/admission/model.ts";
 import { admissionStateOf } from "../../scheduling/admission/state.ts";
@@ -12,7 +12,7 @@ import { type QuotaNeed, quotaGap } from "./quota-gap.ts";
 export type { ClusterReport } from "../../scheduling/placement/explanation.ts";
 export type { QuotaNeed } from "./quota-gap.ts";
 
-const MOST_AHEAD_NAMED = 5;
+const MAX_AHEAD_NAMED = 5;
 
 /** Plain JSON. `job.reason` is the short answer. */
 export interface JobExplanation {
@@ -82,7 +82,7 @@ function analyse(assessment: Assessment, workloads: readonly Workload[], workloa
   return {
     ...placed,
     quota: gap.needs,
-    ahead: (lines.get(candidate.queue) ?? []).slice(0, Math.min(before, MOST_AHEAD_NAMED)).map(nameOf),
+    ahead: (lines.get(candidate.queue) ?? []).slice(0, Math.min(before, MAX_AHEAD_NAMED)).map(nameOf),
     victims: decision.kind === "preempt" ? decision.victims.map((each) => nameOf(each.holder)) : [],
     advice: decision.kind === "wait" ? advice() : [],
   };

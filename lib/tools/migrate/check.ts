@@ -2,7 +2,7 @@ import { all } from "../../clients/async.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { crdName } from "../../controllers/deploy-crds/crd.ts";
 import { isBerths } from "../../controllers/deploy-crds/preflight.ts";
-import { workloads } from "../../model/api/kueue/workload.ts";
+import { workloads } from "../../model/api/workload.ts";
 import { inConfiguration, inObjects, inWork } from "./differences.ts";
 import { blocks, bySeverity, differs, type Finding } from "./finding.ts";
 import {

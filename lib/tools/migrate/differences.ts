@@ -1,9 +1,9 @@
 import type { Listing } from "../../clients/kube/client.ts";
 import type { Configuration } from "../../model/api/configuration.ts";
 import { formatDuration } from "../../model/api/duration.ts";
-import type { Workload } from "../../model/api/kueue/workload.ts";
 import { controllerOf, displayName, type KubeObject } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { describeJob, type Job } from "../../model/jobs/job.ts";
 import { whyUnqueueable } from "../../model/jobs/job-problems.ts";
 import { JOB_KINDS, kindOfOwner } from "../../model/jobs/kinds.ts";

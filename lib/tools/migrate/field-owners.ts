@@ -3,10 +3,10 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { pathOf } from "../../clients/kube/paths.ts";
 import { retrying } from "../../clients/kube/retry.ts";
-import { workloads } from "../../model/api/kueue/workload.ts";
 import type { ObjectKey } from "../../model/api/meta.ts";
+import { apiVersionOf } from "../../model/api/meta.ts";
 import { FIELD_MANAGER } from "../../model/api/names.ts";
-import { apiVersionOf } from "../../model/api/resource.ts";
+import { workloads } from "../../model/api/workload.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
 
 const fieldSet = z.record(z.string(), z.unknown());

@@ -8,11 +8,10 @@ import { crdsOf } from "../../controllers/deploy-crds/bundles.ts";
 import { crdName, crds, type LiveCrd } from "../../controllers/deploy-crds/crd.ts";
 import { mutatingWebhooks, validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { leases } from "../../model/api/core.ts";
-import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
-import { workloads } from "../../model/api/kueue/workload.ts";
-import { kubeObject, objectMeta } from "../../model/api/meta.ts";
+import { resourceFlavors } from "../../model/api/kueue.ts";
+import { apiGroup, kubeObject, objectMeta, type Resource, type ResourceType } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
-import { apiGroup, type Resource, type ResourceType } from "../../model/api/resource.ts";
+import { workloads } from "../../model/api/workload.ts";
 
 export const wholeObject = z.looseObject({ metadata: objectMeta });
 export type WholeObject = z.infer<typeof wholeObject>;

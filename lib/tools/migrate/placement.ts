@@ -1,4 +1,4 @@
-import type { Workload } from "../../model/api/kueue/workload.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { holdsQuota } from "../../model/workload/phase.ts";
 import { stored, withStatus } from "../../model/workload/stored-state.ts";
 import { waiting, withChecksReset } from "../../model/workload/transitions.ts";

@@ -6,14 +6,17 @@ import type { ManagerAccess } from "../../clients/services.ts";
 import { listQueuedJobs } from "../../controllers/sweep/inventory.ts";
 import { parseConfiguration } from "../../model/api/configuration.ts";
 import { configMaps } from "../../model/api/core.ts";
-import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../model/api/kueue/local-queue.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
+import {
+  admissionChecks,
+  clusterQueues,
+  localQueues,
+  multiKueueClusters,
+  multiKueueConfigs,
+  resourceFlavors,
+} from "../../model/api/kueue.ts";
 import { displayName } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { workloadNameOf } from "../../model/jobs/job.ts";
 import { isDispatchCheck } from "../../model/jobs/route.ts";
 import { readRemotes } from "./remotes.ts";

@@ -6,15 +6,16 @@ import * as z from "zod";
 import { Mirror } from "../../clients/kube/mirror.ts";
 import { type Manifest, resourceOf } from "../../controllers/deploy-crds/manifest.ts";
 import { conditionOf, holds } from "../../model/api/conditions.ts";
-import { admissionChecks } from "../../model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../model/api/kueue/local-queue.ts";
-import { multiKueueConfigs } from "../../model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../model/api/kueue/resource-flavor.ts";
-import { type Workload, workloads } from "../../model/api/kueue/workload.ts";
-import { workloadPriorityClasses } from "../../model/api/kueue/workload-priority-class.ts";
-import { controllerOf } from "../../model/api/meta.ts";
-import type { Resource } from "../../model/api/resource.ts";
+import {
+  admissionChecks,
+  clusterQueues,
+  localQueues,
+  multiKueueConfigs,
+  resourceFlavors,
+  workloadPriorityClasses,
+} from "../../model/api/kueue.ts";
+import { controllerOf, type Resource } from "../../model/api/meta.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isIn } from "../../model/workload/phase.ts";
 import type { Fleet } from "./fleet.ts";
 import { follow } from "./follow.ts";
@@ -26,7 +27,7 @@ export interface Milestone {
 }
 
 /** Every stage that a Workload shows it has reached, in order. One version may show several that are new. */
-export function milestonesOf(workload: Workload): Milestone[] {
+function milestonesOf(workload: Workload): Milestone[] {
   const { spec, status } = workload;
   const reserved = conditionOf(workload, "QuotaReserved");
   const finished = conditionOf(workload, "Finished");
@@ -49,7 +50,7 @@ export function milestonesOf(workload: Workload): Milestone[] {
   return reached;
 }
 
-export const EXAMPLES = join(PACKAGE_ROOT, "examples");
+const EXAMPLES = join(PACKAGE_ROOT, "examples");
 
 const POLL_MS = 100;
 const STEP_WITHIN_MS = 20_000;

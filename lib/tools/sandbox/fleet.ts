@@ -20,7 +20,7 @@ const POLL_MS = 100;
 const succeeds = (attempt: Promise<unknown>): Promise<boolean> => attempt.then(Boolean, () => false);
 
 /** A listening socket is the lock, because it stops answering however its holder ends. */
-export async function lockDirectory(cleanup: AsyncDisposableStack, directory: string): Promise<void> {
+async function lockDirectory(cleanup: AsyncDisposableStack, directory: string): Promise<void> {
   // A socket's path must be short, so it cannot lie in the folder itself.
   const digest = createHash("sha256").update(realpathSync(directory)).digest("hex").slice(0, 24);
   const path = join("/tmp", `berth-${process.getuid?.()}-${digest}.lock`);

@@ -1,7 +1,7 @@
 import { ignoring } from "../../clients/kube/errors.ts";
 import { applyManifest, type Manifest } from "../../controllers/deploy-crds/manifest.ts";
 import { namespaces, secrets } from "../../model/api/core.ts";
-import { multiKueueClusters } from "../../model/api/kueue/multikueue.ts";
+import { multiKueueClusters } from "../../model/api/kueue.ts";
 import { FIELD_MANAGER } from "../../model/api/names.ts";
 import type { Cluster } from "./clusters/cluster.ts";
 

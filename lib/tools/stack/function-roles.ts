@@ -1,5 +1,5 @@
 import { type Place, parsePlace } from "../../model/api/manager-place.ts";
-import { shortHash } from "../../model/api/short-name.ts";
+import { shortHash } from "../../model/api/meta.ts";
 import { clusterRoleArn, clusterRolesOf, functionRoleId } from "./cluster-roles.ts";
 import { allow, policy, role, type Statement } from "./iam.ts";
 import { reachesManager, type Stack, type StackFunction } from "./stack.ts";

@@ -6,12 +6,12 @@ import { type Account, deployedParameters, isFault } from "./account.ts";
 const fault = z.object({ errorMessage: z.string() });
 
 /** The function ran, and failed. */
-export class InstallerFailed extends Error {}
+class InstallerFailed extends Error {}
 
 const noted = z.object({ warnings: z.array(z.string()) });
 
 /** Sends the deployed `deploy-crds` a direct request. Shows its warnings, and throws if it does. */
-export async function askInstaller(account: Account, name: string, request: object): Promise<unknown> {
+async function askInstaller(account: Account, name: string, request: object): Promise<unknown> {
   const lambda = new LambdaClient(account.clientOptions);
   const reply = await lambda.send(new InvokeCommand({ FunctionName: name, Payload: JSON.stringify(request) }));
   const payload: unknown = JSON.parse(reply.Payload?.transformToString() ?? "null");

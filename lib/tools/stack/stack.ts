@@ -28,7 +28,7 @@ export interface Stack {
 }
 
 // With the longest region's name and "-installer", a role's name must fit in 64 characters.
-const LONGEST_STACK_NAME = 39;
+const MAX_STACK_NAME = 39;
 
 function firstConflict(parameters: StackParameters): string | undefined {
   const { manager, installer, subnets, securityGroups, alarms, alarmTopic } = parameters;
@@ -49,8 +49,8 @@ export function describeStack(name: string, given: Given, functions: readonly St
   const parameters = parseParameters(given);
   const conflict = firstConflict(parameters);
   if (conflict) throw new Error(`Wrong parameter ${conflict}.`);
-  if (name.length > LONGEST_STACK_NAME) {
-    throw new Error(`The stack's name ${name} is over ${LONGEST_STACK_NAME} characters long. Use a shorter stage.`);
+  if (name.length > MAX_STACK_NAME) {
+    throw new Error(`The stack's name ${name} is over ${MAX_STACK_NAME} characters long. Use a shorter stage.`);
   }
   const manager = parameters.manager === undefined ? undefined : parsePlace(parameters.manager);
   return { name, given, parameters, manager, functions };

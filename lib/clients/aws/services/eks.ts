@@ -1,5 +1,5 @@
 import { type Cluster, DescribeClusterCommand, EKSClient, type EKSClientConfig } from "@aws-sdk/client-eks";
-import type { EksIdentity } from "../../../model/api/berth/worker-cluster.ts";
+import type { EksIdentity } from "../../../model/api/berth.ts";
 import { CLIENT_OPTIONS, calling } from "./calls.ts";
 
 export async function describeCluster(

@@ -1,7 +1,11 @@
 import * as z from "zod";
-import { admissionChecks } from "../../../model/api/kueue/admission-check.ts";
-import { clusterSource, multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue/multikueue.ts";
-import { provisioningRequestConfigs } from "../../../model/api/kueue/provisioning-request-config.ts";
+import {
+  admissionChecks,
+  clusterSource,
+  multiKueueClusters,
+  multiKueueConfigs,
+  provisioningRequestConfigs,
+} from "../../../model/api/kueue.ts";
 import { AGE, conditionColumn } from "../crd.ts";
 import {
   atomicList,

@@ -1,6 +1,4 @@
-import { resourceFlavors } from "../../../model/api/kueue/resource-flavor.ts";
-import { topologies } from "../../../model/api/kueue/topology.ts";
-import { workloadPriorityClasses } from "../../../model/api/kueue/workload-priority-class.ts";
+import { resourceFlavors, topologies, workloadPriorityClasses } from "../../../model/api/kueue.ts";
 import { ATOMIC_MAP, atomicList, INT32, OBJECT_NAME, QUALIFIED_NAME, rules, unchanged } from "../keywords.ts";
 import { EFFECTS, kueueCrd, tolerations } from "./shared-fields.ts";
 

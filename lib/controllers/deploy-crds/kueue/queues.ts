@@ -1,8 +1,5 @@
 import * as z from "zod";
-import { clusterQueues } from "../../../model/api/kueue/cluster-queue.ts";
-import { cohorts } from "../../../model/api/kueue/cohort.ts";
-import { localQueues } from "../../../model/api/kueue/local-queue.ts";
-import { fairSharingStatus } from "../../../model/api/kueue/quota.ts";
+import { clusterQueues, cohorts, fairSharingStatus, localQueues } from "../../../model/api/kueue.ts";
 import { AGE, conditionColumn } from "../crd.ts";
 import { ATOMIC_MAP, IMMUTABLE, INT32, keyedList, OBJECT_NAME, rules, setList } from "../keywords.ts";
 import { COUNT_COLUMNS, kueueCrd, needsTranslation, opaque, QUEUE_STATE, QUOTA } from "./shared-fields.ts";

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { workloads } from "../../../model/api/kueue/workload.ts";
 import { timestamp } from "../../../model/api/meta.ts";
+import { workloads } from "../../../model/api/workload.ts";
 import { AGE, conditionColumn } from "../crd.ts";
 import { atomicList, COUNT, DNS_LABEL, INT32, keyedList, OBJECT_NAME, rules, unchanged } from "../keywords.ts";
 import type { Fields } from "../openapi.ts";
 import { CONDITIONS, kueueCrd, needsTranslation, opaque, tolerations } from "./shared-fields.ts";
 
-const MOST_POD_SETS = 18;
+const MAX_POD_SETS = 18;
 const shortName = z.string().min(1).max(63);
 
 const holds = (object: string, type: string) =>
@@ -52,7 +52,7 @@ const spec: Fields = {
       "priorityClassRef",
     ),
   ),
-  "spec.podSets": { ...keyedList(MOST_POD_SETS), minItems: 1, description: "Groups of identical pods." },
+  "spec.podSets": { ...keyedList(MAX_POD_SETS), minItems: 1, description: "Groups of identical pods." },
   "spec.podSets[]": rules({
     rule: "!has(self.minCount) || self.minCount <= self.count",
     message: "must not exceed count",
@@ -99,7 +99,7 @@ const status: Fields = {
     ...OBJECT_NAME,
     ...rules({ rule: "self == oldSelf", message: "cannot change: release the quota first" }),
   },
-  "status.admission.podSetAssignments": keyedList(MOST_POD_SETS),
+  "status.admission.podSetAssignments": keyedList(MAX_POD_SETS),
   [assignment]: rules({
     rule: `${unchanged("count")} && ${unchanged("flavors")}`,
     message: "its count and flavors cannot change: release the quota first",
@@ -115,14 +115,14 @@ const status: Fields = {
   [`${check}.message`]: { maxLength: 32768 },
   [`${check}.requeueAfterSeconds`]: COUNT,
   [`${check}.retryCount`]: COUNT,
-  [`${check}.podSetUpdates`]: atomicList(MOST_POD_SETS),
+  [`${check}.podSetUpdates`]: atomicList(MAX_POD_SETS),
   [`${check}.podSetUpdates[].name`]: DNS_LABEL,
   ...tolerations(`${check}.podSetUpdates[].tolerations`),
   "status.requeueState.count": COUNT,
-  "status.reclaimablePods": { ...keyedList(MOST_POD_SETS), description: "Pods whose quota it no longer needs." },
+  "status.reclaimablePods": { ...keyedList(MAX_POD_SETS), description: "Pods whose quota it no longer needs." },
   "status.reclaimablePods[].name": DNS_LABEL,
   "status.reclaimablePods[].count": COUNT,
-  "status.resourceRequests": keyedList(MOST_POD_SETS),
+  "status.resourceRequests": keyedList(MAX_POD_SETS),
   "status.resourceRequests[].name": DNS_LABEL,
   "status.accumulatedPastExecutionTimeSeconds": INT32,
   "status.accumulatedPastExexcutionTimeSeconds": z.int().describe("A v1beta1 field that Berth does not read or write."),

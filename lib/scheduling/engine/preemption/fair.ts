@@ -131,7 +131,7 @@ interface Branch<S> {
  * Visits queues from the root down by highest share, and leaves out those that do not borrow, other than `own` and
  * the cohorts above it. Between visits, only the use of the queue last visited may change.
  */
-export function* byHighestShare<S extends VictimSource>(own: Queue, sources: readonly S[]): Generator<S> {
+function* byHighestShare<S extends VictimSource>(own: Queue, sources: readonly S[]): Generator<S> {
   const ownPath = new Set<TreeNode>();
   for (let node: TreeNode | undefined = own.node; node; node = node.parent) ownPath.add(node);
 

@@ -100,7 +100,7 @@ export function timesPreempted({ workload }: Candidate | Holder): number {
 
 export const isOftenPreempted = (info: Candidate | Holder): boolean => timesPreempted(info) >= MANY_PREEMPTIONS;
 
-export function couldCycle(preemptor: Candidate, { info: victim, reservedAtMs, evicted }: Allocation): boolean {
+function couldCycle(preemptor: Candidate, { info: victim, reservedAtMs, evicted }: Allocation): boolean {
   if (evicted || !isOftenPreempted(victim)) return false;
   if (isOftenPreempted(preemptor) && bySeniority(victim, preemptor) < 0) return true;
   if (!preemptor.preempting) return false;

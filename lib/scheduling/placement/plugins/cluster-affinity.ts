@@ -1,4 +1,4 @@
-import type { ClusterTerm, PropertyRequirement } from "../../../model/api/berth/placement-policy.ts";
+import type { ClusterTerm, PropertyRequirement } from "../../../model/api/placement-policy.ts";
 import { toNanos } from "../../../model/api/quantity.ts";
 import { matchesSelector } from "../../../model/api/selector.ts";
 import { perObject } from "../../../model/memo.ts";

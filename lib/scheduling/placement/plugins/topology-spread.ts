@@ -1,4 +1,4 @@
-import type { SpreadConstraint } from "../../../model/api/berth/placement-policy.ts";
+import type { SpreadConstraint } from "../../../model/api/placement-policy.ts";
 import type { Cycle, Plugin } from "../plugin.ts";
 import { type NoRoom, noRoom, skip, success } from "../status.ts";
 

@@ -1,4 +1,4 @@
-import type { ResourceFlavor } from "../../../model/api/kueue/resource-flavor.ts";
+import type { ResourceFlavor } from "../../../model/api/kueue.ts";
 import { remembered } from "../../../model/memo.ts";
 import type { Holder } from "../../admission/model.ts";
 import type { Fit, Occupancy, Pods } from "../plugin.ts";

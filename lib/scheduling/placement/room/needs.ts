@@ -1,4 +1,4 @@
-import type { ResourceFlavor } from "../../../model/api/kueue/resource-flavor.ts";
+import type { ResourceFlavor } from "../../../model/api/kueue.ts";
 import type { NodeSelectorTerm } from "../../../model/api/pod.ts";
 import type { Requirement } from "../../../model/api/selector.ts";
 import type { Assignment, PodSetDemand } from "../../admission/model.ts";

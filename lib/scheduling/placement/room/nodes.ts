@@ -1,4 +1,4 @@
-import type { NodeShape } from "../../../model/api/berth/worker-cluster.ts";
+import type { NodeShape } from "../../../model/api/berth.ts";
 import { type Taint, untoleratedTaint } from "../../../model/api/pod.ts";
 import { type Quantity, QuantityError, toAmount } from "../../../model/api/quantity.ts";
 import { type Labels, meetsRequirement, type Requirement } from "../../../model/api/selector.ts";

@@ -3,17 +3,17 @@ import { pollUntil } from "../../../clients/async.ts";
 import { isPaused } from "../../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../../clients/services.ts";
 import { readWorkerObjects } from "../../../clients/worker/connect.ts";
-import { type WorkerCluster, workerClusters } from "../../../model/api/berth/worker-cluster.ts";
+import { type WorkerCluster, workerClusters } from "../../../model/api/berth.ts";
 import { toMilliseconds } from "../../../model/api/duration.ts";
-import { type Workload, workloads } from "../../../model/api/kueue/workload.ts";
 import { displayName } from "../../../model/api/meta.ts";
+import { type Workload, workloads } from "../../../model/api/workload.ts";
 import { holdsQuota, targetCluster, UNFINISHED } from "../../../model/workload/phase.ts";
 import { openDeployment } from "../connect.ts";
 import type { ChangeOptions } from "../options.ts";
 import { counted, warn } from "../output/text.ts";
 import { changeEach, outcome } from "./changes.ts";
 
-const MOST_NAMED = 5;
+const MAX_NAMED = 5;
 
 type Switches = Pick<WorkerCluster["spec"], "cordoned" | "drain">;
 
@@ -24,8 +24,8 @@ export async function workloadsOn({ manager }: ManagerAccess, names: readonly st
 }
 
 export function someOf(found: readonly Workload[]): string {
-  const names = found.slice(0, MOST_NAMED).map(({ metadata }) => displayName(metadata));
-  return `${counted(found.length, "job")} (${names.join(", ")}${found.length > MOST_NAMED ? ", ..." : ""})`;
+  const names = found.slice(0, MAX_NAMED).map(({ metadata }) => displayName(metadata));
+  return `${counted(found.length, "job")} (${names.join(", ")}${found.length > MAX_NAMED ? ", ..." : ""})`;
 }
 
 /** Says whether anything changed. */

@@ -1,7 +1,7 @@
 import { all } from "../../../clients/async.ts";
-import { type WorkerCluster, workerClusters } from "../../../model/api/berth/worker-cluster.ts";
+import { type WorkerCluster, workerClusters } from "../../../model/api/berth.ts";
 import { conditionOf } from "../../../model/api/conditions.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue/multikueue.ts";
+import { multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue.ts";
 import type { Access } from "../connect.ts";
 import { type Checkup, failed, judgeVersion, passed, warning } from "./checkup.ts";
 

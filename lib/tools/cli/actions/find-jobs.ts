@@ -1,9 +1,9 @@
 import { all } from "../../../clients/async.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { ignoring, isRefusal } from "../../../clients/kube/errors.ts";
-import { type Workload, workloads } from "../../../model/api/kueue/workload.ts";
 import { controllerOf } from "../../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../../model/api/names.ts";
+import { type Workload, workloads } from "../../../model/api/workload.ts";
 import { describeJob, isQueued, type Job, owns, workloadNameOf } from "../../../model/jobs/job.ts";
 import { type JobKind, kindName } from "../../../model/jobs/job-kind.ts";
 import { JOB_KINDS, resourceOf } from "../../../model/jobs/kinds.ts";

@@ -1,13 +1,10 @@
 import { all } from "../../../clients/async.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { ignoring } from "../../../clients/kube/errors.ts";
-import { workerClusters } from "../../../model/api/berth/worker-cluster.ts";
-import { clusterQueues } from "../../../model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../../model/api/kueue/local-queue.ts";
-import { multiKueueClusters } from "../../../model/api/kueue/multikueue.ts";
-import { workloads } from "../../../model/api/kueue/workload.ts";
-import { displayName, type ObjectKey } from "../../../model/api/meta.ts";
-import type { ResourceType } from "../../../model/api/resource.ts";
+import { workerClusters } from "../../../model/api/berth.ts";
+import { clusterQueues, localQueues, multiKueueClusters } from "../../../model/api/kueue.ts";
+import { displayName, type ObjectKey, type ResourceType } from "../../../model/api/meta.ts";
+import { workloads } from "../../../model/api/workload.ts";
 import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
 import { assess } from "../../insight/assessment.ts";
 import { type WorkerReport, workerReports } from "../../insight/clusters.ts";

@@ -1,15 +1,17 @@
 import { all } from "../../../clients/async.ts";
 import { ignoring } from "../../../clients/kube/errors.ts";
-import { type NodeShape, workerClusters } from "../../../model/api/berth/worker-cluster.ts";
-import { admissionChecks } from "../../../model/api/kueue/admission-check.ts";
-import { clusterQueues } from "../../../model/api/kueue/cluster-queue.ts";
-import { localQueues } from "../../../model/api/kueue/local-queue.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue/multikueue.ts";
-import { resourceFlavors } from "../../../model/api/kueue/resource-flavor.ts";
-import { objectMeta } from "../../../model/api/meta.ts";
+import { type NodeShape, workerClusters } from "../../../model/api/berth.ts";
+import {
+  admissionChecks,
+  clusterQueues,
+  localQueues,
+  multiKueueClusters,
+  multiKueueConfigs,
+  resourceFlavors,
+} from "../../../model/api/kueue.ts";
+import { apiVersionOf, type Draft, objectMeta, type Resource } from "../../../model/api/meta.ts";
 import { KUEUE } from "../../../model/api/names.ts";
 import { formatAmount, toAmount } from "../../../model/api/quantity.ts";
-import { apiVersionOf, type Draft, type Resource } from "../../../model/api/resource.ts";
 import { openManager } from "../connect.ts";
 import type { ChangeOptions } from "../options.ts";
 import { isForPrograms, print } from "../output/format.ts";

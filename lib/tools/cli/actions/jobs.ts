@@ -1,9 +1,9 @@
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { isRefusal } from "../../../clients/kube/errors.ts";
-import { type Workload, workloads } from "../../../model/api/kueue/workload.ts";
-import { workloadPriorityClasses } from "../../../model/api/kueue/workload-priority-class.ts";
+import { workloadPriorityClasses } from "../../../model/api/kueue.ts";
 import { displayName } from "../../../model/api/meta.ts";
 import { KUEUE } from "../../../model/api/names.ts";
+import { type Workload, workloads } from "../../../model/api/workload.ts";
 import { describeJob, type Job } from "../../../model/jobs/job.ts";
 import { resourceOf } from "../../../model/jobs/kinds.ts";
 import { isIn } from "../../../model/workload/phase.ts";

@@ -6,9 +6,9 @@ import { clearWorker, describeUncleared } from "../../../controllers/deploy-crds
 import { resourceOf } from "../../../controllers/deploy-crds/manifest.ts";
 import { clusterUid } from "../../../controllers/deploy-crds/ownership.ts";
 import { workerRbac } from "../../../controllers/deploy-crds/rbac.ts";
-import { workerClusters } from "../../../model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../../model/api/berth.ts";
 import { secrets } from "../../../model/api/core.ts";
-import { type MultiKueueCluster, multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue/multikueue.ts";
+import { type MultiKueueCluster, multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue.ts";
 import { MARK } from "../../../model/api/names.ts";
 import type { Owner } from "../../../model/copies/copy.ts";
 import { type Access, connect, openDeployment } from "../connect.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { type Cursor, NotOfTheJob, type PodState } from "../../../controllers/logs/protocol.ts";
-import type { Workload } from "../../../model/api/kueue/workload.ts";
+import type { Workload } from "../../../model/api/workload.ts";
 import { describeJob, type Job } from "../../../model/jobs/job.ts";
 import { isIn } from "../../../model/workload/phase.ts";
 import { mayHavePods, PodReader } from "../../insight/pod-reader.ts";
@@ -12,7 +12,7 @@ import { printableLines, warn } from "../output/text.ts";
 import { findJob, workloadOf } from "./find-jobs.ts";
 
 const FOLLOW_PAUSE_MS = 1000;
-const MOST_NAMED = 8;
+const MAX_NAMED = 8;
 
 interface Options extends NamespaceOptions {
   readonly follow?: boolean;
@@ -32,10 +32,10 @@ async function write(text: string): Promise<void> {
 function choosePod(pods: readonly PodState[], podCount: number): string | undefined {
   const chosen =
     pods.find(({ phase }) => phase === "Running") ?? pods.findLast(({ phase }) => phase !== "Pending") ?? pods[0];
-  const names = pods.slice(0, MOST_NAMED).map(({ name }) => name);
+  const names = pods.slice(0, MAX_NAMED).map(({ name }) => name);
   if (chosen && podCount > 1)
     warn(
-      `This is ${chosen.name}, one of ${podCount} pods. --pod takes ${names.join(", ")}${podCount > MOST_NAMED ? ", ..." : ""}`,
+      `This is ${chosen.name}, one of ${podCount} pods. --pod takes ${names.join(", ")}${podCount > MAX_NAMED ? ", ..." : ""}`,
     );
   return chosen?.name;
 }

@@ -1,9 +1,9 @@
 import { type Manifest, toManifest } from "../../../controllers/deploy-crds/manifest.ts";
 import { managerRbac, workerRbac } from "../../../controllers/deploy-crds/rbac.ts";
-import { workerClusters } from "../../../model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../../model/api/berth.ts";
 import { namespaces, secrets } from "../../../model/api/core.ts";
-import { multiKueueClusters } from "../../../model/api/kueue/multikueue.ts";
-import { apiVersionOf, type ResourceType } from "../../../model/api/resource.ts";
+import { multiKueueClusters } from "../../../model/api/kueue.ts";
+import { apiVersionOf, type ResourceType } from "../../../model/api/meta.ts";
 
 export const TOKEN_TYPE = "kubernetes.io/service-account-token";
 const ACCOUNT = "berth";

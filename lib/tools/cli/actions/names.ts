@@ -1,8 +1,11 @@
 import { namespaces } from "../../../model/api/core.ts";
-import { clusterQueues } from "../../../model/api/kueue/cluster-queue.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue/multikueue.ts";
-import { workloadPriorityClasses } from "../../../model/api/kueue/workload-priority-class.ts";
-import type { ResourceType } from "../../../model/api/resource.ts";
+import {
+  clusterQueues,
+  multiKueueClusters,
+  multiKueueConfigs,
+  workloadPriorityClasses,
+} from "../../../model/api/kueue.ts";
+import type { ResourceType } from "../../../model/api/meta.ts";
 import { connect } from "../connect.ts";
 import { contextNames } from "../kubeconfig.ts";
 import type { NamespaceOptions } from "../options.ts";

@@ -14,7 +14,7 @@ export interface PlanOptions extends OutputOptions {
   readonly fairSharing?: boolean;
 }
 
-const MOST_MISTAKES_SHOWN = 50;
+const MAX_MISTAKES_SHOWN = 50;
 
 const STYLES: Readonly<Record<PlannedJob["outcome"], Style>> = {
   Runs: "green",
@@ -74,7 +74,7 @@ export async function runPlan(options: PlanOptions): Promise<void> {
   if (result.kind === "mistaken") {
     // A mistake under an anchor is found once for each alias.
     const lines = [...new Set(result.mistakes.map(describeDiagnostic))];
-    for (const line of lines.slice(0, MOST_MISTAKES_SHOWN)) console.error(printable(line));
+    for (const line of lines.slice(0, MAX_MISTAKES_SHOWN)) console.error(printable(line));
     throw new Error(`The files have ${counted(lines.length, "mistake")}, so there is no plan.`);
   }
   for (const diagnostic of result.report.warnings)

@@ -2,9 +2,9 @@ import { all } from "../../../clients/async.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { ignoring } from "../../../clients/kube/errors.ts";
 import type { PodEvent, PodState, PodsAnswer } from "../../../controllers/logs/protocol.ts";
-import type { Workload } from "../../../model/api/kueue/workload.ts";
 import { controllerOf } from "../../../model/api/meta.ts";
 import { messageOf } from "../../../model/api/problems.ts";
+import type { Workload } from "../../../model/api/workload.ts";
 import { type Job, jobNameOf } from "../../../model/jobs/job.ts";
 import { JOB_KINDS, resourceOf } from "../../../model/jobs/kinds.ts";
 import { whyNoWorkload } from "../../insight/advice.ts";
@@ -34,8 +34,8 @@ interface Answer extends Partial<Omit<JobExplanation, "job">> {
   readonly podsProblem?: string | undefined;
 }
 
-const MOST_PODS = 20;
-const MOST_EVENTS = 10;
+const MAX_PODS = 20;
+const MAX_EVENTS = 10;
 
 const QUOTA: Column<QuotaNeed>[] = [
   { title: "FLAVOR", cell: (need) => need.flavor },
@@ -120,11 +120,11 @@ function podSections({ pods: answer, podsProblem }: Answer): string[] {
   const { cluster = "the manager", pods, podCount, events } = answer;
   const shown = pods
     .toSorted((a, b) => Number(podStatus(b).isTrouble) - Number(podStatus(a).isTrouble))
-    .slice(0, MOST_PODS);
+    .slice(0, MAX_PODS);
   const title = `Pods on ${printable(cluster)}${shown.length < podCount ? ` (${shown.length} of ${podCount})` : ""}`;
   return [
     section(title, inset(PODS, shown) || "  There is none."),
-    section("Events", inset(EVENTS, events.slice(-MOST_EVENTS))),
+    section("Events", inset(EVENTS, events.slice(-MAX_EVENTS))),
   ];
 }
 

@@ -5,7 +5,7 @@ import { Card, Notice } from "./parts.tsx";
 import { usePolling } from "./polling.ts";
 
 const TAIL_LINES = 1000;
-const MOST_CHARACTERS = 500_000;
+const MAX_CHARACTERS = 500_000;
 const PAUSES_MS = { more: 200, waiting: 3000, running: 2000, ended: undefined };
 const WHEN_EMPTY = {
   more: "",
@@ -30,7 +30,7 @@ interface Stream {
 async function readOn({ about, pod, container }: Stream, signal: AbortSignal, last?: LogPage): Promise<LogPage> {
   const question: LogsQuestion = { want: "logs", pod, container, cursor: last?.cursor, tailLines: TAIL_LINES };
   const page = await query<LogPage>("pods", { ...about, question }, signal);
-  const text = ((last?.text ?? "") + page.text.replace(TERMINAL_CODES, "")).slice(-MOST_CHARACTERS);
+  const text = ((last?.text ?? "") + page.text.replace(TERMINAL_CODES, "")).slice(-MAX_CHARACTERS);
   return { ...page, text, cursor: page.cursor ?? last?.cursor };
 }
 

@@ -10,7 +10,7 @@ import { QuotaTree } from "./quota-tree.tsx";
 import { jobsAddress, Link } from "./route.tsx";
 import { number } from "./wording.ts";
 
-const MOST_JOBS = 8;
+const MAX_JOBS = 8;
 const TILES: Readonly<Record<string, readonly JobState[]>> = {
   Running: ["Running"],
   Starting: ["Reserved", "Starting"],
@@ -31,7 +31,7 @@ const Tiles = ({ counts }: Pick<Fleet, "counts">) => (
 );
 
 export function OverviewPage({ fleet }: { readonly fleet: Fleet }) {
-  const latest = useMemo(() => sorted(fleet.jobs, "since").slice(0, MOST_JOBS), [fleet.jobs]);
+  const latest = useMemo(() => sorted(fleet.jobs, "since").slice(0, MAX_JOBS), [fleet.jobs]);
   return (
     <>
       <h1 class="unseen">Overview</h1>

@@ -7,7 +7,7 @@ import { usePolling } from "./polling.ts";
 import { counted } from "./wording.ts";
 
 const PAUSE_MS = 4000;
-const MOST_EVENTS = 10;
+const MAX_EVENTS = 10;
 
 function detailOf({ reason, message, containers }: PodState): string {
   const ofContainers = containers.flatMap((each) => {
@@ -44,7 +44,7 @@ const PodTable = ({ pods }: Pick<PodsAnswer, "pods">) => (
 const Events = ({ events }: Pick<PodsAnswer, "events">) => (
   <Card title="Events">
     <Table heads={["Age", "Reason", "Object", "Message"]}>
-      {events.slice(-MOST_EVENTS).map(({ at, type, reason, object, message, count }) => (
+      {events.slice(-MAX_EVENTS).map(({ at, type, reason, object, message, count }) => (
         <tr key={`${at} ${object} ${message}`}>
           <td>
             <Age since={at} />

@@ -1,7 +1,7 @@
 import type { Figure } from "../../insight/report.ts";
 
 const BYTE_UNITS = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-const LONGEST_EXACT_FIGURE = 6;
+const MAX_EXACT_FIGURE = 6;
 const SHORT_NAMES = new Map([
   ["cpu", "CPU"],
   ["memory", "Memory"],
@@ -17,7 +17,7 @@ export const resourceName = (resource: string): string => SHORT_NAMES.get(resour
 /** CPUs in cores, and a long figure of bytes rounded to its largest unit. */
 export function amount(resource: string, { text, value }: Figure): string {
   if (!/^(memory|ephemeral-storage|hugepages-.*)$/.test(resource)) return number(value);
-  if (text.length <= LONGEST_EXACT_FIGURE) return text;
+  if (text.length <= MAX_EXACT_FIGURE) return text;
   const power = Math.floor(Math.log2(value) / 10);
   return `${Number((value / 1024 ** power).toFixed(1))}${BYTE_UNITS[power]}`;
 }

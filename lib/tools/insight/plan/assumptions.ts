@@ -1,9 +1,8 @@
 import { checkVerdict } from "../../../controllers/reconcile-cluster/check-status.ts";
-import { workerClusters } from "../../../model/api/berth/worker-cluster.ts";
+import { workerClusters } from "../../../model/api/berth.ts";
 import { conditionOf, type Verdict, withVerdicts } from "../../../model/api/conditions.ts";
 import { type Node, namespaces, nodes, type Pod, pods } from "../../../model/api/core.ts";
-import { admissionChecks } from "../../../model/api/kueue/admission-check.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue/multikueue.ts";
+import { admissionChecks, multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue.ts";
 import { KUEUE, MARK } from "../../../model/api/names.ts";
 import { isDispatchCheck } from "../../../model/jobs/route.ts";
 import { nodeShapes } from "../../../scheduling/nodes/capacity.ts";

@@ -3,7 +3,7 @@ import { schemaOf } from "../../../controllers/deploy-crds/crd.ts";
 import type { Schema } from "../../../controllers/deploy-crds/openapi.ts";
 import { nodes, pods, priorityClasses } from "../../../model/api/core.ts";
 import { DEFINITION_KINDS } from "../../../model/api/definitions.ts";
-import { apiVersionOf, groupOf, type Resource } from "../../../model/api/resource.ts";
+import { apiVersionOf, groupOf, type Resource } from "../../../model/api/meta.ts";
 import type { JobKind } from "../../../model/jobs/job-kind.ts";
 import { batchJob } from "../../../model/jobs/kinds/batch-job.ts";
 import { JOB_KINDS, resourceOf } from "../../../model/jobs/kinds.ts";

@@ -1,8 +1,8 @@
 import { configMaps } from "../../../model/api/core.ts";
 import { definitionsFrom } from "../../../model/api/definitions.ts";
-import { type Workload, workloads } from "../../../model/api/kueue/workload.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../../model/api/names.ts";
 import type { Parameters } from "../../../model/api/parameters.ts";
+import { type Workload, workloads } from "../../../model/api/workload.ts";
 import { holdsQuota } from "../../../model/workload/phase.ts";
 import { Catalog } from "../../../scheduling/admission/catalog.ts";
 import { showsFairSharing } from "../assessment.ts";

@@ -1,7 +1,7 @@
 import { conditionOf } from "../../../model/api/conditions.ts";
-import type { Workload } from "../../../model/api/kueue/workload.ts";
 import { isBeingDeleted, toTimestamp } from "../../../model/api/meta.ts";
 import { MARK } from "../../../model/api/names.ts";
+import type { Workload } from "../../../model/api/workload.ts";
 import { holdsQuota, isIn, targetCluster } from "../../../model/workload/phase.ts";
 import { stored, withConditions, withStatus } from "../../../model/workload/stored-state.ts";
 import { admittedIfReady, claimed, evicted, released } from "../../../model/workload/transitions.ts";
@@ -9,7 +9,7 @@ import type { Catalog } from "../../../scheduling/admission/catalog.ts";
 import { planAdmission } from "../../../scheduling/admission/plan.ts";
 
 const PASS_MS = 1000;
-const MOST_PASSES = 1000;
+const MAX_PASSES = 1000;
 const PODS_READY = { type: "PodsReady", holds: true, reason: "Started", message: "The plan assumes so." };
 
 /** Admission's real passes, between which checks pass, workers take their jobs and evicted pods leave at once. */
@@ -39,7 +39,7 @@ export class Simulation {
 
   /** False if admission still had writes to make after the last pass. */
   settle(): boolean {
-    for (let passes = 0; passes < MOST_PASSES + this.workloads.size; passes++) {
+    for (let passes = 0; passes < MAX_PASSES + this.workloads.size; passes++) {
       this.nowMs += PASS_MS;
       const { changes, reservations } = planAdmission({
         catalog: this.#catalog,

@@ -1,7 +1,7 @@
 import { KubeClient, type Listing, type ListOptions } from "../../../clients/kube/client.ts";
 import type { Location } from "../../../clients/kube/paths.ts";
+import type { Resource, ResourceType } from "../../../model/api/meta.ts";
 import { displayName, type KubeObject, type ObjectKey, type ObjectMeta } from "../../../model/api/meta.ts";
-import type { Resource, ResourceType } from "../../../model/api/resource.ts";
 
 /**
  * The objects of a plan. It answers reads as the manager would, so that the webhooks' and the reconcilers' own code

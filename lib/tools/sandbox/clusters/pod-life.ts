@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { pods } from "../../../model/api/core.ts";
+import type { Resource } from "../../../model/api/meta.ts";
 import { objectMeta, toTimestamp } from "../../../model/api/meta.ts";
 import { describeProblems } from "../../../model/api/problems.ts";
-import type { Resource } from "../../../model/api/resource.ts";
 
 const SECONDS = "berth.dev/sandbox-seconds";
 const EXIT_CODE = "berth.dev/sandbox-exit-code";

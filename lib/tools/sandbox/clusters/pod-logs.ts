@@ -6,7 +6,7 @@ import { LOOPBACK, serve } from "../loopback.ts";
 import { runOf, type SimulatedPod } from "./pod-life.ts";
 
 const FOLLOW_POLL_MS = 200;
-const MOST_PROGRESS_LINES = 3600;
+const MAX_PROGRESS_LINES = 3600;
 
 interface Line {
   readonly atMs: number;
@@ -19,7 +19,7 @@ function linesOf(pod: SimulatedPod, container: string, nowMs: number): Line[] {
   if (!run) return [];
   const startMs = Date.parse(run.startedAt);
   const endMs = run.finishedAt ? Date.parse(run.finishedAt) : nowMs - 1000;
-  const length = Math.min(MOST_PROGRESS_LINES, Math.max(0, Math.floor((endMs - startMs) / 1000)));
+  const length = Math.min(MAX_PROGRESS_LINES, Math.max(0, Math.floor((endMs - startMs) / 1000)));
   return [
     { atMs: startMs, text: `${container} started on ${pod.spec.nodeName} (simulated: no image is run)` },
     ...Array.from({ length }, (_, index) => ({ atMs: startMs + (index + 1) * 1000, text: `step ${index + 1}` })),

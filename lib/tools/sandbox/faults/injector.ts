@@ -52,7 +52,7 @@ export const MEAN_GAPS = {
 export type Fault = keyof typeof MEAN_GAPS;
 
 const MAX_SKEW_MS = 20_000;
-const LONGEST_DELAY_MS = 5000;
+const MAX_DELAY_MS = 5000;
 const SERVER_ERRORS = [500, 502, 503, 504];
 
 export interface InjectorOptions {
@@ -128,12 +128,12 @@ export class Injector {
   async #deliver(target: string, proceed: () => Promise<void>): Promise<void> {
     if (this.#strikes("drop", target)) return;
     if (this.#strikes("duplicate", target)) void proceed();
-    if (this.#strikes("delay", target)) await this.#pause("delay", LONGEST_DELAY_MS);
+    if (this.#strikes("delay", target)) await this.#pause("delay", MAX_DELAY_MS);
     const overtaken = this.#heldBack.get(target);
     this.#heldBack.delete(target);
     if (!overtaken && this.#strikes("reorder", target)) {
       const next = new Promise<void>((release) => this.#heldBack.set(target, release));
-      await Promise.race([next, sleep(LONGEST_DELAY_MS, undefined, { ref: false })]);
+      await Promise.race([next, sleep(MAX_DELAY_MS, undefined, { ref: false })]);
     }
     await proceed().finally(overtaken);
   }

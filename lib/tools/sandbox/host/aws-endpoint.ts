@@ -3,13 +3,13 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import * as z from "zod";
 import { describeProblems, messageOf } from "../../../model/api/problems.ts";
 import { LOOPBACK, readBody, sendJson, serve } from "../loopback.ts";
-import { MOST_PAYLOAD_BYTES } from "./gateway.ts";
+import { MAX_PAYLOAD_BYTES } from "./gateway.ts";
 import type { Outcome } from "./messages.ts";
 import { type BusEvent, busEvent } from "./messages.ts";
 import { BUS } from "./variables.ts";
 
-const MOST_ENTRIES = 10;
-const MOST_PUT_BYTES = 1024 * 1024;
+const MAX_ENTRIES = 10;
+const MAX_PUT_BYTES = 1024 * 1024;
 
 export interface Backend {
   /** `caller` is the name of the function that published. False fails the entry. */
@@ -24,7 +24,7 @@ const entry = z.object({
   DetailType: z.string(),
   Detail: z.string(),
 });
-const putEventsRequest = z.object({ Entries: z.array(entry).min(1).max(MOST_ENTRIES) });
+const putEventsRequest = z.object({ Entries: z.array(entry).min(1).max(MAX_ENTRIES) });
 
 function putEntry(
   backend: Backend,
@@ -43,14 +43,14 @@ function putEntry(
 }
 
 async function putEvents(backend: Backend, caller: string, request: IncomingMessage, response: ServerResponse) {
-  const parsed = putEventsRequest.safeParse(await readJson(request, MOST_PUT_BYTES));
+  const parsed = putEventsRequest.safeParse(await readJson(request, MAX_PUT_BYTES));
   if (!parsed.success) throw new Error(describeProblems(parsed.error));
   const results = parsed.data.Entries.map((each) => putEntry(backend, caller, each));
   sendJson(response, 200, { Entries: results, FailedEntryCount: results.filter((each) => each.ErrorCode).length });
 }
 
 async function invoke(backend: Backend, name: string, request: IncomingMessage, response: ServerResponse) {
-  const outcome = await backend.invoke(name, await readJson(request, MOST_PAYLOAD_BYTES));
+  const outcome = await backend.invoke(name, await readJson(request, MAX_PAYLOAD_BYTES));
   if (outcome.kind === "returned") sendJson(response, 200, outcome.value);
   else sendJson(response, 200, { errorMessage: outcome.message }, { "x-amz-function-error": "Unhandled" });
 }

@@ -9,7 +9,7 @@ const UNUSED_FOR_MS = 3_600_000;
 const MARK_USED_EVERY_MS = 300_000;
 
 /** A folder of bundles that never changes while it is in use. */
-export class Bundles {
+class Bundles {
   readonly #directory: string;
 
   constructor(directory: string) {

@@ -8,8 +8,8 @@ import { LOOPBACK, readBody, sendJson, serve } from "../loopback.ts";
 import type { Outcome } from "./messages.ts";
 
 /** Lambda's limit on a payload, which applies before API Gateway's own 10 MB. */
-export const MOST_PAYLOAD_BYTES = 6 * 1024 * 1024;
-const MOST_HEADER_BYTES = 10_240;
+export const MAX_PAYLOAD_BYTES = 6 * 1024 * 1024;
+const MAX_HEADER_BYTES = 10_240;
 const INTEGRATION_TIMEOUT_MS = 30_000;
 
 export interface Route {
@@ -64,7 +64,7 @@ function reply(response: ServerResponse, outcome: Outcome): void {
 }
 
 async function answer(routes: readonly Route[], request: IncomingMessage, response: ServerResponse): Promise<void> {
-  const body = await readBody(request, MOST_PAYLOAD_BYTES);
+  const body = await readBody(request, MAX_PAYLOAD_BYTES);
   if (!body) return sendJson(response, 413, { message: "Request Entity Too Large" });
   const url = new URL(`https://${LOOPBACK}${request.url}`);
   for (const { routeKey, invoke } of routes) {
@@ -82,7 +82,7 @@ async function answer(routes: readonly Route[], request: IncomingMessage, respon
 
 /** Serves `routes` as an API Gateway HTTP API does, and gives its address. */
 export async function startGateway(cleanup: AsyncDisposableStack, certificate: Certificate, routes: readonly Route[]) {
-  const server = createServer({ ...certificate, maxHeaderSize: MOST_HEADER_BYTES }, (request, response) => {
+  const server = createServer({ ...certificate, maxHeaderSize: MAX_HEADER_BYTES }, (request, response) => {
     answer(routes, request, response).catch(() => {
       if (!response.headersSent) sendJson(response, 400, { message: "Bad Request" });
     });

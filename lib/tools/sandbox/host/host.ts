@@ -17,7 +17,7 @@ import type { Usage } from "./usage.ts";
 import { variablesFor } from "./variables.ts";
 import { readWiring, type Wiring } from "./wiring.ts";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 /** Stands in for the failure destination. */
 const FAILED_EVENTS = "failed-events.jsonl";
 
@@ -94,7 +94,7 @@ export class Host {
     const fire = async (target: Wiring, everyMs: number) => {
       for (const { signal } = this.#stopping; !signal.aborted; ) {
         void this.#deliver(target, scheduledEvent());
-        await sleep(Math.min(everyMs, LONGEST_TIMER_MS), undefined, { signal }).catch(() => undefined);
+        await sleep(Math.min(everyMs, MAX_TIMER_MS), undefined, { signal }).catch(() => undefined);
       }
     };
     for (const target of this.#functions) for (const everyMs of target.schedulesMs) void fire(target, everyMs);

@@ -18,7 +18,7 @@ let last = sample();
 let saturated = false;
 
 /** Whether the machine's cores had next to no idle time since this was last worked out. */
-export function isSaturated(): boolean {
+function isSaturated(): boolean {
   if (performance.now() - last.atMs < MEASURE_OVER_MS) return saturated;
   const now = sample();
   saturated = now.idleMs - last.idleMs < SATURATED_BELOW * now.cores * (now.atMs - last.atMs);
@@ -34,7 +34,7 @@ const STALLED_AFTER_MS = 1000;
 const BLOCKED_AFTER_MS = 3000;
 const CORES = availableParallelism();
 const WORKING_AT_ONCE = Math.min(8, 2 * CORES);
-const MOST_WITHOUT_RESERVATION = 32;
+const MAX_WITHOUT_RESERVATION = 32;
 const IDLE_FOR_MS = 120_000;
 const STOPPED: Outcome = { kind: "failed", message: "The host has stopped." };
 
@@ -171,7 +171,7 @@ export class Pool {
     const stalled = [...this.#busy.values()].filter((sinceMs) => nowMs - sinceMs > STALLED_AFTER_MS).length;
     const lacksCpu = saturated && nowMs - this.#lastEndedAtMs < BLOCKED_AFTER_MS;
     const useful = lacksCpu ? Math.max(2, CORES) : WORKING_AT_ONCE + 2 * stalled;
-    const most = Math.min(this.wiring.reservedConcurrency ?? MOST_WITHOUT_RESERVATION, useful);
+    const most = Math.min(this.wiring.reservedConcurrency ?? MAX_WITHOUT_RESERVATION, useful);
     const loading = this.#all.size - this.#busy.size - this.#idle.size;
     const mayLoad = saturated ? 1 : Math.min(this.#waiting.size, 1 + stalled);
     if (this.#all.size < most && loading < mayLoad) void this.addEnvironment();

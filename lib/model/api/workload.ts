@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { conditions } from "../conditions.ts";
-import { objectMeta as metadata, stringMap, timestamp } from "../meta.ts";
-import { toleration } from "../pod.ts";
-import { resourceList } from "../quantity.ts";
-import { kueueKind } from "./group.ts";
+import { conditions } from "./conditions.ts";
+import { kueueKind } from "./kueue.ts";
+import { objectMeta as metadata, stringMap, timestamp } from "./meta.ts";
+import { toleration } from "./pod.ts";
+import { resourceList } from "./quantity.ts";
 
 const podSet = z.object({
   name: z.string().default("main"),
@@ -31,7 +31,6 @@ const podSetAssignment = z.object({
   resourceUsage: resourceList.optional(),
   count: z.int().optional(),
 });
-export type PodSetAssignment = z.infer<typeof podSetAssignment>;
 
 const admission = z.object({ clusterQueue: z.string(), podSetAssignments: z.array(podSetAssignment) });
 export type Admission = z.infer<typeof admission>;

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { objectMeta as metadata, stringMap } from "../meta.ts";
-import { berthKind } from "./group.ts";
+import { berthKind } from "./berth.ts";
+import { objectMeta as metadata, stringMap } from "./meta.ts";
 
 const rules = (...pairs: (readonly [rule: string, message: string])[]) => ({
   "x-kubernetes-validations": pairs.map(([rule, message]) => ({ rule, message })),

@@ -1,9 +1,10 @@
 import * as z from "zod";
-import { conditions } from "../conditions.ts";
-import { objectMeta as metadata, stringMap, timestamp } from "../meta.ts";
-import { taint } from "../pod.ts";
-import { resourceList } from "../quantity.ts";
-import { berthKind } from "./group.ts";
+import { conditions } from "./conditions.ts";
+import { apiGroup, objectMeta as metadata, type ObjectMeta, stringMap, timestamp } from "./meta.ts";
+import { taint } from "./pod.ts";
+import { resourceList } from "./quantity.ts";
+
+export const berthKind = apiGroup("berth.dev", "v1alpha1");
 
 const nodeShape = z.object({
   count: z.int().describe("How many nodes have this shape."),
@@ -66,3 +67,49 @@ const workerCluster = z.object({
 export type WorkerCluster = z.infer<typeof workerCluster>;
 
 export const workerClusters = berthKind("WorkerCluster", "workerclusters", "Cluster", workerCluster);
+
+const pluginName = z.string().min(1).max(63);
+
+const pluginNames = (description: string) =>
+  z.array(pluginName).max(64).optional().meta({ description, "x-kubernetes-list-type": "set" });
+
+const schedulingProfileSpec = z.object({
+  postBatch: pluginNames("Limit how many clusters one cycle picks. By default, every filter or scorer that can."),
+  preFilter: pluginNames("Run once before the filters. By default, every filter that has this step."),
+  filter: pluginNames("Rule clusters out, in this order. By default, the built-in list."),
+  preScore: pluginNames("Run once before the scorers. By default, every scorer that has this step."),
+  score: pluginNames("Rank clusters: the first decides, and later ones break ties. By default, the built-in list."),
+  pluginConfig: z
+    .array(z.object({ name: pluginName, args: z.record(z.string(), z.unknown()) }))
+    .max(64)
+    .optional()
+    .meta({
+      description: "Arguments for plugins.",
+      "x-kubernetes-list-type": "map",
+      "x-kubernetes-list-map-keys": ["name"],
+    }),
+});
+
+const schedulingProfile = z.object({ metadata, spec: schedulingProfileSpec.prefault({}) });
+export type SchedulingProfile = z.infer<typeof schedulingProfile>;
+
+export const schedulingProfiles = berthKind("SchedulingProfile", "schedulingprofiles", "Cluster", schedulingProfile);
+
+export const LOG_REQUEST_LIFETIME_MS = 5 * 60_000;
+
+const logRequest = z.object({
+  metadata,
+  spec: z.object({
+    workloadUid: z.string().max(64).describe("The UID of a Workload in this namespace, whose pods may be read."),
+    keyHash: z
+      .string()
+      .regex(/^[0-9a-f]{64}$/)
+      .describe("The SHA-256 of a random key, in hex. Whoever shows the key may read."),
+  }),
+});
+export type LogRequest = z.infer<typeof logRequest>;
+
+export const logRequests = berthKind("LogRequest", "logrequests", "Namespaced", logRequest);
+
+export const hasExpired = ({ creationTimestamp }: ObjectMeta, nowMs: number): boolean =>
+  !(nowMs < Date.parse(creationTimestamp ?? "") + LOG_REQUEST_LIFETIME_MS);
