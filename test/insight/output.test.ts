@@ -1,8 +1,7 @@
 import { load, YAML11_SCHEMA } from "js-yaml";
 import { expect, test } from "vitest";
 import { formatted } from "../../lib/tools/cli/output/format.ts";
-import { table } from "../../lib/tools/cli/output/table.ts";
-import { age } from "../../lib/tools/cli/output/text.ts";
+import { age, table } from "../../lib/tools/cli/output/text.ts";
 import { exposition } from "../../lib/tools/insight/metrics.ts";
 import { podAdvice, podStatus } from "../../lib/tools/insight/pod-trouble.ts";
 
@@ -11,9 +10,8 @@ const CONTROL = /[\p{Cc}\p{Bidi_Control}]/u;
 
 test("a cell stays on its line, and an empty one keeps its column", () => {
   const columns = ["name", "reason"].map((field) => ({ title: field, cell: (row) => row[field] }));
-  expect(table(columns, [{ reason: HOSTILE }], { headers: false })).toBe(
-    "-   a\\u001b]0;title\\u0007\\u009b2J\\u202e\\r\\nb",
-  );
+  const [, ...rows] = table(columns, [{ reason: HOSTILE }]).split("\n");
+  expect(rows).toEqual(["-      a\\u001b]0;title\\u0007\\u009b2J\\u202e\\r\\nb"]);
 });
 
 test.each(["json", "yaml"])("-o %s has no control characters, and reads back the same", async (output) => {

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { readVersion } from "../../lib/clients/worker/connect.ts";
 import { admissionPolicies, admissionPolicyBindings } from "../../lib/model/api/admission-registration.ts";
 import { MIN_KUBERNETES } from "../../lib/model/api/kubernetes-version.ts";
 import { KUEUE } from "../../lib/model/api/names.ts";
-import { readVersion } from "../../lib/tools/cli/actions/checkup.ts";
 import { commandOn } from "../cli/acting.ts";
 import { eventsOf, patchWorkload } from "../dispatch/tools.ts";
 import { jobs, type Scene, scene, startFleet } from "../support/index.ts";
@@ -17,7 +17,7 @@ beforeAll(async () => {
 afterAll(() => fleet?.stop());
 
 test("the oldest supported manager and worker pass join and doctor", async () => {
-  expect(await readVersion(fleet.manager.client)).toContain(`v${MIN_KUBERNETES.manager}.`);
+  expect((await readVersion(fleet.manager.client)).kubernetesVersion).toContain(`v${MIN_KUBERNETES.manager}.`);
   const berth = commandOn(fleet.manager.kubeconfig);
   expect(await berth(`join worker-1 --worker-kubeconfig ${fleet.workers[0].kubeconfig}`)).toMatchObject({ code: 0 });
   const checks = JSON.parse((await berth("doctor -o json")).stdout);

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { readVersion } from "../../lib/clients/worker/connect.ts";
 import { holds } from "../../lib/model/api/conditions.ts";
 import { pods } from "../../lib/model/api/core.ts";
 import { MIN_KUBERNETES } from "../../lib/model/api/kubernetes-version.ts";
 import { isBeingDeleted } from "../../lib/model/api/meta.ts";
-import { readVersion } from "../../lib/tools/cli/actions/checkup.ts";
 import { commandOn } from "../cli/acting.ts";
 import { waitsBecause } from "../dispatch/tools.ts";
 import { scene, startFleet } from "../support/index.ts";
@@ -18,7 +18,7 @@ afterAll(() => fleet?.stop());
 
 test("the worker is the oldest supported, and too old to be a manager", async () => {
   const [worker] = fleet.workers;
-  expect(await readVersion(worker.client)).toContain(`v${MIN_KUBERNETES.worker}.`);
+  expect((await readVersion(worker.client)).kubernetesVersion).toContain(`v${MIN_KUBERNETES.worker}.`);
   const { stdout } = await commandOn(worker.kubeconfig)("doctor");
   expect(stdout).toMatch(/Kubernetes +Failed +The manager runs Kubernetes v1\.30\..*\n +Fix: Upgrade it/);
 });

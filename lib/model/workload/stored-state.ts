@@ -2,7 +2,7 @@ import * as z from "zod";
 import { type Condition, conditionOf, type Verdict, withVerdicts } from "../api/conditions.ts";
 import { shortHash } from "../api/meta.ts";
 import { MARK } from "../api/names.ts";
-import type { Admission, Workload, WorkloadStatus } from "../api/workload.ts";
+import type { Admission, CheckState, Workload, WorkloadStatus } from "../api/workload.ts";
 import { withValueAt } from "../jobs/field-path.ts";
 import { perObject } from "../memo.ts";
 import { describeCause, type WaitReason, waitReason } from "./wait-reason.ts";
@@ -23,6 +23,9 @@ export const OWN_CONDITION = {
   /** Since format 2. */
   waiting: "berth.dev/Waiting",
 } as const;
+
+/** A condition's type as users are shown it, which for Berth's own is without the prefix. */
+export const conditionName = (type: string): string => type.replace(/^berth\.dev\//, "");
 
 interface Field<Read, Written = Read> {
   read(workload: Workload): Read | undefined;
@@ -98,6 +101,8 @@ export interface Departure {
 
 /** Format 1 has declined offers only in the message of the MultiKueue check, a line for each. */
 const FORMAT_1_DECLINED = "It waits in the queue of ";
+
+export const showsDeclinedOffers = ({ message }: CheckState): boolean => message.startsWith(FORMAT_1_DECLINED);
 
 const declined = inCondition<ByCluster>(
   OWN_CONDITION.declined,
@@ -226,15 +231,13 @@ export const stored = {
   /** The workers in whose own Kueue it waits, each of which has declined it for now. */
   declined: {
     read(workload: Workload): ByCluster | undefined {
-      const shown = workload.status?.admissionChecks?.find(({ message }) => message.startsWith(FORMAT_1_DECLINED));
+      const shown = workload.status?.admissionChecks?.find(showsDeclinedOffers);
       return declined.read(workload) ?? (shown && decodeByCluster(shown.message.replaceAll(FORMAT_1_DECLINED, "")));
     },
     write(workload: Workload, offers: { check: string; byCluster: ByCluster } | undefined, nowMs: number): Workload {
       const message = [...(offers?.byCluster ?? [])].map(([cluster, why]) => `${FORMAT_1_DECLINED}${cluster}: ${why}`);
       const admissionChecks = workload.status?.admissionChecks?.map((check) =>
-        check.name === offers?.check || check.message.startsWith(FORMAT_1_DECLINED)
-          ? { ...check, message: message.join("\n") }
-          : check,
+        check.name === offers?.check || showsDeclinedOffers(check) ? { ...check, message: message.join("\n") } : check,
       );
       return declined.write(withStatus(workload, { admissionChecks }), offers?.byCluster, nowMs);
     },

@@ -6,20 +6,16 @@ import { type Info, readInfo } from "../../clients/manager/info.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { parseParameters } from "../../model/api/parameters.ts";
 import { loadKubeconfig } from "./kubeconfig.ts";
-import type { ChangeOptions, ConnectOptions } from "./options.ts";
-
-export interface UserAccess {
-  /** Has the user's own rights. Its writes call the change hook, as kubectl's do. */
-  readonly client: KubeClient;
-  /** The context's namespace, or `default`. */
-  readonly namespace: string;
-}
+import type { ChangeOptions, NamespaceOptions } from "./options.ts";
 
 const FIELD_MANAGER = "berth-cli";
 const REQUEST_DEADLINE_MS = 30_000;
 
-/** The user's own kubeconfig is trusted, so credential plugins and file paths in it work. */
-export function connect(options: ConnectOptions): UserAccess {
+/**
+ * A client with the user's own rights, whose writes call the change hook as kubectl's do, and the namespace that is
+ * meant. The user's own kubeconfig is trusted, so credential plugins and file paths in it work.
+ */
+export function connect(options: NamespaceOptions): { client: KubeClient; namespace: string } {
   const config = loadKubeconfig(options);
   const name = config.currentContext;
   // The library would send the file's last line break too.
@@ -29,7 +25,7 @@ export function connect(options: ConnectOptions): UserAccess {
     fieldManager: FIELD_MANAGER,
     deadlineMs: REQUEST_DEADLINE_MS,
   });
-  return { client, namespace: config.getContextObject(name)?.namespace || "default" };
+  return { client, namespace: options.namespace ?? (config.getContextObject(name)?.namespace || "default") };
 }
 
 export interface Access extends ManagerAccess {
@@ -42,7 +38,7 @@ export interface Access extends ManagerAccess {
 /** The manager with the user's own rights. Under `--dry-run` its client stores nothing. */
 export function openManager(options: ChangeOptions): Pick<Access, "manager" | "namespace"> {
   const { client, namespace } = connect(options);
-  return { manager: client.with({ dryRun: options.dryRun ?? false }), namespace: options.namespace ?? namespace };
+  return { manager: client.with({ dryRun: options.dryRun ?? false }), namespace };
 }
 
 /** As `openManager`, for a command that also has to know where Berth keeps its own objects. */

@@ -12,6 +12,10 @@ export interface NamespaceOptions extends ConnectOptions {
   readonly namespace?: string | undefined;
 }
 
+export interface WatchOptions extends NamespaceOptions, OutputOptions {
+  readonly watch?: boolean | undefined;
+}
+
 export interface ChangeOptions extends NamespaceOptions, OutputOptions {
   readonly dryRun?: boolean | undefined;
 }

@@ -7,7 +7,7 @@ import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { nextJobStep } from "../../model/jobs/next-job-step.ts";
 import { lostWorkerTimeoutMs } from "../../model/jobs/route.ts";
 import { phaseOf, type Reservation } from "../../model/workload/phase.ts";
-import { stored } from "../../model/workload/stored-state.ts";
+import { showsDeclinedOffers, stored } from "../../model/workload/stored-state.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { decisionsFor } from "../../scheduling/admission/decisions.ts";
@@ -18,8 +18,7 @@ import type { ClusterReport } from "../../scheduling/placement/explanation.ts";
 import { fit } from "../../scheduling/placement/plugins/fit.ts";
 import type { Assessment } from "./assessment.ts";
 import { lostSinceOf } from "./clusters.ts";
-import { openChecksOf } from "./job-state.ts";
-import { identityOf, type JobReport } from "./jobs.ts";
+import { identityOf, type JobReport, openChecksOf } from "./jobs.ts";
 import type { QuotaNeed } from "./quota-gap.ts";
 
 const amounts = (needs: readonly QuotaNeed[], pick: "missing" | "limit") =>
@@ -95,8 +94,9 @@ function whileOutOfReach(workload: Workload, cluster: string, catalog: Catalog):
 
 function whileReserved(workload: Workload, { admission }: Reservation, catalog: Catalog | undefined): string[] {
   const dispatchCheck = catalog?.queues.get(admission.clusterQueue)?.dispatch?.check;
-  return openChecksOf(workload).flatMap(({ name, showsOffers }) => {
-    if (showsOffers) return "It starts once a worker's own Kueue admits it.";
+  return openChecksOf(workload).flatMap((check) => {
+    if (showsDeclinedOffers(check)) return "It starts once a worker's own Kueue admits it.";
+    const { name } = check;
     const controller = catalog?.definitions.checks.find(({ metadata }) => metadata.name === name)?.spec.controllerName;
     return controller && name !== dispatchCheck ? `${controller} has to set AdmissionCheck ${name} to Ready.` : [];
   });
@@ -144,11 +144,8 @@ export function changesThatAdmit(
   const { uid, namespace } = workload.metadata;
   const others = workloads.filter(({ metadata }) => metadata.uid !== uid);
   const outcomeWith = (spec: Partial<WorkloadSpec>): Decision | undefined => {
-    const situation = admissionStateOf(
-      catalog,
-      [...others, { ...workload, spec: { ...workload.spec, ...spec } }],
-      nowMs,
-    );
+    const changed = { ...workload, spec: { ...workload.spec, ...spec } };
+    const situation = admissionStateOf(catalog, [...others, changed], nowMs);
     const decision = decisionsFor(catalog, situation).find(({ candidate }) => candidate.uid === uid);
     return decision?.kind === "wait" ? undefined : decision;
   };
@@ -182,13 +179,8 @@ export function changesThatAdmit(
   return advice;
 }
 
-export interface Unqueued {
-  readonly reason: string;
-  readonly advice: readonly string[];
-}
-
 /** Why a job that exists has no Workload. */
-export function whyNoWorkload(job: Job): Unqueued {
+export function whyNoWorkload(job: Job): { reason: string; advice: string[] } {
   const { namespace, deletionTimestamp } = job.object.metadata;
   const owner = controllerOf(job.object);
   const ownerKind = kindOfOwner(owner);

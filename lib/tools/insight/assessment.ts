@@ -1,6 +1,7 @@
 import type { Definitions } from "../../model/api/definitions.ts";
 import { OPTION } from "../../model/api/names.ts";
 import type { Workload } from "../../model/api/workload.ts";
+import { perObject } from "../../model/memo.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
 import { decisionsFor } from "../../scheduling/admission/decisions.ts";
@@ -32,15 +33,11 @@ export function showsFairSharing({ cohorts, clusterQueues }: Pick<Definitions, "
   });
 }
 
-const deployed = new WeakMap<Catalog, Catalog>();
-
-function asDeployed(catalog: Catalog): Catalog {
+const asDeployed = perObject((catalog: Catalog) => {
   const { definitions, parameters } = catalog;
   if (parameters.fairSharing || !showsFairSharing(definitions)) return catalog;
-  const fair = deployed.get(catalog) ?? new Catalog(definitions, { ...parameters, fairSharing: true });
-  deployed.set(catalog, fair);
-  return fair;
-}
+  return new Catalog(definitions, { ...parameters, fairSharing: true });
+});
 
 /** Runs one pass of the real engine, and writes nothing. */
 export function assess(given: Catalog, workloads: readonly Workload[], nowMs: number): Assessment {

@@ -1,63 +1,32 @@
 import type { WorkerCluster } from "../../model/api/berth.ts";
 import { conditionOf } from "../../model/api/conditions.ts";
 import type { MultiKueueCluster } from "../../model/api/kueue.ts";
-import { nanosToAmount, type Quantity, toNanos } from "../../model/api/quantity.ts";
-import type { Labels } from "../../model/api/selector.ts";
+import { nanosToAmount, toNanos } from "../../model/api/quantity.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import type { Holder } from "../../scheduling/admission/model.ts";
 import { atLeastZero } from "../../scheduling/engine/quota.ts";
 import { showTaint } from "../../scheduling/placement/room/fit.ts";
 import type { Assessment } from "./assessment.ts";
-import { addTo, byName, byText, type Figure, figure } from "./figure.ts";
+import { addTo, byName, byText, figure } from "./figure.ts";
 import type { ClusterState } from "./states.ts";
 
-export interface CapacityLine {
-  readonly resource: string;
-  readonly allocatable: Figure;
-  /** What the jobs that Berth placed here take. */
-  readonly reserved: Figure;
-  /** After those, and after the pods that Berth did not start. */
-  readonly free: Figure;
-}
-
-export interface WorkerReport {
-  readonly name: string;
-  readonly state: ClusterState;
-  readonly reachable: boolean;
-  readonly message: string;
-  /** When it last came into reach or went out of it. */
-  readonly since: string | undefined;
-  readonly protocol: "Plain" | "Kueue" | undefined;
-  readonly mode: "Hook" | "Poll" | undefined;
-  readonly kubernetesVersion: string | undefined;
-  /** Undefined, and `capacity` empty, if its nodes cannot be read. */
-  readonly nodes: number | undefined;
-  /** Set while its nodes or pods do not come back, so that `nodes` and `capacity` are as last known. */
-  readonly staleSince: string | undefined;
-  readonly jobs: number;
-  readonly capacity: readonly CapacityLine[];
-  readonly labels: Labels;
-  readonly properties: Labels;
-  readonly taints: readonly string[];
-}
+export type WorkerReport = ReturnType<typeof workerReport>;
+export type CapacityLine = WorkerReport["capacity"][number];
 
 export const lostSinceOf = ({ definitions }: Catalog, cluster: string): string | undefined =>
   definitions.workerClusters.find(({ metadata }) => metadata.name === cluster)?.status?.lostSince;
 
-function capacityOf(worker: WorkerCluster | undefined, holders: readonly Holder[]): CapacityLine[] {
-  const [allocatable, free, reserved] = [
-    new Map<string, bigint>(),
-    new Map<string, bigint>(),
-    new Map<string, bigint>(),
-  ];
-  const add = (totals: Map<string, bigint>, list: Record<string, Quantity>, count: number) => {
-    for (const [resource, value] of Object.entries(list))
-      addTo(totals, resource, nanosToAmount(resource, toNanos(value) ?? 0n) * BigInt(count));
-  };
-  for (const shape of worker?.status?.nodeShapes ?? []) {
-    add(allocatable, shape.allocatable, shape.count);
-    add(free, shape.free, shape.count);
-  }
+function totalOnNodes(worker: WorkerCluster | undefined, field: "allocatable" | "free"): Map<string, bigint> {
+  const totals = new Map<string, bigint>();
+  for (const shape of worker?.status?.nodeShapes ?? [])
+    for (const [resource, value] of Object.entries(shape[field]))
+      addTo(totals, resource, nanosToAmount(resource, toNanos(value) ?? 0n) * BigInt(shape.count));
+  return totals;
+}
+
+function capacityOf(worker: WorkerCluster | undefined, holders: readonly Holder[]) {
+  const free = totalOnNodes(worker, "free");
+  const reserved = new Map<string, bigint>();
   for (const { podSets, assignment } of holders) {
     for (const { name, count } of assignment) {
       const requested = podSets.find((each) => each.name === name)?.requested;
@@ -65,12 +34,14 @@ function capacityOf(worker: WorkerCluster | undefined, holders: readonly Holder[
         addTo(reserved, resource, amount * BigInt(count));
     }
   }
-  return [...allocatable]
+  return [...totalOnNodes(worker, "allocatable")]
     .sort(([a], [b]) => byText(a, b))
     .map(([resource, total]) => ({
       resource,
       allocatable: figure(resource, total),
+      /** What the jobs that Berth placed here take. */
       reserved: figure(resource, reserved.get(resource) ?? 0n),
+      /** After those, and after the pods that Berth did not start. */
       free: figure(resource, atLeastZero((free.get(resource) ?? 0n) - (reserved.get(resource) ?? 0n))),
     }));
 }
@@ -91,32 +62,34 @@ function healthOf(cluster: MultiKueueCluster, worker: WorkerCluster | undefined)
   return ["Ready", (worker && conditionOf(worker, "Hooked")?.message) ?? active.message];
 }
 
+function workerReport(cluster: MultiKueueCluster, worker: WorkerCluster | undefined, holders: readonly Holder[] = []) {
+  const [state, message] = healthOf(cluster, worker);
+  return {
+    name: cluster.metadata.name,
+    state,
+    reachable: state !== "Unreachable" && state !== "Unknown",
+    message,
+    /** When it last came into reach or went out of it. */
+    since: worker?.status?.lostSince ?? conditionOf(cluster, "Active")?.lastTransitionTime,
+    protocol: worker?.status?.protocol,
+    mode: worker?.status?.mode,
+    kubernetesVersion: worker?.status?.kubernetesVersion,
+    /** Undefined, and `capacity` empty, if its nodes cannot be read. */
+    nodes: worker?.status?.nodeShapes?.reduce((sum, { count }) => sum + count, 0),
+    /** Set while its nodes or pods do not come back, so that `nodes` and `capacity` are as last known. */
+    staleSince: failedSurvey(worker)?.lastTransitionTime,
+    jobs: holders.length,
+    capacity: capacityOf(worker, holders),
+    labels: { ...cluster.metadata.labels, ...worker?.metadata.labels },
+    properties: worker?.spec.properties ?? {},
+    taints: worker?.spec.taints?.map(showTaint) ?? [],
+  };
+}
+
 export function workerReports({ catalog: { definitions }, situation }: Assessment): WorkerReport[] {
   const holdersOn = Map.groupBy(situation.snapshot.holders, ({ cluster }) => cluster);
   const workers = new Map(definitions.workerClusters.map((each) => [each.metadata.name, each]));
   return definitions.multiKueueClusters
-    .map((cluster): WorkerReport => {
-      const { name } = cluster.metadata;
-      const worker = workers.get(name);
-      const holders = holdersOn.get(name) ?? [];
-      const [state, message] = healthOf(cluster, worker);
-      return {
-        name,
-        state,
-        reachable: state !== "Unreachable" && state !== "Unknown",
-        message,
-        since: worker?.status?.lostSince ?? conditionOf(cluster, "Active")?.lastTransitionTime,
-        protocol: worker?.status?.protocol,
-        mode: worker?.status?.mode,
-        kubernetesVersion: worker?.status?.kubernetesVersion,
-        nodes: worker?.status?.nodeShapes?.reduce((sum, { count }) => sum + count, 0),
-        staleSince: failedSurvey(worker)?.lastTransitionTime,
-        jobs: holders.length,
-        capacity: capacityOf(worker, holders),
-        labels: { ...cluster.metadata.labels, ...worker?.metadata.labels },
-        properties: worker?.spec.properties ?? {},
-        taints: worker?.spec.taints?.map(showTaint) ?? [],
-      };
-    })
+    .map((each) => workerReport(each, workers.get(each.metadata.name), holdersOn.get(each.metadata.name)))
     .sort(byName);
 }

@@ -1,52 +1,114 @@
+import { conditionOf } from "../../model/api/conditions.ts";
 import { DEFAULT_CONFIGURATION } from "../../model/api/configuration.ts";
-import { controllerOf } from "../../model/api/meta.ts";
+import { controllerOf, toTimestamp } from "../../model/api/meta.ts";
 import { formatAmounts } from "../../model/api/quantity.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
 import { UNRESOLVED_PRIORITY } from "../../model/jobs/workload-for.ts";
+import { remembered } from "../../model/memo.ts";
+import { phaseOf, type StopCause, targetCluster } from "../../model/workload/phase.ts";
+import { deactivationIn, showsDeclinedOffers } from "../../model/workload/stored-state.ts";
+import { describeWait } from "../../model/workload/wait-reason.ts";
 import { demandsOf } from "../../scheduling/requests/requests.ts";
 import type { Assessment } from "./assessment.ts";
 import { lostSinceOf } from "./clusters.ts";
 import { addTo, byName, byText } from "./figure.ts";
-import { jobStatusOf } from "./job-state.ts";
 import { isOver, type JobState } from "./states.ts";
 
-export interface JobReport {
-  readonly namespace: string;
-  /** Those of the job, or of the Workload if it has none. */
-  readonly name: string;
-  readonly kind: string;
-  readonly workload: string;
-  /** The Workload's. */
-  readonly uid: string;
-  /** The name that the job gives. */
-  readonly queue: string | undefined;
-  readonly clusterQueue: string | undefined;
-  readonly priority: number | undefined;
-  readonly priorityClass: string | undefined;
+/** A Workload's phase as its user is shown it. */
+interface JobStatus {
   readonly state: JobState;
-  /** When it came into that state. */
   readonly since: string | undefined;
-  readonly createdAt: string | undefined;
-  /** Its place in its ClusterQueue, from 1, while it is Pending. */
-  readonly position: number | undefined;
-  /** The worker that runs or ran it. */
-  readonly cluster: string | undefined;
   readonly reason: string;
-  readonly pods: number;
-  /** What all its pods ask for together. */
-  readonly requests: Readonly<Record<string, string>>;
-  readonly evictions: number;
 }
 
-type Size = Pick<JobReport, "pods" | "requests">;
+const changedAt = (workload: Workload, type: string) => conditionOf(workload, type)?.lastTransitionTime;
+
+/** When it was created, or last gave its quota back. */
+const waitingSince = (workload: Workload) =>
+  changedAt(workload, "Requeued") ?? workload.metadata.creationTimestamp ?? undefined;
+
+/** A fresh pass of the engine knows better than what admission last stored. */
+function whileWaiting(workload: Workload, state: JobState, assessment: Assessment | undefined): JobStatus {
+  const { uid } = workload.metadata;
+  const since = waitingSince(workload);
+  const blocked = assessment?.inadmissible.get(uid);
+  if (blocked) return { state: "Blocked", since, reason: describeWait(blocked) };
+  const decision = assessment?.decisions.get(uid);
+  if (decision?.kind === "reserve")
+    return { state: "Pending", since, reason: "It fits now, and is due to be admitted." };
+  if (decision) return { state: "Pending", since, reason: describeWait(decision.reason) };
+  const reason = conditionOf(workload, "QuotaReserved")?.message ?? describeWait({ code: "Unexamined" });
+  return { state, since, reason };
+}
+
+export const openChecksOf = ({ status }: Workload) =>
+  status?.admissionChecks?.filter(({ state }) => state !== "Ready") ?? [];
+
+function whyNotAdmitted(workload: Workload): string {
+  const offered = targetCluster(workload);
+  const reasons = openChecksOf(workload).map((check) => {
+    const { name, state, message } = check;
+    if (showsDeclinedOffers(check)) return message.replaceAll("\n", " ");
+    return `AdmissionCheck ${name} is ${state}. ${message}`.trim();
+  });
+  return [offered ? `It holds quota and is offered to ${offered}.` : "It holds quota.", ...reasons].join(" ");
+}
+
+function describeStop(cause: StopCause): string {
+  switch (cause.code) {
+    case "Ended":
+      return "Its job has ended.";
+    case "Deleted":
+      return "It is deleted.";
+    case "Evicted":
+      return cause.message;
+  }
+}
+
+function whileStopped(workload: Workload): JobStatus {
+  const { deletionTimestamp } = workload.metadata;
+  if (deletionTimestamp) return { state: "Stopping", since: deletionTimestamp, reason: "It is deleted." };
+  const eviction = conditionOf(workload, "Evicted");
+  return eviction?.status === "True" && deactivationIn(eviction.reason)
+    ? { state: "Stopped", since: eviction.lastTransitionTime, reason: eviction.message }
+    : { state: "Stopped", since: waitingSince(workload), reason: "It is deactivated." };
+}
+
+/** Without an assessment, the reason is the one that admission last stored on the Workload. */
+export function jobStatusOf(workload: Workload, assessment: Assessment | undefined): JobStatus {
+  const phase = phaseOf(workload);
+  const where = phase.reservation?.cluster ?? "the manager";
+  const at = (state: JobState, type: string, reason: string) => ({ state, since: changedAt(workload, type), reason });
+  switch (phase.name) {
+    case "Blocked":
+    case "Pending":
+      return whileWaiting(workload, phase.name, assessment);
+    case "Reserved":
+      return at("Reserved", "QuotaReserved", whyNotAdmitted(workload));
+    case "Starting":
+      if (!jobNameOf(workload)) return at("Running", "Admitted", "It is admitted, and has no job that Berth runs.");
+      return conditionOf(workload, "PodsReady")?.reason === "WaitForRecovery"
+        ? at("Starting", "PodsReady", `A pod on ${where} is no longer ready.`)
+        : at("Starting", "Admitted", `Its pods on ${where} are not ready yet.`);
+    case "Running":
+      return at("Running", "PodsReady", `It runs on ${where}.`);
+    case "Stopping": {
+      const reason = `${describeStop(phase.cause)} It keeps its quota until its pods are gone.`;
+      return { state: "Stopping", since: toTimestamp(phase.cause.sinceMs), reason };
+    }
+    case "Stopped":
+      return whileStopped(workload);
+    case "Finished":
+      return at(phase.ending.reason === "Succeeded" ? "Succeeded" : "Failed", "Finished", phase.ending.message);
+  }
+}
 
 const AS_WRITTEN = { limitRanges: [], runtimeClasses: new Map(), rules: DEFAULT_CONFIGURATION.resources };
-const sizes = new WeakMap<Workload, Size>();
+const sizes = new WeakMap<Workload, ReturnType<typeof sizeOf>>();
 
-function sizeOf(workload: Workload, assessment: Assessment | undefined): Size {
-  const known = sizes.get(workload);
-  if (known) return known;
+/** `requests` are what all its pods ask for together. */
+function sizeOf(workload: Workload, assessment: Assessment | undefined) {
   const demands =
     assessment?.decisions.get(workload.metadata.uid)?.candidate.podSets ?? demandsOf(workload, AS_WRITTEN).podSets;
   const totals = new Map<string, bigint>();
@@ -57,19 +119,22 @@ function sizeOf(workload: Workload, assessment: Assessment | undefined): Size {
     for (const [resource, amount] of Object.entries(demands[at]?.requested ?? {}))
       addTo(totals, resource, amount * BigInt(count));
   }
-  const size = { pods, requests: formatAmounts(Object.fromEntries([...totals].sort(([a], [b]) => byText(a, b)))) };
-  sizes.set(workload, size);
-  return size;
+  return { pods, requests: formatAmounts(Object.fromEntries([...totals].sort(([a], [b]) => byText(a, b)))) };
 }
 
-/** The kind and name by which its user knows it. */
-export function identityOf(workload: Workload): Pick<JobReport, "kind" | "name"> {
+/** The kind and name by which its user knows it: those of the job, or of the Workload if it has none. */
+export function identityOf(workload: Workload) {
   const job = controllerOf(workload) ?? jobNameOf(workload);
   return { kind: job?.kind.split(".")[0] ?? "Workload", name: job?.name ?? workload.metadata.name };
 }
 
+export const displayNameOf = ({ workload }: { readonly workload: Workload }): string =>
+  `${workload.metadata.namespace}/${identityOf(workload).name}`;
+
+export type JobReport = ReturnType<typeof jobReport>;
+
 /** Without an assessment it tells only what is stored on the Workload, and so no position. */
-export function jobReport(workload: Workload, assessment: Assessment | undefined): JobReport {
+export function jobReport(workload: Workload, assessment: Assessment | undefined) {
   const { metadata, spec, status } = workload;
   const { state, since, reason } = jobStatusOf(workload, assessment);
   const cluster = status?.clusterName;
@@ -79,17 +144,21 @@ export function jobReport(workload: Workload, assessment: Assessment | undefined
     ...identityOf(workload),
     workload: metadata.name,
     uid: metadata.uid,
+    /** The name that the job gives. */
     queue: spec.queueName,
     clusterQueue: status?.admission?.clusterQueue ?? assessment?.catalog.queueOf(workload)?.name,
     priority: spec.priority === UNRESOLVED_PRIORITY ? undefined : (spec.priority ?? 0),
     priorityClass: spec.priorityClassRef?.name,
     state,
+    /** When it came into that state. */
     since,
     createdAt: metadata.creationTimestamp ?? undefined,
+    /** Its place in its ClusterQueue, from 1, while it is Pending. */
     position: assessment?.positions.get(metadata.uid),
+    /** The worker that runs or ran it. */
     cluster,
     reason: lostSince ? `${cluster} has been out of reach since ${lostSince}. Last known: ${reason}` : reason,
-    ...sizeOf(workload, assessment),
+    ...remembered(sizes, workload, () => sizeOf(workload, assessment)),
     evictions: status?.schedulingStats?.evictions?.reduce((sum, { count }) => sum + count, 0) ?? 0,
   };
 }

@@ -2,8 +2,8 @@ import type { Workload } from "../../model/api/workload.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { type Assessment, assess } from "./assessment.ts";
 import { type CapacityLine, type WorkerReport, workerReports } from "./clusters.ts";
-import { addTo, type Figure, figure } from "./figure.ts";
-import { jobStatusOf } from "./job-state.ts";
+import { addTo, figure } from "./figure.ts";
+import { jobStatusOf } from "./jobs.ts";
 import { type CohortReport, type QueueReport, type QuotaLine, quotaReports } from "./queues.ts";
 
 type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
@@ -35,11 +35,11 @@ const shareOf = ({ weight, weightedShare }: QueueReport | CohortReport): number[
   weightedShare === undefined ? [] : [weight === 0 && weightedShare > 0 ? Number.NaN : weightedShare];
 
 function quotaGauges(queues: readonly QueueReport[], cohorts: readonly CohortReport[]): Gauge[] {
-  const perQuota = (read: (line: QuotaLine) => Figure | undefined) =>
+  const perQuota = (field: Exclude<keyof QuotaLine, "flavor" | "resource">) =>
     queues.flatMap(({ name, cohort = "", quota }) =>
       quota.map((line): Sample => {
         const labels = { cohort, cluster_queue: name, flavor: line.flavor, resource: line.resource };
-        return [labels, read(line)?.value ?? UNLIMITED];
+        return [labels, line[field]?.value ?? UNLIMITED];
       }),
     );
   const perSubtree = (field: "nominal" | "reserved") =>
@@ -51,31 +51,11 @@ function quotaGauges(queues: readonly QueueReport[], cohorts: readonly CohortRep
   );
   const cohortShares = cohorts.flatMap((each) => shareOf(each).map((share): Sample => [{ cohort: each.name }, share]));
   return [
-    kueue(
-      "cluster_queue_nominal_quota",
-      "Quota that the queue owns.",
-      perQuota((line) => line.nominal),
-    ),
-    kueue(
-      "cluster_queue_borrowing_limit",
-      "The most that it may borrow.",
-      perQuota((line) => line.borrowingLimit),
-    ),
-    kueue(
-      "cluster_queue_lending_limit",
-      "The most that it lends.",
-      perQuota((line) => line.lendingLimit),
-    ),
-    kueue(
-      "cluster_queue_resource_reservation",
-      "Quota that is held.",
-      perQuota((line) => line.reserved),
-    ),
-    kueue(
-      "cluster_queue_resource_usage",
-      "Quota held by admitted Workloads.",
-      perQuota((line) => line.admitted),
-    ),
+    kueue("cluster_queue_nominal_quota", "Quota that the queue owns.", perQuota("nominal")),
+    kueue("cluster_queue_borrowing_limit", "The most that it may borrow.", perQuota("borrowingLimit")),
+    kueue("cluster_queue_lending_limit", "The most that it lends.", perQuota("lendingLimit")),
+    kueue("cluster_queue_resource_reservation", "Quota that is held.", perQuota("reserved")),
+    kueue("cluster_queue_resource_usage", "Quota held by admitted Workloads.", perQuota("admitted")),
     kueue("cluster_queue_weighted_share", "The queue's share, where its tree shares fairly.", queueShares),
     kueue("cohort_weighted_share", "The cohort's share, where its tree shares fairly.", cohortShares),
     berth("cohort_nominal_quota", "Quota of the cohort and of all under it.", perSubtree("nominal")),
@@ -88,6 +68,7 @@ function queueGauges(assessment: Assessment, queues: readonly QueueReport[], now
     queues.flatMap((queue) =>
       read(queue).map(([labels, value]): Sample => [{ cluster_queue: queue.name, ...labels }, value]),
     );
+  const counts = (field: "reserving" | "admitted") => perQueue((queue) => [[{}, queue[field]]]);
   const lineOf = ({ name }: QueueReport) => assessment.lines.get(name) ?? [];
   const pending = perQueue((queue) => {
     // A strict queue sets nobody aside.
@@ -117,16 +98,8 @@ function queueGauges(assessment: Assessment, queues: readonly QueueReport[], now
   });
   return [
     kueue("pending_workloads", "Workloads that wait. An inadmissible one needs something to change first.", pending),
-    kueue(
-      "reserving_active_workloads",
-      "Workloads that hold quota.",
-      perQueue((each) => [[{}, each.reserving]]),
-    ),
-    kueue(
-      "admitted_active_workloads",
-      "Admitted Workloads that have not finished.",
-      perQueue((each) => [[{}, each.admitted]]),
-    ),
+    kueue("reserving_active_workloads", "Workloads that hold quota.", counts("reserving")),
+    kueue("admitted_active_workloads", "Admitted Workloads that have not finished.", counts("admitted")),
     kueue("cluster_queue_resource_pending", "What the Workloads in line ask for.", asked),
     kueue("cluster_queue_status", "1 for the status that the queue has.", statuses),
     berth("longest_wait_seconds", "The longest that a Workload now in line has waited.", longestWait),
@@ -140,22 +113,13 @@ function clusterGauges(clusters: readonly WorkerReport[]): Gauge[] {
     clusters.flatMap(({ name, capacity }) =>
       capacity.map((line): Sample => [{ cluster: name, resource: line.resource }, line[field].value]),
     );
+  const reachable = perCluster((each) => each.reachable);
+  const ready = perCluster((each) => each.state === "Ready");
+  const placed = perCluster((each) => each.jobs);
   return [
-    berth(
-      "cluster_reachable",
-      "1 if Berth reaches the worker.",
-      perCluster((each) => each.reachable),
-    ),
-    berth(
-      "cluster_ready",
-      "1 if it is in reach and takes new jobs.",
-      perCluster((each) => each.state === "Ready"),
-    ),
-    berth(
-      "cluster_workloads",
-      "Workloads that are placed on it.",
-      perCluster((each) => each.jobs),
-    ),
+    berth("cluster_reachable", "1 if Berth reaches the worker.", reachable),
+    berth("cluster_ready", "1 if it is in reach and takes new jobs.", ready),
+    berth("cluster_workloads", "Workloads that are placed on it.", placed),
     berth("cluster_allocatable", "What its nodes offer.", perResource("allocatable")),
     berth("cluster_reserved", "What Berth's jobs take of that.", perResource("reserved")),
     berth("cluster_free", "What is left after those and after other pods.", perResource("free")),

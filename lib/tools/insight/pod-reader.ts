@@ -6,13 +6,14 @@ import { Connection } from "../../clients/kube/connection.ts";
 import { isRefusal, Refused } from "../../clients/kube/errors.ts";
 import type { Transport } from "../../clients/kube/transport.ts";
 import { type Info, readInfo } from "../../clients/manager/info.ts";
+import { readJob } from "../../clients/manager/jobs.ts";
 import { answerAt } from "../../controllers/logs/answer.ts";
 import { type AnswerTo, answers, hashOf, NotOfTheJob, type Question } from "../../controllers/logs/protocol.ts";
 import { LOG_REQUEST_LIFETIME_MS, logRequests } from "../../model/api/berth.ts";
 import { holds } from "../../model/api/conditions.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { jobNameOf, owns } from "../../model/jobs/job.ts";
-import { kindNamed, resourceOf } from "../../model/jobs/kinds.ts";
+import { kindNamed } from "../../model/jobs/kinds.ts";
 import { isIn, targetCluster } from "../../model/workload/phase.ts";
 
 const CALL_DEADLINE_MS = 30_000;
@@ -76,8 +77,8 @@ export class PodReader {
     const { namespace = "", uid: workloadUid } = workload.metadata;
     const named = jobNameOf(workload);
     const kind = named && kindNamed(named.kind);
-    const object = kind && (await client.get(resourceOf(kind), { namespace, name: named.name }));
-    const job = object && owns({ kind, object }, workload) ? { kind, object } : undefined;
+    const found = kind && (await readJob(client, kind, { namespace, name: named.name }));
+    const job = found && owns(found, workload) ? found : undefined;
     return answerAt({ client, namespace, workloadUid, job }, question);
   }
 

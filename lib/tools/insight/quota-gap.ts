@@ -1,35 +1,19 @@
-import type { Assignment, Candidate, Snapshot } from "../../scheduling/admission/model.ts";
+import type { Candidate, Snapshot } from "../../scheduling/admission/model.ts";
 import { chooseFlavors } from "../../scheduling/engine/flavors.ts";
 import { buildForest } from "../../scheduling/engine/forest.ts";
 import { assignmentOf, requestOf } from "../../scheduling/engine/needs.ts";
 import { atLeastZero, available, potential } from "../../scheduling/engine/quota.ts";
 import type { Account } from "../../scheduling/engine/tree.ts";
-import { addTo, byText, type Figure, figure } from "./figure.ts";
-import { identityOf } from "./jobs.ts";
+import { addTo, byText, figure } from "./figure.ts";
+import { displayNameOf } from "./jobs.ts";
 
 const MAX_HOLDERS_NAMED = 5;
 
 /** What a waiting job asks of one resource, if all its pods that can use this flavor did. */
-export interface QuotaNeed {
-  readonly flavor: string;
-  readonly resource: string;
-  readonly asked: Figure;
-  /** Borrowing included. */
-  readonly free: Figure;
-  readonly missing: Figure;
-  /** The most that the queue could ever get. */
-  readonly limit: Figure;
-  /** Who holds most of it in the queue's tree, where some is missing. */
-  readonly heldBy: readonly { readonly job: string; readonly clusterQueue: string; readonly amount: Figure }[];
-}
+export type QuotaNeed = ReturnType<typeof quotaGap>["needs"][number];
 
-export interface QuotaGap {
-  readonly needs: readonly QuotaNeed[];
-  /** The flavors that it would try first. Undefined if the queue has none for it. */
-  readonly assignment: Assignment | undefined;
-}
-
-export function quotaGap(snapshot: Snapshot, candidate: Candidate): QuotaGap {
+/** `assignment` has the flavors that it would try first, and is undefined if the queue has none for it. */
+export function quotaGap(snapshot: Snapshot, candidate: Candidate) {
   const { queues } = buildForest(snapshot);
   const queue = queues.get(candidate.queue);
   const request = queue && requestOf(queue, candidate.podSets, snapshot.flavors);
@@ -41,26 +25,28 @@ export function quotaGap(snapshot: Snapshot, candidate: Candidate): QuotaGap {
   const neighbours = snapshot.holders.filter((each) => queues.get(each.queue)?.node.tree === queue.node.tree);
   const holdersOf = ({ flavor, resource }: Account) =>
     neighbours
-      .map(({ workload, queue: clusterQueue, usage }) => {
-        const held = usage.filter((each) => each.flavor === flavor && each.resource === resource);
+      .map((holder) => {
+        const held = holder.usage.filter((each) => each.flavor === flavor && each.resource === resource);
         const total = held.reduce((sum, each) => sum + each.amount, 0n);
-        const job = `${workload.metadata.namespace}/${identityOf(workload).name}`;
-        return { job, clusterQueue, amount: figure(resource, total) };
+        return { job: displayNameOf(holder), clusterQueue: holder.queue, amount: figure(resource, total) };
       })
       .filter(({ amount }) => amount.value > 0)
       .sort((a, b) => b.amount.value - a.amount.value || byText(a.job, b.job))
       .slice(0, MAX_HOLDERS_NAMED);
 
-  const needs = [...asked].map(([account, amount]): QuotaNeed => {
+  const needs = [...asked].map(([account, amount]) => {
     const { flavor, resource } = account;
     const free = atLeastZero(available(account));
     return {
       flavor,
       resource,
       asked: figure(resource, amount),
+      /** Borrowing included. */
       free: figure(resource, free),
       missing: figure(resource, atLeastZero(amount - free)),
+      /** The most that the queue could ever get. */
       limit: figure(resource, potential(account)),
+      /** Who holds most of it in the queue's tree, where some is missing. */
       heldBy: amount > free ? holdersOf(account) : [],
     };
   });

@@ -1,4 +1,5 @@
 import type { Workload } from "../../model/api/workload.ts";
+import { conditionName } from "../../model/workload/stored-state.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import type { Assignment, Candidate } from "../../scheduling/admission/model.ts";
 import { admissionStateOf } from "../../scheduling/admission/state.ts";
@@ -6,7 +7,7 @@ import type { ClusterReport, Explanation } from "../../scheduling/placement/expl
 import { changesThatAdmit, clusterAdvice, fitsNowhere, phaseAdvice, quotaAdvice } from "./advice.ts";
 import { type Assessment, assess } from "./assessment.ts";
 import { byText } from "./figure.ts";
-import { identityOf, type JobReport, jobReport } from "./jobs.ts";
+import { displayNameOf, type JobReport, jobReport } from "./jobs.ts";
 import { type QuotaNeed, quotaGap } from "./quota-gap.ts";
 
 export type { ClusterReport } from "../../scheduling/placement/explanation.ts";
@@ -45,19 +46,14 @@ const NOTHING: Analysis = {
   advice: [],
 };
 
-const nameOf = ({ workload }: { readonly workload: Workload }) =>
-  `${workload.metadata.namespace}/${identityOf(workload).name}`;
-
 function analyse(assessment: Assessment, workloads: readonly Workload[], workload: Workload, nowMs: number): Analysis {
   const { catalog, situation, decisions, lines, positions } = assessment;
   const { uid } = workload.metadata;
   // The assessment's placer has given room to every job that fits, so the clusters are ranked with a fresh one.
   const placement = (candidate: Candidate, assignment: Assignment): Omit<Explanation, "placement"> => {
     const others = workloads.filter((each) => each.status?.admission && each.metadata.uid !== uid);
-    const { clusters, policies, profile } = admissionStateOf(catalog, others, nowMs).placer.explain(
-      candidate,
-      assignment,
-    );
+    const { placer } = admissionStateOf(catalog, others, nowMs);
+    const { clusters, policies, profile } = placer.explain(candidate, assignment);
     return { clusters, policies, profile };
   };
 
@@ -82,8 +78,8 @@ function analyse(assessment: Assessment, workloads: readonly Workload[], workloa
   return {
     ...placed,
     quota: gap.needs,
-    ahead: (lines.get(candidate.queue) ?? []).slice(0, Math.min(before, MAX_AHEAD_NAMED)).map(nameOf),
-    victims: decision.kind === "preempt" ? decision.victims.map((each) => nameOf(each.holder)) : [],
+    ahead: (lines.get(candidate.queue) ?? []).slice(0, Math.min(before, MAX_AHEAD_NAMED)).map(displayNameOf),
+    victims: decision.kind === "preempt" ? decision.victims.map((each) => displayNameOf(each.holder)) : [],
     advice: decision.kind === "wait" ? advice() : [],
   };
 }
@@ -138,7 +134,7 @@ function timelineOf({ metadata, spec, status }: Workload): Moment[] {
     EVENTS.indexOf(event) - (status?.admission && OF_AN_EARLIER_RUN.includes(event) ? EVENTS.length : 0);
   const held = (status?.conditions ?? [])
     .filter((each) => each.status === "True")
-    .map(({ type, message, lastTransitionTime: at }) => ({ at, event: type.replace(/^berth\.dev\//, ""), message }))
+    .map(({ type, message, lastTransitionTime: at }) => ({ at, event: conditionName(type), message }))
     .filter(({ event }) => EVENTS.includes(event))
     .sort((a, b) => byText(a.at, b.at) || rank(a) - rank(b));
   const at = metadata.creationTimestamp;

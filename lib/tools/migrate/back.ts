@@ -37,18 +37,9 @@ async function prepareWorkloads(access: ManagerAccess, progress: Progress): Prom
   await leaveWorkers(access, progress);
   await prunePolicies(access.manager);
   await sleep(POLICY_LOAD_MS);
-  await retrying(
-    () => Number.POSITIVE_INFINITY,
-    async () => handBackWorkloads(access, await readWork(access)),
-  );
+  const handBack = async () => handBackWorkloads(access, await readWork(access));
+  await retrying(() => Number.POSITIVE_INFINITY, handBack);
   progress("The Workloads are ready for Kueue.");
-}
-
-async function takeBerthOff(access: ManagerAccess): Promise<void> {
-  const { manager, parameters } = access;
-  await deleteWebhooks(access);
-  await prunePolicies(manager);
-  await manager.delete(secrets, { namespace: parameters.namespace, name: KEYS_SECRET });
 }
 
 /** Returns a manager to Kueue. After an interruption at any point, running it again finishes the move. */
@@ -70,7 +61,9 @@ export async function moveBack(access: ManagerAccess, progress: Progress): Promi
     const install = "Install Kueue with `kubectl apply --server-side --force-conflicts`";
     return progress(`Berth stands by. ${install}, then run this again to take Berth's webhooks off.`);
   }
-  await takeBerthOff(access);
+  await deleteWebhooks(access);
+  await prunePolicies(access.manager);
+  await access.manager.delete(secrets, { namespace: access.parameters.namespace, name: KEYS_SECRET });
   progress("Kueue's CRDs and webhooks are in place, and Berth's webhooks and policies are off.");
   const scaled = backup ? await restoreReplicas(access, backup) : [];
   await releaseHold(access, { stack: NO_STACK });

@@ -52,15 +52,13 @@ export async function saveBackup(access: ManagerAccess, installation: Installati
 /** A replacement, since a patch would leave parts of Berth's schema in it. */
 async function restoreCrd(manager: KubeClient, saved: WholeObject): Promise<void> {
   const { name } = saved.metadata;
-  await retrying(
-    () => Number.POSITIVE_INFINITY,
-    async () => {
-      const live = await manager.getMetadata(crds, { name });
-      if (!live || !isBerths({ metadata: live })) return;
-      const body = { ...saved, metadata: { ...saved.metadata, resourceVersion: live.resourceVersion } };
-      await manager.connection.call("PUT", pathOf(crds, { name }), { body });
-    },
-  );
+  const replace = async () => {
+    const live = await manager.getMetadata(crds, { name });
+    if (!live || !isBerths({ metadata: live })) return;
+    const body = { ...saved, metadata: { ...saved.metadata, resourceVersion: live.resourceVersion } };
+    await manager.connection.call("PUT", pathOf(crds, { name }), { body });
+  };
+  await retrying(() => Number.POSITIVE_INFINITY, replace);
   await awaitEstablished(manager, name);
 }
 

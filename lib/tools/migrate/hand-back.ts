@@ -19,7 +19,6 @@ import type { Objects, Work } from "./survey.ts";
 import { WORKLOADS_AT_ONCE } from "./take-over.ts";
 
 const offerIn = (remotes: readonly Remote[]) => remotes.find((each) => each.role === "offer")?.object;
-const placementIn = (work: Work, workload: Workload) => placementOf(workload, { ...work, startsBeforeClaim: false });
 
 /** MultiKueue deletes a remote Workload whose spec is not the manager's, and these parts cannot be made to agree. */
 function whyKueueWouldRestart(workload: Workload, own: readonly Remote[]): string | undefined {
@@ -41,21 +40,18 @@ export function* obstacles(work: Work, { queues, namespaceQueues }: Objects): Ge
   const projected = new Set(queues.items.filter(needsNoLocalQueue).map(({ metadata }) => metadata.name));
   const local = new Set(namespaceQueues.items.map(({ metadata }) => displayName(metadata)));
   for (const workload of work.workloads.items.filter((each) => !isIn(each, "Finished"))) {
+    const object = `Workload ${displayName(workload.metadata)}`;
     const queue = { namespace: workload.metadata.namespace, name: workload.spec.queueName ?? "" };
     if (projected.has(queue.name) && !local.has(displayName(queue)))
       yield blocks(
-        `Workload ${displayName(workload.metadata)}`,
+        object,
         `It must finish first: it is in a Volcano Queue, and Kueue needs a LocalQueue ${displayName(queue)}.`,
       );
-    const placement = placementIn(work, workload);
+    const placement = placementOf(workload, work, "Berth");
     if (placement.kind !== "unknown" && placement.kind !== "placed") continue;
     const why =
       placement.kind === "placed" ? whyKueueWouldRestart(workload, placement.own) : "which cannot be read from here";
-    if (why)
-      yield blocks(
-        `Workload ${displayName(workload.metadata)}`,
-        `It must finish first: it is on ${placement.cluster}, ${why}.`,
-      );
+    if (why) yield blocks(object, `It must finish first: it is on ${placement.cluster}, ${why}.`);
   }
   for (const { name, record } of work.remotes.reached) {
     if (record?.status?.protocol === "Plain")
@@ -65,7 +61,7 @@ export function* obstacles(work: Work, { queues, namespaceQueues }: Objects): Ge
 }
 
 async function handBack({ manager }: ManagerAccess, work: Work, read: Workload): Promise<void> {
-  const placement = placementIn(work, read);
+  const placement = placementOf(read, work, "Berth");
   if (placement.kind !== "unknown") await deleteRemotes(placement.leftovers);
   if (isIn(read, "Finished")) return;
   let workload = read;

@@ -68,11 +68,7 @@ export async function readInstallation(access: ManagerAccess): Promise<Installat
     all(callerKind.options.map((kind) => readCallers(manager, kind))),
     readControllers(access),
   ]);
-  return {
-    crds: definitions.filter((each) => each !== undefined),
-    callers: callers.flat(),
-    deployments: controllers,
-  };
+  return { crds: definitions.filter((each) => each !== undefined), callers: callers.flat(), deployments: controllers };
 }
 
 /** Kueue's webhook gives a new ResourceFlavor its finalizer. That finds a Kueue that runs without a leader Lease. */

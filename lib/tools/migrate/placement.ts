@@ -2,7 +2,8 @@ import type { Workload } from "../../model/api/workload.ts";
 import { holdsQuota } from "../../model/workload/phase.ts";
 import { stored, withStatus } from "../../model/workload/stored-state.ts";
 import { waiting, withChecksReset } from "../../model/workload/transitions.ts";
-import type { Remote, Remotes } from "./remotes.ts";
+import type { Remote } from "./remotes.ts";
+import type { Work } from "./survey.ts";
 
 /** Where a Workload is when its controller has stopped. `leftovers` are of no use to it. */
 export type Placement =
@@ -19,19 +20,12 @@ export type Placement =
   /** It runs, or may run, on a worker that could not be read. */
   | { readonly kind: "unknown"; readonly cluster: string };
 
-export interface Observed {
-  readonly remotes: Pick<Remotes, "of" | "unreached">;
-  /** The names of the AdmissionChecks that dispatch. */
-  readonly dispatchChecks: ReadonlySet<string>;
-  /** MultiKueue starts a copy before it records the claim. Berth claims first. */
-  readonly startsBeforeClaim: boolean;
-}
-
 export const dispatchCheckOf = ({ status }: Workload, names: ReadonlySet<string>): string | undefined =>
   status?.admissionChecks?.find(({ name }) => names.has(name))?.name;
 
-export function placementOf(workload: Workload, observed: Observed): Placement {
-  const { remotes, dispatchChecks, startsBeforeClaim } = observed;
+export function placementOf(workload: Workload, { remotes, dispatchChecks }: Work, by: "Kueue" | "Berth"): Placement {
+  // MultiKueue starts a copy before it records the claim. Berth claims first.
+  const startsBeforeClaim = by === "Kueue";
   const found = remotes.of(workload);
   const { clusterName, nominatedClusterNames } = workload.status ?? {};
   if (!holdsQuota(workload) || !(clusterName ?? dispatchCheckOf(workload, dispatchChecks)))

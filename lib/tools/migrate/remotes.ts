@@ -4,8 +4,7 @@ import type { ManagerAccess } from "../../clients/services.ts";
 import { connectWorker, type Worker } from "../../clients/worker/connect.ts";
 import { dropFinalizer, listCopies, removeOffer } from "../../clients/worker/copies.ts";
 import { multiKueueClusters } from "../../model/api/kueue.ts";
-import type { Resource } from "../../model/api/meta.ts";
-import { displayName, type KubeObject } from "../../model/api/meta.ts";
+import { displayName, type KubeObject, type Resource } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
@@ -20,13 +19,6 @@ export type Remote = { readonly worker: Worker; readonly type: Resource } & (
   | { readonly role: "copy"; readonly object: KubeObject }
   | { readonly role: "offer"; readonly object: Workload }
 );
-
-export interface Remotes {
-  readonly reached: readonly Worker[];
-  /** Why each of the other workers could not be read from here. */
-  readonly unreached: ReadonlyMap<string, string>;
-  of(workload: KubeObject): readonly Remote[];
-}
 
 async function readFrom(worker: Worker, owner: Owner): Promise<Remote[]> {
   const labelSelector = `${KUEUE.origin}=${owner.origin}`;
@@ -47,10 +39,11 @@ function workloadKeyOf({ object }: Remote): string {
 }
 
 /** Reads every worker with the credentials that the manager has for it. Another manager's objects are left out. */
-export async function readRemotes(access: ManagerAccess, owner: Owner): Promise<Remotes> {
+export async function readRemotes(access: ManagerAccess, owner: Owner) {
   const reached: Worker[] = [];
+  /** Why each of the other workers could not be read from here. */
   const unreached = new Map<string, string>();
-  const visit = async ({ name }: { name: string }) => {
+  const read = async ({ name }: { name: string }) => {
     try {
       const found = await connectWorker(access, name);
       if (found.kind === "unusable") throw new Error(found.message);
@@ -63,14 +56,11 @@ export async function readRemotes(access: ManagerAccess, owner: Owner): Promise<
       return [];
     }
   };
-  const found = (await all((await access.manager.listMetadata(multiKueueClusters)).map(visit))).flat();
-  const isAnothers = ({ object }: Remote) =>
-    (object.metadata.annotations?.[MARK.manager] ?? owner.managerUid) !== owner.managerUid;
-  const byWorkload = Map.groupBy(
-    found.filter((each) => !isAnothers(each)),
-    workloadKeyOf,
-  );
-  return { reached, unreached, of: ({ metadata }) => byWorkload.get(displayName(metadata)) ?? [] };
+  const found = (await all((await access.manager.listMetadata(multiKueueClusters)).map(read))).flat();
+  const isOurs = ({ object }: Remote) =>
+    (object.metadata.annotations?.[MARK.manager] ?? owner.managerUid) === owner.managerUid;
+  const byWorkload = Map.groupBy(found.filter(isOurs), workloadKeyOf);
+  return { reached, unreached, of: ({ metadata }: KubeObject) => byWorkload.get(displayName(metadata)) ?? [] };
 }
 
 /** Copies go first, so that a worker's Kueue makes no Workload of its own for one. */

@@ -33,7 +33,7 @@ export function withReadiness(workload: Workload, { jobOf }: Work): Workload {
 /** Each step can be repeated: a reservation is given up only after its remote Workloads are gone. */
 async function takeOver({ manager }: ManagerAccess, work: Work, read: Workload): Promise<Placement["kind"]> {
   const workload = await commitQuietly(manager, read, withReadiness(read, work));
-  const placement = placementOf(workload, { ...work, startsBeforeClaim: true });
+  const placement = placementOf(workload, work, "Kueue");
   if (placement.kind === "unknown") {
     // Dispatch stamps a claimed copy itself once it reaches that worker.
     if (workload.status?.clusterName) return placement.kind;

@@ -1,4 +1,4 @@
-import { inParallel } from "../../../clients/async.ts";
+import pMap from "p-map";
 import { displayName, type ObjectKey } from "../../../model/api/meta.ts";
 import { type ChangeOptions, EXIT_CODE } from "../options.ts";
 import { isForPrograms, print } from "../output/format.ts";
@@ -12,16 +12,9 @@ export interface Outcome extends ObjectKey {
   readonly result: string;
 }
 
-export const outcome = (
-  { kind }: { readonly kind: string },
-  { namespace, name }: ObjectKey,
-  result: string,
-): Outcome => ({
-  kind,
-  namespace,
-  name,
-  result,
-});
+export function outcome({ kind }: { readonly kind: string }, { namespace, name }: ObjectKey, result: string): Outcome {
+  return { kind, namespace, name, result };
+}
 
 export function report(options: ChangeOptions, outcomes: readonly Outcome[]): Promise<void> {
   const line = (each: Outcome) =>
@@ -35,16 +28,13 @@ export async function changeEach<T>(
   items: readonly T[],
   change: (item: T) => Promise<Outcome>,
 ): Promise<Outcome[]> {
-  const slots: (Outcome | undefined)[] = [];
-  await inParallel(items.entries(), CHANGES_AT_ONCE, async ([at, item]) => {
-    try {
-      slots[at] = await change(item);
-    } catch (error) {
+  const attempt = (item: T) =>
+    change(item).catch((error) => {
       warn(reasonOf(error));
       process.exitCode = EXIT_CODE.failed;
-    }
-  });
-  const outcomes = slots.filter((each) => each !== undefined);
+      return [];
+    });
+  const outcomes = (await pMap(items, attempt, { concurrency: CHANGES_AT_ONCE })).flat();
   if (!items.length && !isForPrograms(options)) warn("No queued job matches.");
   await report(options, outcomes);
   return outcomes;

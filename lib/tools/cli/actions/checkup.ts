@@ -1,5 +1,3 @@
-import * as z from "zod";
-import type { KubeClient } from "../../../clients/kube/client.ts";
 import { type ClusterRole, MIN_KUBERNETES, versionProblem } from "../../../model/api/kubernetes-version.ts";
 
 export interface Checkup {
@@ -9,27 +7,16 @@ export interface Checkup {
   readonly fix?: string;
 }
 
+const checkup =
+  (status: Checkup["status"]) =>
+  (name: string, message: string, fix: string): Checkup => ({ name, status, message, fix });
+
 export const passed = (name: string, message: string): Checkup => ({ name, status: "OK", message });
-export const warning = (name: string, message: string, fix: string): Checkup => ({
-  name,
-  status: "Warning",
-  message,
-  fix,
-});
-export const failed = (name: string, message: string, fix: string): Checkup => ({
-  name,
-  status: "Failed",
-  message,
-  fix,
-});
+export const warning = checkup("Warning");
+export const failed = checkup("Failed");
 
 export const DEPLOY_AGAIN =
   'Run `serverless deploy`, or `serverless invoke -f deploy-crds -d \'{"action":"deploy"}\'`.';
-
-const versionInfo = z.object({ gitVersion: z.string() });
-
-export const readVersion = async (client: KubeClient): Promise<string> =>
-  versionInfo.parse(await client.json("GET", "/version")).gitVersion;
 
 export function judgeVersion(name: string, role: ClusterRole, version: string): Checkup {
   const problem = versionProblem(role, version);

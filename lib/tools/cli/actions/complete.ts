@@ -1,6 +1,5 @@
 import type { Command, Option } from "commander";
-import type { NamespaceOptions } from "../options.ts";
-import { withKubectlHabits } from "../options.ts";
+import { type NamespaceOptions, withKubectlHabits } from "../options.ts";
 
 interface Position {
   readonly command: Command;

@@ -28,10 +28,15 @@ export function someOf(found: readonly Workload[]): string {
   return `${counted(found.length, "job")} (${names.join(", ")}${found.length > MAX_NAMED ? ", ..." : ""})`;
 }
 
-/** Says whether anything changed. */
-export async function setSwitches(access: ManagerAccess, name: string, spec: Switches): Promise<boolean> {
+export async function requireWorker(access: ManagerAccess, name: string) {
   const [cluster, record] = await readWorkerObjects(access, name);
   if (!cluster && !record) throw new Error(`There is no worker ${name}. \`berth get clusters\` lists them.`);
+  return { cluster, record };
+}
+
+/** Says whether anything changed. */
+export async function setSwitches(access: ManagerAccess, name: string, spec: Switches): Promise<boolean> {
+  const { record } = await requireWorker(access, name);
   const current: Record<string, unknown> = { cordoned: false, drain: false, ...record?.spec };
   if (Object.entries(spec).every(([field, value]) => current[field] === value)) return false;
   if (record) await access.manager.patch(workerClusters, { name }, { spec });

@@ -5,6 +5,7 @@ import { isRefusal } from "../../../clients/kube/errors.ts";
 import { probeHook } from "../../../clients/kube/probe.ts";
 import { ADMISSION_LEASE } from "../../../clients/manager/admission-lease.ts";
 import { isLeaseHeld, KUEUE_LEADER_LEASE, readControl } from "../../../clients/manager/control.ts";
+import { readVersion } from "../../../clients/worker/connect.ts";
 import { crdsOf, MANAGER_BUNDLES } from "../../../controllers/deploy-crds/bundles.ts";
 import { crdName, crds } from "../../../controllers/deploy-crds/crd.ts";
 import { managerPolicies } from "../../../controllers/deploy-crds/policies.ts";
@@ -18,7 +19,7 @@ import { signOfKueue } from "../../migrate/installation.ts";
 import { readKueueConfiguration } from "../../migrate/survey.ts";
 import type { Access } from "../connect.ts";
 import { reasonOf } from "../output/text.ts";
-import { type Checkup, DEPLOY_AGAIN, failed, judgeVersion, passed, readVersion, warning } from "./checkup.ts";
+import { type Checkup, DEPLOY_AGAIN, failed, judgeVersion, passed, warning } from "./checkup.ts";
 
 /** The first call may meet a cold function. */
 const PROBE_PATIENCE_MS = 7000;
@@ -30,10 +31,8 @@ export async function checkCredentials(manager: KubeClient): Promise<Checkup> {
   const body = { apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" };
   try {
     const answer = await manager.json("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", { body });
-    return passed(
-      "Credentials",
-      `${manager.connection.name} knows you as ${review.parse(answer).status.userInfo.username}.`,
-    );
+    const { username } = review.parse(answer).status.userInfo;
+    return passed("Credentials", `${manager.connection.name} knows you as ${username}.`);
   } catch (error) {
     const fix = isRefusal(error, 401, 403)
       ? "Sign in again, or pass another --context."
@@ -67,7 +66,7 @@ export async function checkDeployment(access: Access): Promise<Checkup> {
 }
 
 export const checkVersion = async ({ manager }: Access): Promise<Checkup> =>
-  judgeVersion("Kubernetes", "manager", await readVersion(manager));
+  judgeVersion("Kubernetes", "manager", (await readVersion(manager)).kubernetesVersion);
 
 export async function checkCrds({ manager }: Access): Promise<Checkup> {
   const plans = await all(
@@ -77,22 +76,12 @@ export async function checkCrds({ manager }: Access): Promise<Checkup> {
     }),
   );
   const named = (...kinds: string[]) =>
-    plans
-      .filter(({ kind }) => kinds.includes(kind))
-      .map(({ name }) => name)
-      .join(", ");
-  if (named("create", "blocked"))
-    return failed("CRDs", `Missing or unusable: ${named("create", "blocked")}.`, DEPLOY_AGAIN);
-  if (named("update", "newer"))
-    return warning(
-      "CRDs",
-      `Not as this command has them: ${named("update", "newer")}.`,
-      "Deploy the version of Berth that you run here.",
-    );
-  return passed(
-    "CRDs",
-    `All ${plans.length} are there.${named("foreign") && ` Another installer's: ${named("foreign")}.`}`,
-  );
+    plans.flatMap(({ kind, name }) => (kinds.includes(kind) ? name : [])).join(", ");
+  const [missing, other, foreign] = [named("create", "blocked"), named("update", "newer"), named("foreign")];
+  if (missing) return failed("CRDs", `Missing or unusable: ${missing}.`, DEPLOY_AGAIN);
+  if (other)
+    return warning("CRDs", `Not as this command has them: ${other}.`, "Deploy the version of Berth that you run here.");
+  return passed("CRDs", `All ${plans.length} are there.${foreign && ` Another installer's: ${foreign}.`}`);
 }
 
 export async function checkPolicies(access: Access): Promise<Checkup> {

@@ -1,12 +1,9 @@
 import { all } from "../../../clients/async.ts";
 import { isRefusal } from "../../../clients/kube/errors.ts";
 import { type Access, openDeployment, openManager } from "../connect.ts";
-import type { ChangeOptions } from "../options.ts";
-import { EXIT_CODE } from "../options.ts";
+import { type ChangeOptions, EXIT_CODE } from "../options.ts";
 import { print } from "../output/format.ts";
-import { table } from "../output/table.ts";
-import type { Style } from "../output/text.ts";
-import { reasonOf } from "../output/text.ts";
+import { type Column, reasonOf, type Style, table } from "../output/text.ts";
 import { type Checkup, failed, warning } from "./checkup.ts";
 import * as manager from "./doctor-manager.ts";
 import { checkWorkers } from "./doctor-workers.ts";
@@ -16,7 +13,7 @@ const STYLES: Readonly<Record<Checkup["status"], Style>> = { OK: "green", Warnin
 type Check = (access: Access) => Promise<Checkup | Checkup[]>;
 
 /** A check that could not be made is never shown as passed. */
-async function attempt(access: Access, [name, check]: readonly [string, Check]): Promise<Checkup[]> {
+async function attempt(access: Access, name: string, check: Check): Promise<Checkup[]> {
   try {
     return [await check(access)].flat();
   } catch (error) {
@@ -30,7 +27,7 @@ async function examine(options: ChangeOptions): Promise<Checkup[]> {
   const credentials = await manager.checkCredentials(openManager(options).manager);
   if (credentials.status === "Failed") return [credentials];
   const access = await openDeployment(options);
-  const deployment = await attempt(access, ["Deployment", manager.checkDeployment]);
+  const deployment = await attempt(access, "Deployment", manager.checkDeployment);
   const isServing = deployment.every(({ status }) => status !== "Failed");
   const checks: Record<string, Check> = {
     CRDs: manager.checkCrds,
@@ -43,27 +40,20 @@ async function examine(options: ChangeOptions): Promise<Checkup[]> {
     ...(isServing && { Events: manager.checkEventPath, Workers: checkWorkers }),
     Kubernetes: manager.checkVersion,
   };
-  const rest = await all(Object.entries(checks).map((each) => attempt(access, each)));
+  const rest = await all(Object.entries(checks).map(([name, check]) => attempt(access, name, check)));
   return [credentials, ...deployment, ...rest.flat()];
 }
 
-function shown(checkups: readonly Checkup[]): string {
-  const rows = checkups.flatMap(({ name, status, message, fix }) => [
-    { name, status, message, style: STYLES[status] },
-    ...(fix ? [{ name: " ", status: " ", message: `Fix: ${fix}`, style: undefined }] : []),
-  ]);
-  return table<(typeof rows)[number]>(
-    [
-      { title: "CHECK", cell: ({ name }) => name },
-      { title: "RESULT", cell: ({ status }) => status, style: ({ style }) => style },
-      { title: "DETAIL", cell: ({ message }) => message },
-    ],
-    rows,
-  );
-}
+/** A row without a status is the fix for the one above it. */
+const COLUMNS: Column<Partial<Checkup>>[] = [
+  { title: "CHECK", cell: ({ name = " " }) => name },
+  { title: "RESULT", cell: ({ status = " " }) => status, style: ({ status }) => status && STYLES[status] },
+  { title: "DETAIL", cell: ({ message }) => message },
+];
 
 export async function doctor(options: ChangeOptions): Promise<void> {
   const checkups = await examine(options);
-  await print(options, checkups, () => shown(checkups));
+  const rows = checkups.flatMap((each) => (each.fix ? [each, { message: `Fix: ${each.fix}` }] : each));
+  await print(options, checkups, () => table(COLUMNS, rows));
   if (checkups.some(({ status }) => status === "Failed")) process.exitCode = EXIT_CODE.needsAttention;
 }

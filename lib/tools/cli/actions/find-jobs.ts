@@ -1,6 +1,7 @@
 import { all } from "../../../clients/async.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { ignoring, isRefusal } from "../../../clients/kube/errors.ts";
+import { readJob } from "../../../clients/manager/jobs.ts";
 import { controllerOf } from "../../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../../model/api/names.ts";
 import { type Workload, workloads } from "../../../model/api/workload.ts";
@@ -19,7 +20,7 @@ const spellings = (kind: JobKind): string[] =>
   [kind.kind, kind.plural, kindName(kind), `${kind.plural}.${kind.group}`].map((each) => each.toLowerCase());
 
 /** A user need not be allowed to read every kind, so a refusal counts only if nothing is found. */
-async function acrossKinds(kinds: readonly JobKind[], read: (kind: JobKind) => Promise<Job[]>): Promise<Job[]> {
+async function acrossKinds(kinds: readonly JobKind[], read: (kind: JobKind) => Promise<Job | Job[]>) {
   const refusals = new Map<JobKind, unknown>();
   const attempt = (kind: JobKind) =>
     read(kind).catch((error) => {
@@ -37,10 +38,7 @@ export async function findJob(manager: KubeClient, namespace: string, written: s
   const kinds = JOB_KINDS.filter((kind) => spelt === undefined || spellings(kind).includes(spelt));
   if (!kinds.length)
     throw new Error(`${spelt} is no kind of job. Berth queues ${JOB_KINDS.map(({ kind }) => kind).join(", ")}.`);
-  const found = await acrossKinds(kinds, async (kind) => {
-    const object = await manager.get(resourceOf(kind), { namespace, name });
-    return object ? [{ kind, object }] : [];
-  });
+  const found = await acrossKinds(kinds, async (kind) => (await readJob(manager, kind, { namespace, name })) ?? []);
   const [job, ...others] = withoutChildren(found.filter(({ object }) => isQueued(object)));
   if (job && !others.length) return job;
   if (job) {
@@ -70,9 +68,7 @@ export async function listJobs(manager: KubeClient, namespace: string | undefine
 }
 
 export async function workloadOf(manager: KubeClient, job: Job): Promise<Workload | undefined> {
-  const workload = await manager.get(workloads, {
-    namespace: job.object.metadata.namespace,
-    name: workloadNameOf(job),
-  });
+  const { namespace } = job.object.metadata;
+  const workload = await manager.get(workloads, { namespace, name: workloadNameOf(job) });
   return workload && owns(job, workload) ? workload : undefined;
 }

@@ -13,19 +13,16 @@ import { type LocalQueueReport, localQueueReport, type QueueReport, quotaReports
 import { type FleetSource, openFleet } from "../../insight/source.ts";
 import { isOver, type JobState } from "../../insight/states.ts";
 import { connect } from "../connect.ts";
-import type { ConnectOptions } from "../options.ts";
+import type { WatchOptions } from "../options.ts";
 import { clusterColumns, jobColumns, type Layout, localQueueColumns, queueColumns } from "../output/fleet-tables.ts";
-import { isForPrograms, type OutputOptions, print, printNext } from "../output/format.ts";
-import { type Column, table } from "../output/table.ts";
-import { printable, warn } from "../output/text.ts";
+import { isForPrograms, print, printNext } from "../output/format.ts";
+import { type Column, printable, table, warn } from "../output/text.ts";
 import { redraw } from "../output/watch.ts";
 
-export interface GetOptions extends ConnectOptions, OutputOptions {
-  readonly namespace?: string;
+interface GetOptions extends WatchOptions {
   readonly allNamespaces?: boolean;
   readonly selector?: string;
   readonly headers: boolean;
-  readonly watch?: boolean;
   readonly finished?: boolean;
   readonly state?: readonly JobState[];
   readonly queue?: string;
@@ -40,14 +37,11 @@ interface Listing<Item extends ObjectKey> {
   /** Its names as `kind/name`, in lower case. The first is the one to print. */
   references(item: Item): readonly string[];
   /** Whether the flags let it through. */
-  isWanted(item: Item): boolean;
+  isWanted?(item: Item): boolean;
   columns(layout: Layout): Column<Item>[];
 }
 
 const referenceTo = (kind: string, name: string): string => `${kind.toLowerCase()}/${name}`;
-
-const wantsFinished = (names: readonly string[], { finished, state }: GetOptions): boolean =>
-  Boolean(finished || names.length || state?.some(isOver));
 
 function jobListing(source: FleetSource, namespace: string | undefined, options: GetOptions): Listing<JobReport> {
   const { state, queue, worker, finished } = options;
@@ -85,7 +79,6 @@ const localQueueListing = (source: FleetSource): Listing<LocalQueueReport> => ({
   labelled: [localQueues],
   items: () => source.localQueues.map(localQueueReport).sort((a, b) => displayName(a).localeCompare(displayName(b))),
   references: ({ name }) => [referenceTo(localQueues.kind, name)],
-  isWanted: () => true,
   columns: localQueueColumns,
 });
 
@@ -93,7 +86,6 @@ const clusterListing = (source: FleetSource): Listing<WorkerReport> => ({
   labelled: [multiKueueClusters, workerClusters],
   items: (nowMs) => workerReports(assessed(source, nowMs)),
   references: ({ name }) => [referenceTo(workerClusters.kind, name), referenceTo(multiKueueClusters.kind, name)],
-  isWanted: () => true,
   columns: clusterColumns,
 });
 
@@ -130,7 +122,8 @@ async function read<Item extends ObjectKey>(listing: Listing<Item>, query: Query
   const wanted = items.filter((item) => {
     const references = listing.references(item);
     if (query.names.length && !query.names.some((name) => isCalled(references, name))) return false;
-    return listing.isWanted(item) && (!matches || references.some((each) => matches.has(keyOf(item.namespace, each))));
+    if (listing.isWanted && !listing.isWanted(item)) return false;
+    return !matches || references.some((each) => matches.has(keyOf(item.namespace, each)));
   });
   return { items, wanted };
 }
@@ -191,8 +184,8 @@ function watch<Item extends ObjectKey>(listing: Listing<Item>, query: Query): Pr
 
 export async function runGet(plural: "jobs" | "queues" | "clusters", names: readonly string[], options: GetOptions) {
   const { client, namespace: usual } = connect(options);
-  const namespace = options.allNamespaces ? undefined : (options.namespace ?? usual);
-  const finished = wantsFinished(names, options);
+  const namespace = options.allNamespaces ? undefined : usual;
+  const finished = Boolean(options.finished || names.length || options.state?.some(isOver));
   const readsFinished = plural === "jobs" && (finished || options.watch);
   const source = await openFleet(client, { namespace, finished: readsFinished ? "inNamespace" : undefined });
   if (source.catalog || plural !== "clusters") for (const gap of source.gaps) warn(gap);

@@ -92,14 +92,9 @@ function flavorGroups(all: readonly NodeShape[]): Flavor[][] {
   return general.length ? [[{ name: GENERAL, spec: {}, quota: general }], ...devices] : [];
 }
 
-export interface Fleet {
-  readonly workers: readonly string[];
-  readonly shapes: readonly NodeShape[];
-}
-
 /** One queue that may use all that is free on the workers' nodes, in the order in which to create the objects. */
 export function starterQueues(
-  { workers, shapes }: Fleet,
+  { workers, shapes }: { readonly workers: readonly string[]; readonly shapes: readonly NodeShape[] },
   namespace: string,
   name: string,
 ): { type: Resource; draft: Draft }[] {

@@ -1,5 +1,5 @@
 import type { KubeClient } from "../../../clients/kube/client.ts";
-import { isRefusal } from "../../../clients/kube/errors.ts";
+import { ignoring } from "../../../clients/kube/errors.ts";
 import { workloadPriorityClasses } from "../../../model/api/kueue.ts";
 import { displayName } from "../../../model/api/meta.ts";
 import { KUEUE } from "../../../model/api/names.ts";
@@ -33,11 +33,8 @@ async function changeJobs(names: readonly string[], options: SelectionOptions, h
     const other = typeof item === "string" ? handlers.other?.(manager, namespace, item) : undefined;
     if (other) return other;
     const job = typeof item === "string" ? await findJob(manager, namespace, item) : item;
-    return outcome(
-      job.kind,
-      job.object.metadata,
-      job.kind.outcome(job.object) ? FINISHED : await handlers.job(manager, job),
-    );
+    const { kind, object } = job;
+    return outcome(kind, object.metadata, kind.outcome(object) ? FINISHED : await handlers.job(manager, job));
   });
 }
 
@@ -92,14 +89,10 @@ async function setPriority(manager: KubeClient, job: Job, priority: number): Pro
 }
 
 async function requireClass(manager: KubeClient, name: string): Promise<void> {
-  try {
-    const known = (await manager.listMetadata(workloadPriorityClasses)).map((each) => each.name);
-    if (!known.includes(name))
-      throw new Error(`There is no WorkloadPriorityClass ${name}. This cluster has ${known.join(", ") || "none"}.`);
-  } catch (error) {
-    // A user may use classes without being allowed to list them.
-    if (!isRefusal(error, 403)) throw error;
-  }
+  // A user may use classes without being allowed to list them.
+  const known = (await ignoring([403], manager.listMetadata(workloadPriorityClasses)))?.map((each) => each.name);
+  if (known && !known.includes(name))
+    throw new Error(`There is no WorkloadPriorityClass ${name}. This cluster has ${known.join(", ") || "none"}.`);
 }
 
 export async function prioritize(

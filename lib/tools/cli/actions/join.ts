@@ -5,7 +5,7 @@ import type { KubeClient } from "../../../clients/kube/client.ts";
 import { ignoring } from "../../../clients/kube/errors.ts";
 import { retrying } from "../../../clients/kube/retry.ts";
 import { managerUid } from "../../../clients/manager/control.ts";
-import { readWorkerObjects } from "../../../clients/worker/connect.ts";
+import { readVersion, readWorkerObjects } from "../../../clients/worker/connect.ts";
 import { applyManifest, INSTALLED_BY_BERTH, type Manifest } from "../../../controllers/deploy-crds/manifest.ts";
 import { workerClusters } from "../../../model/api/berth.ts";
 import { conditionOf } from "../../../model/api/conditions.ts";
@@ -20,14 +20,20 @@ import type { ChangeOptions, ConnectOptions } from "../options.ts";
 import { formatted } from "../output/format.ts";
 import { warn } from "../output/text.ts";
 import { type Outcome, outcome, report } from "./changes.ts";
-import { readVersion } from "./checkup.ts";
 import { ALL_WORKERS } from "./init.ts";
-import * as membership from "./membership.ts";
+import {
+  ACCOUNT,
+  type Membership,
+  managerManifests,
+  nameFromContext,
+  tokenKey,
+  workerManifests,
+} from "./membership.ts";
 
 const TOKEN_WITHIN_MS = 30_000;
 const CONTACT_WITHIN_MS = 60_000;
 
-interface Options extends ChangeOptions, Pick<membership.Membership, "carry" | "createNamespaces"> {
+interface Options extends ChangeOptions, Pick<Membership, "carry" | "createNamespaces"> {
   readonly workerKubeconfig?: string;
   readonly name?: string;
   readonly server?: string;
@@ -37,8 +43,8 @@ interface Options extends ChangeOptions, Pick<membership.Membership, "carry" | "
   readonly berthNamespace?: string;
 }
 
-async function render(member: membership.Membership, options: Options): Promise<void> {
-  const items = options.render ? membership.workerManifests(member) : membership.managerManifests(member);
+async function render(member: Membership, options: Options): Promise<void> {
+  const items = options.render ? workerManifests(member) : managerManifests(member);
   console.log(
     await formatted({ output: options.output ?? "yaml" }, { apiVersion: "v1", kind: "List", items }, () => ""),
   );
@@ -58,7 +64,7 @@ const serversIn = (encoded = ""): string[] =>
     ?.map(withoutSlash) ?? [];
 
 async function checkVersion(role: ClusterRole, client: KubeClient): Promise<void> {
-  const problem = versionProblem(role, await readVersion(client));
+  const problem = versionProblem(role, (await readVersion(client)).kubernetesVersion);
   if (problem?.kind === "unsupported") throw new Error(problem.message);
   if (problem) warn(problem.message);
 }
@@ -96,13 +102,9 @@ async function applyAll(client: KubeClient, manifests: readonly Manifest[], opti
   return outcomes;
 }
 
-async function readCredentials(
-  worker: KubeClient,
-  member: membership.Membership,
-  place: ConnectOptions,
-  server: string,
-) {
-  const key = membership.tokenKey(member);
+/** The kubeconfig with which the functions reach the worker. */
+async function kubeconfigFor(worker: KubeClient, member: Membership, place: ConnectOptions, server: string) {
+  const key = tokenKey(member);
   if (!(await pollUntil(TOKEN_WITHIN_MS, async () => Boolean((await worker.get(secrets, key))?.data?.token))))
     throw new Error(
       `The worker put no token into the Secret ${key.namespace}/${key.name}. Its token controller must run.`,
@@ -110,12 +112,20 @@ async function readCredentials(
   const { token = "", "ca.crt": ownCa } = (await worker.get(secrets, key))?.data ?? {};
   const { caData, caFile, skipTLSVerify, tlsServerName } = loadKubeconfig(place).getCurrentCluster() ?? {};
   const trusted = caFile ? readFileSync(caFile).toString("base64") : caData;
-  return {
+  const cluster = {
     server,
-    tlsServerName,
-    caData: skipTLSVerify ? ownCa : trusted,
-    token: Buffer.from(token, "base64").toString(),
+    "certificate-authority-data": skipTLSVerify ? ownCa : trusted,
+    "tls-server-name": tlsServerName,
   };
+  const { name } = member;
+  return JSON.stringify({
+    apiVersion: "v1",
+    kind: "Config",
+    "current-context": name,
+    clusters: [{ name, cluster }],
+    users: [{ name: ACCOUNT, user: { token: Buffer.from(token, "base64").toString() } }],
+    contexts: [{ name, context: { cluster: name, user: ACCOUNT } }],
+  });
 }
 
 async function addToConfig({ manager }: Access, name: string, configName: string): Promise<Outcome[]> {
@@ -142,7 +152,7 @@ async function awaitContact({ manager }: Access, name: string): Promise<void> {
 }
 
 export async function join(context: string, options: Options, command: Command): Promise<void> {
-  const { name = membership.nameFromContext(context), carry, createNamespaces, berthNamespace } = options;
+  const { name = nameFromContext(context), carry, createNamespaces, berthNamespace } = options;
   if (!/^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/.test(name))
     command.error(
       `"${name}" cannot be a worker's name. Give --name with up to 63 small letters, digits, dots and dashes.`,
@@ -161,14 +171,12 @@ export async function join(context: string, options: Options, command: Command):
   const server = withoutSlash(options.server ?? loadKubeconfig(place).getCurrentCluster()?.server ?? "");
   await refuseMistakes(access, worker, name, server, options);
 
-  const outcomes = await applyAll(worker, membership.workerManifests(member), options);
-  const kubeconfig = options.dryRun
-    ? ""
-    : membership.kubeconfigOf(name, await readCredentials(worker, member, place, server));
+  const outcomes = await applyAll(worker, workerManifests(member), options);
+  const kubeconfig = options.dryRun ? "" : await kubeconfigFor(worker, member, place, server);
   const metadata = { namespace: member.namespace, name, labels: INSTALLED_BY_BERTH };
   const data = { kubeconfig: Buffer.from(kubeconfig).toString("base64") };
   const secret = { apiVersion: "v1", kind: secrets.kind, metadata, data };
-  outcomes.push(...(await applyAll(manager, [secret, ...membership.managerManifests(member)], options)));
+  outcomes.push(...(await applyAll(manager, [secret, ...managerManifests(member)], options)));
   const forever = () => Number.POSITIVE_INFINITY;
   outcomes.push(...(await retrying(forever, () => addToConfig(access, name, options.config ?? ALL_WORKERS))));
   await report(options, outcomes);

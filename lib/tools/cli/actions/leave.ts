@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { ownerOf } from "../../../clients/manager/control.ts";
-import { connectWorker, readWorkerObjects, type Unusable, type Worker } from "../../../clients/worker/connect.ts";
+import { connectWorker, type Unusable, type Worker } from "../../../clients/worker/connect.ts";
 import { clearWorker, describeUncleared } from "../../../controllers/deploy-crds/clear-workers.ts";
 import { resourceOf } from "../../../controllers/deploy-crds/manifest.ts";
 import { clusterUid } from "../../../controllers/deploy-crds/ownership.ts";
@@ -15,7 +15,7 @@ import { type Access, connect, openDeployment } from "../connect.ts";
 import type { ChangeOptions } from "../options.ts";
 import { reasonOf, warn } from "../output/text.ts";
 import { type Outcome, outcome, report } from "./changes.ts";
-import { setSwitches, someOf, workloadsOn } from "./cordon.ts";
+import { requireWorker, setSwitches, someOf, workloadsOn } from "./cordon.ts";
 import { TOKEN_TYPE, tokenKey } from "./membership.ts";
 
 /** Longer than a function remembers a worker's credentials, with which it could put back what is taken off. */
@@ -101,8 +101,7 @@ async function deleteIdentity(client: KubeClient, namespace: string, name: strin
 export async function leave(name: string, options: Options): Promise<void> {
   const access = await openDeployment(options);
   const { namespace } = access.parameters;
-  const [cluster, record] = await readWorkerObjects(access, name);
-  if (!cluster && !record) throw new Error(`There is no worker ${name}. \`berth get clusters\` lists them.`);
+  const { cluster, record } = await requireWorker(access, name);
   if (!options.force) await refuseWhileBusy(access, name);
   const [worker, owner] = [await reach(access, name, options), await ownerOf(access)];
   await setSwitches(access, name, { cordoned: true });

@@ -6,7 +6,7 @@ import { multiKueueClusters } from "../../../model/api/kueue.ts";
 import { apiVersionOf, type ResourceType } from "../../../model/api/meta.ts";
 
 export const TOKEN_TYPE = "kubernetes.io/service-account-token";
-const ACCOUNT = "berth";
+export const ACCOUNT = "berth";
 
 /** What makes a cluster one of a manager's workers. */
 export interface Membership {
@@ -54,23 +54,4 @@ export function managerManifests({ name, namespace, carry, createNamespaces }: M
     unmarked(workerClusters, name, { spec: { carry, createNamespaces } }),
     unmarked(multiKueueClusters, name, { spec: { clusterSource } }),
   ];
-}
-
-export interface Credentials {
-  readonly server: string;
-  /** In base64. */
-  readonly caData: string | undefined;
-  readonly tlsServerName: string | undefined;
-  readonly token: string;
-}
-
-export function kubeconfigOf(name: string, { server, caData, tlsServerName, token }: Credentials): string {
-  return JSON.stringify({
-    apiVersion: "v1",
-    kind: "Config",
-    "current-context": name,
-    clusters: [{ name, cluster: { server, "certificate-authority-data": caData, "tls-server-name": tlsServerName } }],
-    users: [{ name: ACCOUNT, user: { token } }],
-    contexts: [{ name, context: { cluster: name, user: ACCOUNT } }],
-  });
 }

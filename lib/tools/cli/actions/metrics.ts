@@ -8,10 +8,6 @@ import { connect } from "../connect.ts";
 import type { ConnectOptions } from "../options.ts";
 import { warn } from "../output/text.ts";
 
-export interface MetricsOptions extends ConnectOptions {
-  readonly port?: number;
-}
-
 const RETRY_MS = 2000;
 
 function textOf({ catalog, workloads }: FleetSource): string {
@@ -49,7 +45,7 @@ async function serve(first: FleetSource, open: () => Promise<FleetSource>, port:
   }
 }
 
-export async function runMetrics(options: MetricsOptions): Promise<void> {
+export async function runMetrics(options: ConnectOptions & { readonly port?: number }): Promise<void> {
   const { client, namespace } = connect(options);
   const open = () => openFleet(client, { namespace });
   const source = await open();

@@ -3,11 +3,9 @@ import { checkReturn, moveBack } from "../../migrate/back.ts";
 import { checkMove, withKueuesOrigin } from "../../migrate/check.ts";
 import type { Effect, Finding } from "../../migrate/finding.ts";
 import { openDeployment } from "../connect.ts";
-import type { ChangeOptions } from "../options.ts";
-import { EXIT_CODE } from "../options.ts";
+import { type ChangeOptions, EXIT_CODE } from "../options.ts";
 import { isForPrograms, print } from "../output/format.ts";
-import { type Column, table } from "../output/table.ts";
-import { counted, printable, type Style, warn } from "../output/text.ts";
+import { type Column, counted, printable, type Style, table, warn } from "../output/text.ts";
 
 interface Options extends ChangeOptions {
   readonly check?: boolean;

@@ -30,5 +30,5 @@ export async function listNames(what: string, given: NamespaceOptions): Promise<
   const user = connect(given);
   const client = user.client.with({ deadlineMs: DEADLINE_MS });
   if (type) return (await client.listMetadata(type)).map(({ name }) => name);
-  return (await listJobs(client, given.namespace ?? user.namespace)).map(({ object }) => object.metadata.name);
+  return (await listJobs(client, user.namespace)).map(({ object }) => object.metadata.name);
 }

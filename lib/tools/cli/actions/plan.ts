@@ -4,8 +4,7 @@ import { readSources, type SourceFile } from "../../insight/plan/files.ts";
 import { OUTCOMES, type PlannedJob, type PlanReport, plan } from "../../insight/plan/plan.ts";
 import { COHORT_COLUMNS, clusterColumns, queueColumns, requestsCell } from "../output/fleet-tables.ts";
 import { type OutputOptions, print } from "../output/format.ts";
-import { type Column, inset } from "../output/table.ts";
-import { bullets, counted, paragraphs, printable, type Style, section } from "../output/text.ts";
+import { bullets, type Column, counted, inset, paragraphs, printable, type Style, section } from "../output/text.ts";
 
 export interface PlanOptions extends OutputOptions {
   readonly filename: readonly string[];

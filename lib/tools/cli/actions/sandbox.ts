@@ -4,10 +4,10 @@ import { delimiter, join, resolve } from "node:path";
 import { styleText } from "node:util";
 import { messageOf } from "../../../model/api/problems.ts";
 import { serveDashboard } from "../../dashboard/server.ts";
-import type { Milestone } from "../../sandbox/examples.ts";
-import { runExamples } from "../../sandbox/examples.ts";
+import { type Milestone, runExamples } from "../../sandbox/examples.ts";
 import { type Fleet, serveFleet } from "../../sandbox/fleet.ts";
 import { existingClusters, gpuWorkerIndex, newClusters } from "../../sandbox/fleet-clusters.ts";
+import { counted } from "../output/text.ts";
 
 const COLOURS = {
   queued: "yellow",
@@ -47,7 +47,7 @@ function sayHowToGoOn({ manager, directory }: Fleet, hasExamples: boolean): void
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-export interface SandboxOptions {
+interface SandboxOptions {
   readonly once?: boolean;
   readonly examples: boolean;
   readonly workers: number;
@@ -72,7 +72,7 @@ function start({ cleanup, directory, onCrash }: Run, options: SandboxOptions): P
     onProgress: say,
     clusters({ namespace }) {
       if (options.clusters) return existingClusters(directory);
-      say(`Starting a manager and ${workers} worker${workers === 1 ? "" : "s"} in ${directory}`);
+      say(`Starting a manager and ${counted(workers, "worker")} in ${directory}`);
       say("The control planes are real. The kubelets are simulated: pods take their time, but run no image");
       if (workers) say(`worker-${gpuWorkerIndex(workers) + 1} has GPU nodes`);
       return newClusters(cleanup, { directory, namespace, workers, nodes: true, onCrash });

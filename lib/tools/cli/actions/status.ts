@@ -4,7 +4,7 @@ import { fleetReport } from "../../insight/report.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
 import { JOB_STATES } from "../../insight/states.ts";
 import { connect } from "../connect.ts";
-import { type ConnectOptions, EXIT_CODE } from "../options.ts";
+import { EXIT_CODE, type WatchOptions } from "../options.ts";
 import {
   COHORT_COLUMNS,
   clusterColumns,
@@ -12,15 +12,9 @@ import {
   queueColumns,
   STATE_STYLES,
 } from "../output/fleet-tables.ts";
-import { type OutputOptions, print } from "../output/format.ts";
-import { inset } from "../output/table.ts";
-import { bullets, paint, paragraphs, section, warn } from "../output/text.ts";
+import { print } from "../output/format.ts";
+import { bullets, inset, paint, paragraphs, section, warn } from "../output/text.ts";
 import { reprint } from "../output/watch.ts";
-
-export interface StatusOptions extends ConnectOptions, OutputOptions {
-  readonly namespace?: string;
-  readonly watch?: boolean;
-}
 
 function statusOf(source: FleetSource) {
   const unfinished = source.workloads.filter((each) => !isIn(each, "Finished"));
@@ -55,9 +49,9 @@ function render({ problems, counts, cohorts, queues, localQueues, clusters }: Re
   );
 }
 
-export async function runStatus(options: StatusOptions): Promise<void> {
+export async function runStatus(options: WatchOptions): Promise<void> {
   const { client, namespace } = connect(options);
-  const source = await openFleet(client, { namespace: options.namespace ?? namespace });
+  const source = await openFleet(client, { namespace });
   for (const gap of source.gaps) warn(gap);
   if (options.watch) return reprint(source, options, async () => statusOf(source), render);
   const status = statusOf(source);

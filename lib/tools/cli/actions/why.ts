@@ -1,12 +1,13 @@
 import { all } from "../../../clients/async.ts";
 import type { KubeClient } from "../../../clients/kube/client.ts";
 import { ignoring } from "../../../clients/kube/errors.ts";
+import { readJob } from "../../../clients/manager/jobs.ts";
 import type { PodEvent, PodState, PodsAnswer } from "../../../controllers/logs/protocol.ts";
 import { controllerOf } from "../../../model/api/meta.ts";
 import { messageOf } from "../../../model/api/problems.ts";
 import type { Workload } from "../../../model/api/workload.ts";
 import { type Job, jobNameOf } from "../../../model/jobs/job.ts";
-import { JOB_KINDS, resourceOf } from "../../../model/jobs/kinds.ts";
+import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
 import { whyNoWorkload } from "../../insight/advice.ts";
 import { lostSinceOf } from "../../insight/clusters.ts";
 import { identityOf, type JobReport } from "../../insight/jobs.ts";
@@ -16,11 +17,21 @@ import { type FleetSource, openFleet } from "../../insight/source.ts";
 import { isOver } from "../../insight/states.ts";
 import { type ClusterReport, explainJob, type JobExplanation, type Moment, type QuotaNeed } from "../../insight/why.ts";
 import { connect } from "../connect.ts";
-import type { ConnectOptions } from "../options.ts";
+import type { WatchOptions } from "../options.ts";
 import { requestsCell, STATE_STYLES } from "../output/fleet-tables.ts";
-import { type OutputOptions, print } from "../output/format.ts";
-import { type Column, inset } from "../output/table.ts";
-import { age, bullets, counted, paint, paragraphs, printable, section, warn } from "../output/text.ts";
+import { print } from "../output/format.ts";
+import {
+  age,
+  bullets,
+  type Column,
+  counted,
+  inset,
+  paint,
+  paragraphs,
+  printable,
+  section,
+  warn,
+} from "../output/text.ts";
 import { reprint } from "../output/watch.ts";
 
 interface NotQueued extends Pick<JobReport, "namespace" | "name" | "kind" | "reason"> {
@@ -141,24 +152,15 @@ function renderAnswer(answer: Answer): string {
   );
 }
 
-export interface WhyOptions extends ConnectOptions, OutputOptions {
-  readonly namespace?: string;
-  readonly watch?: boolean;
-}
-
 /** Each answer may call the worker, whose pods change without a word to the manager. */
 const PODS_PACE = { leastMs: 2000, mostMs: 5000 };
 
-interface Asked {
-  readonly namespace: string;
-  readonly name: string;
-  /** Whether a kind is the one that the user named, if they named one. */
-  isKind(kind: string): boolean;
-}
+type Asked = ReturnType<typeof parseName>;
 
-function parseName(namespace: string, text: string): Asked {
+function parseName(namespace: string, text: string) {
   const [, named, name] = /^(?:([a-z]+)[\w.-]*\/)?([a-z0-9][a-z0-9.-]*)$/i.exec(text) ?? [];
   if (!name) throw new Error(`${JSON.stringify(text)} is no job's name. Write NAME or KIND/NAME.`);
+  /** Whether a kind is the one that the user named, if they named one. */
   const isKind = (kind: string) =>
     !named || [kind, `${kind}s`].some((each) => each.toLowerCase() === named.toLowerCase());
   return { namespace, name, isKind };
@@ -170,13 +172,9 @@ async function find(
   source: FleetSource,
   { namespace, name, isKind }: Asked,
 ): Promise<Workload | Job> {
-  const read = await all(
-    JOB_KINDS.filter(({ kind }) => isKind(kind)).map(async (kind): Promise<Job[]> => {
-      const object = await ignoring([403], client.get(resourceOf(kind), { namespace, name }));
-      return object ? [{ kind, object }] : [];
-    }),
-  );
-  const [job, ...namesakes] = read.flat();
+  const kinds = JOB_KINDS.filter(({ kind }) => isKind(kind));
+  const read = await all(kinds.map((kind) => ignoring([403], readJob(client, kind, { namespace, name }))));
+  const [job, ...namesakes] = read.filter((each) => each !== undefined);
   if (job && namesakes.length) {
     const choices = [job, ...namesakes].map(({ kind }) => `${kind.kind.toLowerCase()}/${name}`);
     throw new Error(`Several jobs are called ${name}. Ask for ${choices.join(" or ")}.`);
@@ -223,17 +221,14 @@ async function answer(client: KubeClient, source: FleetSource, asked: Asked): Pr
   }
   const explanation = explainJob(source.catalog, source.workloads, found, Date.now());
   const onWorker = await readPods(client, source, found);
-  return {
-    ...explanation,
-    ...onWorker,
-    advice: [...(onWorker.pods ? podAdvice(onWorker.pods) : []), ...explanation.advice],
-  };
+  const advice = [...(onWorker.pods ? podAdvice(onWorker.pods) : []), ...explanation.advice];
+  return { ...explanation, ...onWorker, advice };
 }
 
-export async function runWhy(job: string, options: WhyOptions): Promise<void> {
+export async function runWhy(job: string, options: WatchOptions): Promise<void> {
   const { client, namespace } = connect(options);
-  const asked = parseName(options.namespace ?? namespace, job);
-  const source = await openFleet(client, { namespace: asked.namespace, finished: "inNamespace" });
+  const asked = parseName(namespace, job);
+  const source = await openFleet(client, { namespace, finished: "inNamespace" });
   for (const gap of source.gaps) warn(gap);
   const read = () => answer(client, source, asked);
   if (options.watch) return reprint(source, options, read, renderAnswer, PODS_PACE);

@@ -1,9 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { JOB_STATES, type JobState } from "../../insight/states.ts";
-import type { GetOptions } from "../actions/get.ts";
-import type { MetricsOptions } from "../actions/metrics.ts";
-import type { StatusOptions } from "../actions/status.ts";
-import type { WhyOptions } from "../actions/why.ts";
 import { type NamespaceOptions, wholeNumber, withConnectOptions, withNamespace } from "../options.ts";
 import { outputOption } from "../output/format.ts";
 
@@ -29,9 +25,7 @@ function addGet(program: Command): void {
       .addOption(outputOption("wide", "name"))
       .option("--no-headers", "leave out the first line of the table")
       .option("-w, --watch", "go on, and print each one that changes")
-      .action(async (names: string[], options: GetOptions) =>
-        (await import("../actions/get.ts")).runGet(plural, names, options),
-      );
+      .action(async (names: string[], options) => (await import("../actions/get.ts")).runGet(plural, names, options));
 
   withNamespace(list("jobs", "list queued jobs, each with its state, its place in line and its worker"))
     .option("-A, --all-namespaces", "look in every namespace")
@@ -45,11 +39,7 @@ function addGet(program: Command): void {
   list("clusters", "list workers, each with its health and its free room");
 }
 
-interface UiOptions extends NamespaceOptions {
-  readonly port?: number;
-}
-
-async function serve(options: UiOptions): Promise<void> {
+async function serve(options: NamespaceOptions & { readonly port?: number }): Promise<void> {
   const [{ connect }, { serveDashboard }] = await Promise.all([
     import("../connect.ts"),
     import("../../dashboard/server.ts"),
@@ -57,11 +47,7 @@ async function serve(options: UiOptions): Promise<void> {
   const { client: manager, namespace } = connect(options);
   const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
   const cleanup = new AsyncDisposableStack();
-  const address = await serveDashboard(cleanup, {
-    manager,
-    namespace: options.namespace ?? namespace,
-    port: options.port,
-  });
+  const address = await serveDashboard(cleanup, { manager, namespace, port: options.port });
   console.log(`The dashboard is at ${address}`);
   console.log("Whoever opens that address on this machine sees what you may see. Ctrl-C stops it.");
   await stopped;
@@ -76,7 +62,7 @@ export function addInspectCommands(program: Command): void {
     .option("-n, --namespace <name>", "the namespace to show, if you may not read the whole manager")
     .addOption(outputOption())
     .option("-w, --watch", "go on, and show it again after each change")
-    .action(async (options: StatusOptions) => (await import("../actions/status.ts")).runStatus(options));
+    .action(async (options) => (await import("../actions/status.ts")).runStatus(options));
 
   addGet(program);
 
@@ -85,7 +71,7 @@ export function addInspectCommands(program: Command): void {
     .argument("<job>", "its name, KIND/NAME, or the name of its Workload")
     .addOption(outputOption())
     .option("-w, --watch", "go on, and answer again after each change")
-    .action(async (job: string, options: WhyOptions) => (await import("../actions/why.ts")).runWhy(job, options));
+    .action(async (job: string, options) => (await import("../actions/why.ts")).runWhy(job, options));
 
   withConnectOptions(withNamespace(program.command("logs")))
     .description("print the log of a job's pod, from whichever cluster ran it")
@@ -111,5 +97,5 @@ export function addInspectCommands(program: Command): void {
       "serve them at /metrics on this loopback port instead; 0 takes a free one",
       wholeNumber(0, 65_535),
     )
-    .action(async (options: MetricsOptions) => (await import("../actions/metrics.ts")).runMetrics(options));
+    .action(async (options) => (await import("../actions/metrics.ts")).runMetrics(options));
 }

@@ -95,29 +95,19 @@ export function addManagerCommands(program: Command): void {
     .description("create or update the CRDs, and wait until they are established")
     .addArgument(bundles())
     .option("--adopt", "overwrite CRDs of another installer or of a newer Berth")
-    .action(async (names: string[], options: ConnectOptions & InstallOptions) =>
-      print(
-        await (await import("../../../controllers/deploy-crds/install.ts")).installCrds(
-          await applier(options),
-          names,
-          options,
-        ),
-      ),
-    );
+    .action(async (names: string[], options: ConnectOptions & InstallOptions) => {
+      const { installCrds } = await import("../../../controllers/deploy-crds/install.ts");
+      print(await installCrds(await applier(options), names, options));
+    });
 
   withConnectOptions(crds.command("destroy"))
     .description("delete the CRDs that Berth installed")
     .addArgument(bundles())
     .option("--confirm", "delete them although objects exist, and the objects with them")
-    .action(async (names: string[], options: ConnectOptions & DestroyOptions) =>
-      print(
-        await (await import("../../../controllers/deploy-crds/destroy.ts")).destroyCrds(
-          await applier(options),
-          names,
-          options,
-        ),
-      ),
-    );
+    .action(async (names: string[], options: ConnectOptions & DestroyOptions) => {
+      const { destroyCrds } = await import("../../../controllers/deploy-crds/destroy.ts");
+      print(await destroyCrds(await applier(options), names, options));
+    });
 
   program
     .command("render")

@@ -1,6 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { PlanOptions } from "../actions/plan.ts";
-import type { SandboxOptions } from "../actions/sandbox.ts";
 import { wholeNumber } from "../options.ts";
 import { outputOption } from "../output/format.ts";
 
@@ -43,7 +42,7 @@ export function addTrialCommands(program: Command): void {
       0,
     )
     .option("--param <name=value>", "a parameter of serverless deploy; may be repeated", addParameter)
-    .action(async (options: SandboxOptions, command: Command) => {
+    .action(async (options, command: Command) => {
       if (options.examples && options.workers === 0) command.error("The examples need a worker. Add --no-examples.");
       await (await import("../actions/sandbox.ts")).runSandbox(options);
     });

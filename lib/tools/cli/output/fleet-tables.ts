@@ -1,8 +1,6 @@
 import type { LocalQueueReport } from "../../insight/queues.ts";
 import type { CohortReport, Figure, JobReport, JobState, QueueReport, WorkerReport } from "../../insight/report.ts";
-import type { Column } from "./table.ts";
-import type { Style } from "./text.ts";
-import { age } from "./text.ts";
+import { age, type Column, type Style } from "./text.ts";
 
 export const STATE_STYLES: Readonly<Record<JobState, Style>> = {
   Blocked: "red",

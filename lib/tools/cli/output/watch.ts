@@ -1,23 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { FleetSource } from "../../insight/source.ts";
 import { isForPrograms, type OutputOptions, printNext } from "./format.ts";
 
-interface Followed {
-  follow(stop: AbortSignal, onChange: () => void): Promise<void>;
-}
-
-/** The bounds of the pause between two drawings. */
-interface Pace {
-  readonly leastMs: number;
-  readonly mostMs: number;
-}
-
-/** Some reasons change with time alone. */
+/** The bounds of the pause between two drawings. Some reasons change with time alone. */
 const USUAL_PACE = { leastMs: 250, mostMs: 20_000 };
 /** A job that finishes leaves one watch a moment before it appears in another. */
 const SETTLE_MS = 100;
 
 /** Draws now and after changes, resting at least as long as a drawing took. It ends only by throwing. */
-export async function redraw(source: Followed, draw: () => Promise<void>, pace: Pace = USUAL_PACE): Promise<never> {
+export async function redraw(source: FleetSource, draw: () => Promise<void>, pace = USUAL_PACE): Promise<never> {
   const stop = new AbortController();
   let changed = Promise.withResolvers<void>();
   let failure: { readonly error: unknown } | undefined;
@@ -46,11 +37,11 @@ export async function redraw(source: Followed, draw: () => Promise<void>, pace: 
 
 /** Prints the whole answer whenever it differs from the last. A terminal shows only the newest. */
 export function reprint<Data>(
-  source: Followed,
+  source: FleetSource,
   options: OutputOptions,
   read: () => Promise<Data>,
   render: (data: Data) => string,
-  pace?: Pace,
+  pace = USUAL_PACE,
 ): Promise<never> {
   let last: string | undefined;
   async function draw(): Promise<void> {

@@ -1,4 +1,4 @@
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ClustersPage } from "./clusters.tsx";
 import { JobPage } from "./job-page.tsx";
 import { JobsPage } from "./jobs-page.tsx";
@@ -7,7 +7,23 @@ import { OutageView } from "./outage.tsx";
 import { OverviewPage } from "./overview.tsx";
 import { Badge, Empty, Notice, Prose } from "./parts.tsx";
 import { Link, useAddress } from "./route.tsx";
-import { ThemePicker } from "./theme.tsx";
+
+const THEME_KEY = "berth-theme";
+
+function ThemePicker() {
+  const [theme, setTheme] = useState(localStorage.getItem(THEME_KEY) ?? "system");
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = theme;
+    localStorage.setItem(THEME_KEY, theme);
+  }, [theme]);
+  return (
+    <select class="plain" aria-label="Theme" value={theme} onChange={(event) => setTheme(event.currentTarget.value)}>
+      <option value="system">System theme</option>
+      <option value="light">Light</option>
+      <option value="dark">Dark</option>
+    </select>
+  );
+}
 
 const SECTIONS = new Map([
   ["", "Overview"],

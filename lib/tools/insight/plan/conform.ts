@@ -6,6 +6,7 @@ import { isFields } from "../../../model/api/merge-patch.ts";
 import { QuantityError, quantity, toNanos } from "../../../model/api/quantity.ts";
 import { valueAt } from "../../../model/jobs/field-path.ts";
 import type { FieldPath } from "../../../model/jobs/job-kind.ts";
+import { remembered } from "../../../model/memo.ts";
 import { closestMatch, type Finding, findingIn } from "./diagnostics.ts";
 
 // What an API server does with a structural schema: drop nulls, fill in defaults, refuse unknown fields, run the rules.
@@ -87,8 +88,7 @@ const programs = new Map<string, ReturnType<typeof parse>>();
 function brokenRules(schema: Schema, self: unknown, path: FieldPath): Finding[] {
   const onCreate = schema["x-kubernetes-validations"]?.filter(({ rule }) => !rule.includes("oldSelf")) ?? [];
   return onCreate.flatMap(({ rule, message, fieldPath = "" }) => {
-    const program = programs.get(rule) ?? parse(rule);
-    programs.set(rule, program);
+    const program = remembered(programs, rule, parse);
     return program({ self }) ? [] : { path: [...path, ...findingIn(`spec${fieldPath}: -`).path.slice(1)], message };
   });
 }

@@ -1,14 +1,52 @@
+import * as z from "zod";
 import { crdsOf, MANAGER_BUNDLES } from "../../../controllers/deploy-crds/bundles.ts";
 import { schemaOf } from "../../../controllers/deploy-crds/crd.ts";
 import type { Schema } from "../../../controllers/deploy-crds/openapi.ts";
 import { nodes, pods, priorityClasses } from "../../../model/api/core.ts";
 import { DEFINITION_KINDS } from "../../../model/api/definitions.ts";
 import { apiVersionOf, groupOf, type Resource } from "../../../model/api/meta.ts";
+import { quantity } from "../../../model/api/quantity.ts";
 import type { JobKind } from "../../../model/jobs/job-kind.ts";
 import { batchJob } from "../../../model/jobs/kinds/batch-job.ts";
 import { JOB_KINDS, resourceOf } from "../../../model/jobs/kinds.ts";
-import { builtInSchema } from "./built-in-schemas.ts";
+import { remembered } from "../../../model/memo.ts";
 import { closestMatch, type Finding } from "./diagnostics.ts";
+
+const attributes = z.array(z.object({ baseName: z.string(), type: z.string() }));
+
+/** The client's models call a quantity a string, although the API server takes a number too. */
+const QUANTITIES =
+  /^(requests|limits|overhead|podFixed|allocatable|capacity|min|max|default|defaultRequest|maxLimitRequestRatio|sizeLimit|divisor)$/;
+const QUANTITY: Schema = { pattern: quantity.meta()?.pattern };
+
+const SCALARS = new Map<string, Schema>([
+  ["string", { type: "string" }],
+  ["Date", { type: "string" }],
+  ["number", { type: "integer" }],
+  ["boolean", { type: "boolean" }],
+]);
+
+const models = new Map<string, Promise<Schema>>();
+
+async function schemaOfType(type: string, field: string): Promise<Schema> {
+  const [, item, value] = /^(?:Array<(.+)>|\{ \[key: string\]: (.+); \})$/.exec(type) ?? [];
+  if (item) return { type: "array", items: await schemaOfType(item, field) };
+  if (value) return { type: "object", additionalProperties: await schemaOfType(value, field) };
+  if (type === "string" && QUANTITIES.test(field)) return QUANTITY;
+  return /^V1\w+$/.test(type) ? builtInSchema(type) : (SCALARS.get(type) ?? {});
+}
+
+async function readModel(name: string): Promise<Schema> {
+  const model = await import(`@kubernetes/client-node/dist/gen/models/${name}.js`);
+  const fields = attributes.parse(model[name].attributeTypeMap).map(async ({ baseName, type }) => {
+    const schema = baseName === "status" ? {} : await schemaOfType(type, baseName);
+    return [baseName, schema] as const;
+  });
+  return { type: "object", properties: Object.fromEntries(await Promise.all(fields)) };
+}
+
+/** The fields and types of one of Kubernetes' own models, such as `V1Job`. A status may hold anything. */
+export const builtInSchema = (name: string): Promise<Schema> => remembered(models, name, readModel);
 
 /** A kind that a plan reads. */
 export interface PlanKind {

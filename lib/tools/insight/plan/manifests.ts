@@ -12,12 +12,11 @@ import type { FieldPath } from "../../../model/jobs/job-kind.ts";
 import { batchJob } from "../../../model/jobs/kinds/batch-job.ts";
 import { jobObject } from "../../../model/jobs/kinds.ts";
 import { fieldsOf, type Spec } from "../../../model/webhooks/spellings.ts";
-import { builtInSchema } from "./built-in-schemas.ts";
 import { conform } from "./conform.ts";
 import { closestMatch, type Diagnostic, type Finding, findingIn } from "./diagnostics.ts";
 import { parseFile, type Written } from "./documents.ts";
 import type { SourceFile } from "./files.ts";
-import { kindOf, type PlanKind } from "./kinds.ts";
+import { builtInSchema, kindOf, type PlanKind } from "./kinds.ts";
 
 /** An object that the manager would take. */
 export interface Entry {
@@ -86,13 +85,9 @@ async function review(
   if (!problems.length) problems.push(...nameProblems(object));
   if (problems.length) return { problems };
   const { data, error } = kind.resource.schema.safeParse(object);
-  if (error)
-    return {
-      problems: error.issues.map(({ path, message }) => ({
-        path: path.filter((step) => typeof step !== "symbol"),
-        message,
-      })),
-    };
+  for (const { path, message } of error?.issues ?? [])
+    problems.push({ path: path.filter((step) => typeof step !== "symbol"), message });
+  if (problems.length) return { problems };
   const found = findingsFor(name, object);
   return { problems: found.problems.map(findingIn), warnings: found.warnings.map(findingIn), object: data };
 }

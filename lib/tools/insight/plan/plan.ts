@@ -4,6 +4,7 @@ import { CONTROL_CONFIG_MAP, KUEUE } from "../../../model/api/names.ts";
 import type { Parameters } from "../../../model/api/parameters.ts";
 import { type Workload, workloads } from "../../../model/api/workload.ts";
 import { holdsQuota } from "../../../model/workload/phase.ts";
+import type { Eviction } from "../../../model/workload/transitions.ts";
 import { Catalog } from "../../../scheduling/admission/catalog.ts";
 import { showsFairSharing } from "../assessment.ts";
 import type { JobReport } from "../jobs.ts";
@@ -95,13 +96,11 @@ export async function plan({ files, namespace, parameters, nowMs }: PlanRequest)
   if (!manifests.entries.length) throw new Error("The files hold no queue, job or cluster.");
   const store = new ManifestStore();
   const entries = fill(store, manifests, parameters);
-  const fairSharing = parameters.fairSharing || showsFairSharing(definitionsFrom((each) => store.all(each)));
+  const definitions = () => definitionsFrom((each) => store.all(each));
+  const fairSharing = parameters.fairSharing || showsFairSharing(definitions());
   assumeNamespaces(store, entries);
-  const notes = assumeWorkers(
-    store,
-    manifests.entries.filter(({ file }) => file.cluster),
-    nowMs,
-  );
+  const onWorkers = manifests.entries.filter(({ file }) => file.cluster);
+  const notes = assumeWorkers(store, onWorkers, nowMs);
   acceptQueues(store, entries, manifests);
   // Jobs need the projected queues, whose quota in turn covers what the jobs ask for.
   await projectQueues(store, parameters);
@@ -110,10 +109,7 @@ export async function plan({ files, namespace, parameters, nowMs }: PlanRequest)
   notes.push(...(await projectQueues(store, parameters)), ...assumeChecks(store, nowMs));
   if (skipped.size) notes.push(`A plan does not read ${[...skipped].join(", ")}.`);
 
-  const catalog = new Catalog(
-    definitionsFrom((each) => store.all(each)),
-    { ...parameters, fairSharing },
-  );
+  const catalog = new Catalog(definitions(), { ...parameters, fairSharing });
   const simulation = new Simulation(catalog, nowMs);
   for (const wave of wavesOf(store.all(workloads), arrivals)) {
     for (const workload of wave) simulation.add(workload);
@@ -123,8 +119,8 @@ export async function plan({ files, namespace, parameters, nowMs }: PlanRequest)
   const holders = new Set(store.all(workloads).flatMap((each) => (holdsQuota(each) ? each.metadata.uid : [])));
   const planned = report.jobs.flatMap((job) => {
     const workload = simulation.workloads.get(job.uid);
-    const history = { heldQuota: holders.has(job.uid), eviction: simulation.evictions.get(job.uid) };
-    return workload ? plannedJob(job, workload, history) : [];
+    if (!workload) return [];
+    return plannedJob(job, workload, outcomeOf(job, workload, holders.has(job.uid), simulation.evictions.get(job.uid)));
   });
   const jobs = [...planned, ...unqueued].sort(
     (a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome) || (a.position ?? 0) - (b.position ?? 0),
@@ -143,16 +139,9 @@ export interface PlannedJob
   readonly flavors?: readonly string[];
 }
 
-interface History {
-  readonly heldQuota: boolean;
-  readonly eviction: { readonly reason: string; readonly message: string } | undefined;
-}
+type Verdict = Pick<PlannedJob, "outcome" | "reason">;
 
-function outcomeOf(
-  job: JobReport,
-  workload: Workload,
-  { heldQuota, eviction }: History,
-): Pick<PlannedJob, "outcome" | "reason"> {
+function outcomeOf(job: JobReport, workload: Workload, heldQuota: boolean, eviction: Eviction | undefined): Verdict {
   if (eviction) {
     const then = holdsQuota(workload) ? `It starts again on ${job.cluster ?? "the manager"}.` : job.reason;
     const reason = then === eviction.message ? then : `${eviction.message} ${then}`;
@@ -162,11 +151,10 @@ function outcomeOf(
   return { outcome: job.state === "Blocked" || job.state === "Stopped" ? job.state : "Waits", reason: job.reason };
 }
 
-function plannedJob(job: JobReport, workload: Workload, history: History): PlannedJob {
+function plannedJob(job: JobReport, workload: Workload, outcome: Verdict): PlannedJob {
   const { namespace, name, kind, queue, clusterQueue, priority, position, cluster, pods, requests } = job;
   const assigned = workload.status?.admission?.podSetAssignments.flatMap(({ flavors = {} }) => Object.values(flavors));
   const flavors = [...new Set(assigned)].sort();
-  const outcome = outcomeOf(job, workload, history);
   return {
     namespace,
     name,

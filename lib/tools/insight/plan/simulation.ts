@@ -4,7 +4,7 @@ import { MARK } from "../../../model/api/names.ts";
 import type { Workload } from "../../../model/api/workload.ts";
 import { holdsQuota, isIn, targetCluster } from "../../../model/workload/phase.ts";
 import { stored, withConditions, withStatus } from "../../../model/workload/stored-state.ts";
-import { admittedIfReady, claimed, evicted, released } from "../../../model/workload/transitions.ts";
+import { admittedIfReady, claimed, type Eviction, evicted, released } from "../../../model/workload/transitions.ts";
 import type { Catalog } from "../../../scheduling/admission/catalog.ts";
 import { planAdmission } from "../../../scheduling/admission/plan.ts";
 
@@ -17,7 +17,7 @@ export class Simulation {
   /** By UID. */
   readonly workloads = new Map<string, Workload>();
   /** The last eviction of each Workload that lost its quota here. */
-  readonly evictions = new Map<string, { readonly reason: string; readonly message: string }>();
+  readonly evictions = new Map<string, Eviction>();
   nowMs: number;
   readonly #catalog: Catalog;
 

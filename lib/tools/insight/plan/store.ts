@@ -1,7 +1,14 @@
 import { KubeClient, type Listing, type ListOptions } from "../../../clients/kube/client.ts";
 import type { Location } from "../../../clients/kube/paths.ts";
-import type { Resource, ResourceType } from "../../../model/api/meta.ts";
-import { displayName, type KubeObject, type ObjectKey, type ObjectMeta } from "../../../model/api/meta.ts";
+import {
+  displayName,
+  type KubeObject,
+  type ObjectKey,
+  type ObjectMeta,
+  type Resource,
+  type ResourceType,
+} from "../../../model/api/meta.ts";
+import { remembered } from "../../../model/memo.ts";
 
 /**
  * The objects of a plan. It answers reads as the manager would, so that the webhooks' and the reconcilers' own code
@@ -16,9 +23,7 @@ export class ManifestStore extends KubeClient {
   }
 
   #collection({ plural, group }: Location): Map<string, KubeObject> {
-    const collection = this.#collections.get(`${plural}.${group}`) ?? new Map<string, KubeObject>();
-    this.#collections.set(`${plural}.${group}`, collection);
-    return collection;
+    return remembered(this.#collections, `${plural}.${group}`, () => new Map());
   }
 
   all<T extends KubeObject>(resource: Resource<T>): T[] {
@@ -43,10 +48,6 @@ export class ManifestStore extends KubeClient {
     const stored = { ...(before && "status" in before && { status: before.status }), ...object, metadata };
     this.#collection(resource).set(displayName(metadata), stored);
     return stored;
-  }
-
-  remove(location: Location, key: ObjectKey): void {
-    this.#collection(location).delete(displayName(key));
   }
 
   override async get<T extends KubeObject>(resource: Resource<T>, key: ObjectKey): Promise<T | undefined> {
