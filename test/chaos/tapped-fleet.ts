@@ -1,12 +1,10 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { managerRbac } from "../../lib/controllers/deploy-crds/rbac.ts";
 import { startControlPlane } from "../../lib/tools/sandbox/clusters/control-plane.ts";
 import { writePrivate } from "../../lib/tools/sandbox/clusters/identity.ts";
 import { Tap } from "../../lib/tools/sandbox/faults/tap.ts";
 import { serveFleet } from "../../lib/tools/sandbox/fleet.ts";
-import { grant } from "../../lib/tools/sandbox/install.ts";
 import { connect, startFleet } from "../support/fleet.ts";
 import { startProxy } from "../support/proxy.ts";
 import { oldestServers } from "../versions/servers.ts";
@@ -32,7 +30,7 @@ function temporaryFolder(cleanup) {
   return cleanup.adopt(mkdtempSync(join(tmpdir(), "berth-test-")), remove);
 }
 
-/** The workers keep the RBAC with which they joined. For a moment both versions run, as they do in a deploy. */
+/** The deploy starts from the released RBAC, and the workers keep the RBAC with which they joined. For a moment both versions run, as they do in a deploy. */
 async function startReleasedFleet(cleanup, { directory: given, workers: count, servers, eventDelayMs, ...options }) {
   const directory = resolve(given ?? temporaryFolder(cleanup));
   const start = (name) =>
@@ -43,7 +41,8 @@ async function startReleasedFleet(cleanup, { directory: given, workers: count, s
   for (const { name, server } of workers)
     proxies[name] = cleanup.adopt(await startProxy(server), (each) => each.stop());
   const managerKubeconfig = (user) => join(directory, "manager", `${user}.kubeconfig`);
-  for (const user of ["installer", "runtime"]) writePrivate(managerKubeconfig(user), manager.kubeconfigFor(user));
+  for (const user of ["installer", "runtime", "webhooks"])
+    writePrivate(managerKubeconfig(user), manager.kubeconfigFor(user));
   const clusters = {
     managerKubeconfig,
     ready: Promise.resolve({ manager, workers }),
@@ -55,7 +54,6 @@ async function startReleasedFleet(cleanup, { directory: given, workers: count, s
   const host = await serveRelease(released, { ...options, directory, clusters });
   const fleet = { directory, manager, workers, proxies, invoke: (name) => host.invoke(name, {}), upgrade };
   async function upgrade() {
-    await grant(manager, "kueue-system", managerRbac("kueue-system"));
     const served = await serveFleet(cleanup, { ...options, directory, eventDelayMs, clusters: () => clusters });
     Object.assign(fleet, connect(directory), served);
     await released.disposeAsync();

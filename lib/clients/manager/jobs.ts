@@ -113,7 +113,7 @@ const CLOSE_WATCH_MS = 60_000;
 /**
  * Pods are never hooked, so this waits a moment for a Workload's pods on one cluster, and has another event take it up
  * if they outlast that. Those told to end over a minute ago are left to the schedules, or a few stuck ones would fill
- * the function. Pods that Berth may not list count as gone.
+ * the function. Pods that a worker does not let Berth list count as gone.
  */
 export async function podsAreGone(
   services: Services,
@@ -124,7 +124,10 @@ export async function podsAreGone(
   const { namespace, uid } = workload.metadata;
   const isRecent = services.now() - endingSinceMs < CLOSE_WATCH_MS;
   const areGone = await pollUntil(isRecent ? POD_WAIT_MS : 0, async () => {
-    const found = await ignoring([403], client.list(pods, { namespace, labelSelector: `${MARK.workloadUid}=${uid}` }));
+    const found = await ignoring(
+      client === services.manager ? [] : [403],
+      client.list(pods, { namespace, labelSelector: `${MARK.workloadUid}=${uid}` }),
+    );
     return !found || (!found.unreadable.length && found.items.every(hasEnded));
   });
   if (!areGone && isRecent) await services.publish([jobChanged(workload)]);

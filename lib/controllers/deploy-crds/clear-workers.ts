@@ -54,7 +54,7 @@ async function unusedCarried(worker: Worker, owner: Owner, inUse: ReadonlySet<st
 export interface Clearing {
   /** The UIDs of the Workloads whose copies and offers stay, with the carried objects that those still use. */
   readonly kept?: ReadonlySet<string>;
-  /** Takes in the copies that were made for this API server under another worker's name. */
+  /** Takes in the hooks and copies that were made for this API server under another worker's name. */
   readonly everyName?: boolean;
 }
 
@@ -65,12 +65,16 @@ export async function clearWorker(
   { kept, everyName }: Clearing = {},
 ): Promise<Deleted[]> {
   const { client, name } = worker;
-  const [hook, { copies, jobKinds, isComplete }, offered] = await all([
-    ignoring([403], client.getMetadata(validatingWebhooks, { name: hookNameFor(owner, name) })),
+  const [hooks, { copies, jobKinds, isComplete }, offered] = await all([
+    ignoring([403], client.listMetadata(validatingWebhooks, { labelSelector: `${MARK.manager}=${owner.managerUid}` })),
     listCopies(worker, owner),
     ignoring([403, 404], client.list(workloads, ofOrigin(owner))),
   ]);
-  const unhooked = await deleteEach(worker, hook ? [{ type: validatingWebhooks, metadata: hook }] : []);
+  const ownHooks = hooks?.filter((hook) => everyName || hook.name === hookNameFor(owner, name)) ?? [];
+  const unhooked = await deleteEach(
+    worker,
+    ownHooks.map((metadata) => ({ type: validatingWebhooks, metadata })),
+  );
   if (!jobKinds.length) throw new Error("Its credentials may not list jobs.");
 
   const isMeant = (object: KubeObject) => isOurs(owner, object) && (everyName || stampOn(object).cluster === name);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { awaitCommit, readAfter } from "../../clients/kube/pending-write.ts";
 import { retrying } from "../../clients/kube/retry.ts";
-import { type After, closeWorkload, runSteps } from "../../clients/manager/commit.ts";
+import { type After, closeWorkload, jobChanged, runSteps } from "../../clients/manager/commit.ts";
 import { ownerOf } from "../../clients/manager/control.ts";
 import { readJob } from "../../clients/manager/jobs.ts";
 import type { Services } from "../../clients/services.ts";
@@ -15,6 +15,7 @@ import { jobNameOf, owns } from "../../model/jobs/job.ts";
 import { JOB_KINDS, kindNamed } from "../../model/jobs/kinds.ts";
 import { isDispatchCheck } from "../../model/jobs/route.ts";
 import { isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
+import { isClosed } from "../../model/workload/transitions.ts";
 import { inPlace } from "./executor.ts";
 import { adoptIfInherited } from "./kueue-worker.ts";
 import { nextStep, type Observation } from "./next-step.ts";
@@ -128,6 +129,9 @@ async function step(
     return "again";
   }
   if (phase.name === "Finished") await closeWorkload(manager, workload);
+  // Its release may have landed without a reply, and so without what follows it.
+  else if (phase.name === "Stopped" && isBeingDeleted(workload) && !isClosed(workload))
+    await services.publish([jobChanged(workload)]);
   else if (phase.reservation && !claim) return stepOnManager(subject, workload);
   // If the worker is back before `reconcile-cluster` looks, its copy is in step with the job and brings no event.
   const hasFailed = typeof result === "object" && result.reason === CONTACT_FAILED;

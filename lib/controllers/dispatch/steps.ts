@@ -139,7 +139,7 @@ async function recordResult(
     await recordOnJob(services, job, { reason: "StatusRefused", message: error.explanation, warning: true });
   }
   const showsNoPods = kind.endsAfterPods && (kind.copyEndedAfterPods?.(object) ?? true);
-  const endedMs = endedAtMs(running) || services.now();
+  const endedMs = endedAtMs(running) || (executor.stopsStragglers(running) ? services.now() : 0);
   if (!showsNoPods && !(await podsAreGone(services, executor.client, workload, endedMs))) {
     const isStopped = executor.stopsStragglers(running) || (workload.status?.clusterName && isIn(workload, "Stopping"));
     if (isStopped) await commit(services, workload, stored.ending.write(workload, ending, services.now()));

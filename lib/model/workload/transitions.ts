@@ -93,7 +93,8 @@ export function reserved(
   nowMs: number,
 ): Workload {
   const message = `It holds quota in ClusterQueue ${admission.clusterQueue}.`;
-  const cleared = withoutConditions(workload, OWN_CONDITION.waiting, OWN_CONDITION.preempting, OWN_CONDITION.refused);
+  const { waiting, preempting, refused, declined } = OWN_CONDITION;
+  const cleared = withoutConditions(workload, waiting, preempting, refused, declined);
   const next = withConditions(
     withStatus(cleared, { admission, resourceRequests: undefined, ...clusters }),
     nowMs,
