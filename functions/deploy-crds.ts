@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { onInvocation } from "../lib/clients/lambda/on-event.ts";
-import { action, runAction } from "../lib/controllers/deploy-crds/actions.ts";
+import { action, connectInstaller, runAction } from "../lib/controllers/deploy-crds/actions.ts";
 import { answerable, serveCustomResource } from "../lib/controllers/deploy-crds/custom-resource.ts";
-import { connectInstaller } from "../lib/controllers/deploy-crds/installer.ts";
 
 const onCustomResource = onInvocation(answerable, (event, context) =>
   serveCustomResource(event, context.getRemainingTimeInMillis(), connectInstaller),

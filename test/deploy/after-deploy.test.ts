@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { repairManager } from "../../lib/tools/stack/installer.ts";
+import { repairManager } from "../../lib/tools/stack/account.ts";
 import { type Reply, stubAws } from "../aws/aws-stub.ts";
 
 const aws = stubAws();

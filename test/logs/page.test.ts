@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cutPage, MAX_LINE, PAGE_CHARACTERS } from "../../lib/controllers/logs/page.ts";
+import { cutPage, MAX_LINE, PAGE_CHARACTERS } from "../../lib/controllers/logs/answer.ts";
 
 const at = (fraction) => `2030-01-01T00:00:00.${fraction}Z`;
 const [FIRST, SECOND, THIRD] = ["100000000", "200000000", "300000000"].map(at);

@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, test } from "vitest";
+import { checkRemove, repairManager } from "../../lib/tools/stack/account.ts";
 import { checkDeploy } from "../../lib/tools/stack/before-deploy.ts";
-import { checkRemove, repairManager } from "../../lib/tools/stack/installer.ts";
 import { fault, type Reply, stubAws, xmlFault } from "../aws/aws-stub.ts";
 
 const aws = stubAws();

@@ -1,16 +1,19 @@
 import * as z from "zod";
-import type { KubeClient } from "../../clients/kube/client.ts";
+import { managerTransport } from "../../clients/aws/cluster-access.ts";
+import { KubeClient } from "../../clients/kube/client.ts";
+import type { Transport } from "../../clients/kube/transport.ts";
 import { settings } from "../../clients/services.ts";
 import { connectWorker } from "../../clients/worker/connect.ts";
-import { BUNDLE_NAMES, MANAGER_BUNDLES } from "./bundles.ts";
+import { BUNDLE_NAMES } from "./bundle-names.ts";
+import { MANAGER_BUNDLES } from "./bundles.ts";
+import { takeWarnings } from "./custom-resource.ts";
 import { destroyCrds } from "./destroy.ts";
-import { takeWarnings } from "./former-manager.ts";
 import { installCrds } from "./install.ts";
 import { deployManager } from "./manager.ts";
-import { type Installer, ownerIn, readControls, refuseForeignManager } from "./ownership.ts";
+import { type Installer, ownerIn, refuseForeignManager } from "./ownership.ts";
 import { checkRemoval, removeFromManager } from "./remove.ts";
 import { renderFiles } from "./render.ts";
-import { rotateKeys, type WebhookInstaller } from "./webhooks.ts";
+import { rotateKeys } from "./webhooks.ts";
 
 const WORKER_DEADLINE_MS = 30_000;
 const PROBE_MS = 45_000;
@@ -39,11 +42,11 @@ export const action = z.discriminatedUnion("action", [
   z.strictObject({ action: z.literal(["remove", "check-remove"]), force: flag }),
   z.strictObject({ action: z.literal("rotate-keys") }),
 ]);
-export type Action = z.infer<typeof action>;
+type Action = z.infer<typeof action>;
 
 async function clientOf(installer: Installer, name: string | undefined): Promise<KubeClient> {
   if (name === undefined) {
-    refuseForeignManager(installer, await readControls(installer));
+    await refuseForeignManager(installer);
     return installer.manager;
   }
   const worker = await connectWorker(installer, name);
@@ -52,17 +55,13 @@ async function clientOf(installer: Installer, name: string | undefined): Promise
 }
 
 /** The files of `berth render`, for this deployment's namespace and job kinds. Git removes what leaves them. */
-function inRegistryMode({ action, bundles = [...MANAGER_BUNDLES], cluster }: Extract<Action, { mode: string }>) {
+function inRegistryMode({ action, bundles, cluster }: Extract<Action, { mode: string }>) {
   if (action === "destroy") return { files: {} };
-  const { parameters } = settings();
-  const options = { namespace: parameters.namespace, worker: cluster !== undefined };
-  return { files: Object.fromEntries(renderFiles(bundles, options)) };
+  const options = { namespace: settings().parameters.namespace, worker: cluster !== undefined };
+  return { files: Object.fromEntries(renderFiles(bundles ?? MANAGER_BUNDLES, options)) };
 }
 
-export async function runAction(
-  request: Action,
-  connect: () => Promise<Installer & WebhookInstaller>,
-): Promise<object> {
+export async function runAction(request: Action, connect: () => Promise<Installer>): Promise<object> {
   if ("mode" in request && request.mode === "registry") return inRegistryMode(request);
   const installer = await connect();
   switch (request.action) {
@@ -79,11 +78,25 @@ export async function runAction(
     case "remove":
       return removeFromManager(installer, request.force);
     case "rotate-keys": {
-      const controls = await readControls(installer);
-      refuseForeignManager(installer, controls);
-      if (!ownerIn(controls.here))
-        throw new Error("Berth is not deployed on this manager, so it has no keys to rotate.");
+      const { here } = await refuseForeignManager(installer);
+      if (!ownerIn(here)) throw new Error("Berth is not deployed on this manager, so it has no keys to rotate.");
       return { written: await rotateKeys(installer) };
     }
   }
+}
+
+const REQUEST_DEADLINE_MS = 30_000;
+
+/** The manager with the installer's rights. Once `stop` fires no request goes out, even if the environment is thawed later. */
+export async function connectInstaller(stop?: AbortSignal, parameters = settings().parameters): Promise<Installer> {
+  const send = await managerTransport(parameters.manager);
+  const transport: Transport = async (request) => {
+    stop?.throwIfAborted();
+    return send(stop ? { ...request, signal: AbortSignal.any([request.signal, stop]) } : request);
+  };
+  return {
+    ...settings(),
+    parameters,
+    manager: new KubeClient("manager", transport, { deadlineMs: REQUEST_DEADLINE_MS }),
+  };
 }

@@ -2,7 +2,7 @@ import { logRequests, schedulingProfiles, workerClusters } from "../../model/api
 import { placementPolicies } from "../../model/api/placement-policy.ts";
 import { volcanoCrdOptions, volcanoQueues } from "../../model/api/volcano.ts";
 import { verticalPodAutoscalerCheckpoints, verticalPodAutoscalers } from "../../model/api/vpa.ts";
-import { BUNDLE_NAMES as NAMES } from "./bundle-names.ts";
+import { BUNDLE_NAMES } from "./bundle-names.ts";
 import { AGE, type CrdFacts, conditionColumn } from "./crd.ts";
 import { IMMUTABLE } from "./keywords.ts";
 import {
@@ -89,15 +89,13 @@ const VOLCANO_CRDS = [
   { resource: volcanoQueues, description: "A weighted share of the fleet's capacity.", ...volcanoCrdOptions },
 ];
 
-const BY_NAME: Record<(typeof NAMES)[number], readonly CrdFacts[]> = {
+const BY_NAME: Record<(typeof BUNDLE_NAMES)[number], readonly CrdFacts[]> = {
   kueue: KUEUE_CRDS,
   berth: BERTH_CRDS,
   volcano: VOLCANO_CRDS,
   vpa: VPA_CRDS,
 };
 const BUNDLES = new Map(Object.entries(BY_NAME));
-
-export const BUNDLE_NAMES: readonly string[] = NAMES;
 
 /** What a manager needs. */
 export const MANAGER_BUNDLES: readonly string[] = ["kueue", "berth", "volcano"];

@@ -7,8 +7,13 @@ import { CARRIED_KINDS } from "../../clients/worker/dependencies.ts";
 import { validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
 import { multiKueueClusters } from "../../model/api/kueue.ts";
-import type { ResourceType } from "../../model/api/meta.ts";
-import { displayName, isBeingDeleted, type KubeObject, type ObjectMeta } from "../../model/api/meta.ts";
+import {
+  displayName,
+  isBeingDeleted,
+  type KubeObject,
+  type ObjectMeta,
+  type ResourceType,
+} from "../../model/api/meta.ts";
 import { COPY_FINALIZER, KUEUE, MARK } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { workloads } from "../../model/api/workload.ts";
@@ -51,7 +56,7 @@ async function unusedCarried(worker: Worker, owner: Owner, inUse: ReadonlySet<st
   return (await all(found)).flat();
 }
 
-export interface Clearing {
+interface Clearing {
   /** The UIDs of the Workloads whose copies and offers stay, with the carried objects that those still use. */
   readonly kept?: ReadonlySet<string>;
   /** Takes in the hooks and copies that were made for this API server under another worker's name. */
@@ -148,7 +153,7 @@ export function describeUncleared(
 async function onWorkers(access: ManagerAccess, work: (worker: Worker, owner: Owner) => Promise<unknown>) {
   const { manager, parameters } = access;
   const owner = { origin: parameters.origin, managerUid: await clusterUid(manager) };
-  const visit = async ({ name }: ObjectMeta) => {
+  const workOn = async ({ name }: ObjectMeta) => {
     try {
       const worker = await connectWorker(access, name);
       if (worker.kind === "unusable") throw new Error(worker.message);
@@ -159,7 +164,7 @@ async function onWorkers(access: ManagerAccess, work: (worker: Worker, owner: Ow
     }
   };
   const clusters = (await ignoring([404], manager.listMetadata(multiKueueClusters))) ?? [];
-  return (await all(clusters.map(visit))).flat();
+  return (await all(clusters.map(workOn))).flat();
 }
 
 /** The notes that `clearWorkers` would give for the workers that do not answer now. */

@@ -3,16 +3,57 @@ import { RESPONSE_MS, type ResourceResponse, respond } from "../../clients/aws/c
 import { isRefusal } from "../../clients/kube/errors.ts";
 import { withBackoff } from "../../clients/kube/retry.ts";
 import { readControl } from "../../clients/manager/control.ts";
-import { log } from "../../clients/services.ts";
+import { log, type ManagerAccess } from "../../clients/services.ts";
 import { stringMap } from "../../model/api/meta.ts";
 import { functionParameters, type Parameters } from "../../model/api/parameters.ts";
 import { describeProblems, messageOf } from "../../model/api/problems.ts";
 import { MANAGER_BUNDLES } from "./bundles.ts";
-import { keepWarnings, planLeaving } from "./former-manager.ts";
 import { deployManager, prepareManager } from "./manager.ts";
-import type { Installer } from "./ownership.ts";
-import { removeFromManager, undoFirstDeploy } from "./remove.ts";
-import type { WebhookInstaller } from "./webhooks.ts";
+import { clusterUid, type Installer, patchControl } from "./ownership.ts";
+import { checkRemoval, REMOVE_BY_HAND, removeFromManager, undoFirstDeploy } from "./remove.ts";
+
+/** Where the parameter `manager` pointed before this deploy. */
+interface FormerManager {
+  readonly place: string;
+  connect(): Promise<Installer>;
+}
+
+const notCleared = ({ place }: FormerManager, error: unknown): string =>
+  `Berth could not be taken off ${place} (${messageOf(error)}). If that is another cluster and still exists, run there: ${REMOVE_BY_HAND}`;
+
+/**
+ * Throws while jobs of the former manager are on workers. Otherwise gives the step that takes Berth off it, which
+ * answers with what is left to do by hand. A cluster that has gone must not keep a stack from moving.
+ */
+async function planLeaving(current: Installer, former: FormerManager): Promise<() => Promise<string[]>> {
+  const here = await clusterUid(current.manager);
+  const look = async () => {
+    const installer = await former.connect();
+    if ((await clusterUid(installer.manager)) === here) return undefined;
+    return { installer, verdict: await checkRemoval(installer) };
+  };
+  const found = await look().catch((error: unknown) => notCleared(former, error));
+  if (typeof found !== "object") return async () => (found ? [found] : []);
+  if (!found.verdict.allowed) throw new Error(`The stack cannot leave ${former.place}. ${found.verdict.message}`);
+  return () =>
+    removeFromManager(found.installer).then(
+      ({ warnings = [] }) => warnings,
+      (error: unknown) => [notCleared(former, error)],
+    );
+}
+
+/** `serverless deploy` shows no reason of a resource that succeeded, so these wait on the manager for its last step. */
+async function keepWarnings(access: ManagerAccess, warnings: readonly string[]) {
+  if (warnings.length) await patchControl(access, { data: { leftBehind: warnings.join("\n") } });
+}
+
+/** Gives them once. */
+export async function takeWarnings(access: ManagerAccess): Promise<{ warnings?: string[] }> {
+  const text = (await readControl(access))?.data?.leftBehind;
+  if (!text) return {};
+  await patchControl(access, { data: { leftBehind: null } });
+  return { warnings: [text] };
+}
 
 /**
  * The answer to a Create gives the resource its id, and the Delete of a rollback brings it back. No Update changes it,
@@ -58,10 +99,10 @@ const request = z.object({
 });
 type Request = z.infer<typeof request>;
 
-export type Connect = (stop: AbortSignal, parameters?: Parameters) => Promise<Installer & WebhookInstaller>;
+type Connect = (stop: AbortSignal, parameters?: Parameters) => Promise<Installer>;
 
 interface Attempt {
-  connect(parameters?: Parameters): Promise<Installer & WebhookInstaller>;
+  connect(parameters?: Parameters): Promise<Installer>;
   readonly probeMs: number;
   onAnswer(): void;
 }

@@ -7,9 +7,8 @@ import { admissionChecks, clusterQueues, resourceFlavors } from "../../model/api
 import { kubeObject, type ResourceType } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
 import { workloads } from "../../model/api/workload.ts";
-import { crdsOf } from "./bundles.ts";
-import { type CrdFacts, crdName, crds, type LiveCrd } from "./crd.ts";
-import type { CrdOutcome } from "./install.ts";
+import { type CrdFacts, crds, type LiveCrd } from "./crd.ts";
+import { type CrdOutcome, readCrds } from "./install.ts";
 import { waitUntilClear } from "./manifest.ts";
 import { installerOf, isBerths } from "./preflight.ts";
 
@@ -68,12 +67,7 @@ function outcomeFor(name: string, live: LiveCrd | undefined): CrdOutcome {
 
 /** Deletes the CRDs that carry Berth's mark, and returns once they are gone. It checks all before it deletes any. */
 export async function destroyCrds(client: KubeClient, bundles: readonly string[], { confirm }: DestroyOptions = {}) {
-  const found = await all(
-    crdsOf(bundles).map(async (facts) => {
-      const name = crdName(facts.resource);
-      return { name, facts, live: await client.get(crds, { name }) };
-    }),
-  );
+  const found = await readCrds(client, bundles);
   const ours = found.flatMap(({ live, ...rest }) => (live && isBerths(live) ? [{ ...rest, live }] : []));
   const guarded = confirm ? [] : ours.filter(({ live }) => !live.metadata.deletionTimestamp);
   const counts = await all(guarded.map(({ facts, live }) => countObjects(client, facts, live)));

@@ -29,15 +29,18 @@ const WRITES_AT_ONCE = 4;
 const WRITE_DEADLINE_MS = 60_000;
 const DONE = { create: "created", update: "updated", adopt: "adopted", unchanged: "unchanged" } as const;
 
-/** Reads every CRD and writes none. Throws, naming each obstacle, if any cannot be installed. */
-export async function planInstall(client: KubeClient, bundles: readonly string[], options: InstallOptions = {}) {
-  const steps = await all(
-    crdsOf(bundles).map(async (facts): Promise<CrdStep> => {
+export const readCrds = (client: KubeClient, bundles: readonly string[]) =>
+  all(
+    crdsOf(bundles).map(async (facts) => {
       const name = crdName(facts.resource);
-      const live = await client.get(crds, { name });
-      return { name, facts, live, plan: planCrd(facts, live, options.adopt ?? false) };
+      return { name, facts, live: await client.get(crds, { name }) };
     }),
   );
+
+/** Reads every CRD and writes none. Throws, naming each obstacle, if any cannot be installed. */
+export async function planInstall(client: KubeClient, bundles: readonly string[], { adopt }: InstallOptions = {}) {
+  const found = await readCrds(client, bundles);
+  const steps = found.map((each): CrdStep => ({ ...each, plan: planCrd(each.facts, each.live, adopt ?? false) }));
   const obstacles = steps.flatMap(({ name, plan }) => (plan.kind === "blocked" ? [`CRD ${name} ${plan.why}.`] : []));
   if (obstacles.length) throw new Error(`Nothing was changed. ${obstacles.join(" ")}`);
   return steps;

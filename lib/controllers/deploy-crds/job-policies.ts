@@ -1,4 +1,3 @@
-import type { Draft } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
 import { makesJobs } from "../../model/jobs/job.ts";
 import type { FieldPath, JobKind } from "../../model/jobs/job-kind.ts";
@@ -6,6 +5,7 @@ import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { JOB_KINDS } from "../../model/jobs/kinds.ts";
 import { MANAGES_ALL_JOBS } from "../../model/jobs/managed-namespaces.ts";
 import { jobRules, outsideSystem, withLabel } from "../../model/webhooks/job-registrations.ts";
+import { boundPolicy, type Manifest, validationsOf } from "./manifest.ts";
 
 // These guards run inside the API server, so they cost no invocation and hold while Berth is down.
 //
@@ -24,8 +24,8 @@ const suspended = (root: string) =>
     " || ",
   );
 
-const mayUpdateStatus = (group: string, plural: string) =>
-  `authorizer.group('${group}').resource('${plural}').subresource('status').namespace(request.namespace).check('patch').allowed()`;
+const mayWriteStatus = (group: string, plural: string, verb: "patch" | "update") =>
+  `authorizer.group('${group}').resource('${plural}').subresource('status').namespace(request.namespace).check('${verb}').allowed()`;
 
 const ownedBy = (kind: JobKind) =>
   `object.metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false) && o.kind == '${kind.kind}' && o.apiVersion.startsWith('${kind.group}/'))`;
@@ -35,13 +35,9 @@ const anyOf = (expressions: readonly string[]) => expressions.map((each) => `(${
 
 const VARIABLES = Object.entries({
   // Whoever may write a Workload's status can admit it anyway.
-  admits: mayUpdateStatus(KUEUE.group, "workloads"),
+  admits: mayWriteStatus(KUEUE.group, "workloads", "patch"),
   child: anyOf(parents.map(ownedBy)),
-  byOperator: anyOf(
-    parents.map(
-      (kind) => `${ownedBy(kind)} && ${mayUpdateStatus(kind.group, kind.plural).replace("'patch'", "'update'")}`,
-    ),
-  ),
+  byOperator: anyOf(parents.map((kind) => `${ownedBy(kind)} && ${mayWriteStatus(kind.group, kind.plural, "update")}`)),
   queued: queued("object"),
   suspended: suspended("object"),
   wasQueued: `oldObject != null && ${queued("oldObject")}`,
@@ -121,24 +117,14 @@ const otherKinds = (namespace: string): Guard => ({
 });
 
 /** The ValidatingAdmissionPolicies that keep tenants from going around their queue. */
-export function jobPolicies(namespace: string): { policy: Draft; binding: Draft }[] {
+export function jobPolicies(namespace: string): Manifest[] {
   const matchConstraints = {
     resourceRules: jobRules(["CREATE", "UPDATE"]),
     namespaceSelector: outsideSystem(namespace),
   };
-  return [queuedJobs, defaultQueue, managedNamespaces(namespace), otherKinds(namespace)].map((guard) => {
-    const metadata = { name: guard.name };
-    const validations = Object.entries(guard.validations).map(([message, expression]) => ({
-      expression,
-      message,
-      reason: "Forbidden",
-    }));
-    return {
-      policy: {
-        metadata,
-        spec: { failurePolicy: "Fail", matchConstraints, variables: VARIABLES, validations, ...guard.policy },
-      },
-      binding: { metadata, spec: { policyName: guard.name, validationActions: ["Deny"], ...guard.binding } },
-    };
+  return [queuedJobs, defaultQueue, managedNamespaces(namespace), otherKinds(namespace)].flatMap((guard) => {
+    const validations = validationsOf(guard.validations, "Forbidden");
+    const spec = { failurePolicy: "Fail", matchConstraints, variables: VARIABLES, validations, ...guard.policy };
+    return boundPolicy(guard.name, spec, guard.binding);
   });
 }

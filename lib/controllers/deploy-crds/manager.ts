@@ -1,21 +1,14 @@
 import { ignoring } from "../../clients/kube/errors.ts";
 import { log } from "../../clients/services.ts";
-import { configMaps, namespaces } from "../../model/api/core.ts";
-import { CONTROL_CONFIG_MAP } from "../../model/api/names.ts";
+import { namespaces } from "../../model/api/core.ts";
 import { messageOf } from "../../model/api/problems.ts";
-import { type CrdOutcome, type CrdStep, carryOutInstall, type InstallOptions, planInstall } from "./install.ts";
+import { type CrdStep, carryOutInstall, type InstallOptions, planInstall } from "./install.ts";
 import { applyManifests } from "./manifest.ts";
-import { claim, type Installer, isInstalling, ownerIn, readControls, refuseForeignManager } from "./ownership.ts";
+import { claim, type Installer, isInstalling, ownerIn, patchControl, refuseForeignManager } from "./ownership.ts";
 import { probeWebhooks } from "./probe-webhooks.ts";
 import { managerRbac } from "./rbac.ts";
 import { undoFirstDeploy } from "./remove.ts";
-import { installWebhooks, requireApiUrl, type WebhookInstaller } from "./webhooks.ts";
-
-export interface Deployed {
-  readonly crds: readonly CrdOutcome[];
-  /** The roles, webhook configurations and policies that had to be written. */
-  readonly written: readonly string[];
-}
+import { installWebhooks, requireApiUrl } from "./webhooks.ts";
 
 /** Git applies the CRDs. Those that it has yet to update are used as they are. */
 function leftToGit(steps: readonly CrdStep[]): CrdStep[] {
@@ -29,15 +22,14 @@ function leftToGit(steps: readonly CrdStep[]): CrdStep[] {
   return steps.map((step) => (["update", "adopt"].includes(step.plan.kind) ? { ...step, plan: behind } : step));
 }
 
-export interface DeployOptions extends InstallOptions {
+interface DeployOptions extends InstallOptions {
   /** How long the webhooks have to answer. Without it they are not probed. */
   readonly probeMs?: number;
 }
 
 /** Every check that comes before the first write. */
 async function plan(installer: Installer, bundles: readonly string[], options: InstallOptions) {
-  const controls = await readControls(installer);
-  refuseForeignManager(installer, controls);
+  const controls = await refuseForeignManager(installer);
   const planned = await planInstall(installer.manager, bundles, options);
   return { controls, steps: installer.parameters.gitops ? leftToGit(planned) : planned };
 }
@@ -61,33 +53,25 @@ export async function prepareManager(installer: Installer, bundles: readonly str
   await carryOutInstall(installer.manager, steps);
 }
 
-async function deploy(installer: Installer & WebhookInstaller, bundles: readonly string[], options: DeployOptions) {
-  const { manager, parameters, stack } = installer;
-  requireApiUrl(installer);
-  const { controls, steps } = await plan(installer, bundles, options);
-  const isFirst = controls.here?.data?.stack !== stack || isInstalling(installer, controls.here);
+/**
+ * Leaves a manager ready to serve, and a second run changes nothing. A first deploy that fails is taken back.
+ * `written` names the roles, webhook configurations and policies that differed.
+ */
+export async function deployManager(installer: Installer, bundles: readonly string[], options: DeployOptions = {}) {
   const probe = async () => options.probeMs !== undefined && probeWebhooks(installer, options.probeMs);
-
-  const roles = await applyRoles(installer);
-  await claim(installer);
-  const crds = await carryOutInstall(manager, steps);
-  // Also before, since a webhook that cannot be reached would refuse users' jobs for as long as the probe waits.
-  await probe();
-  const written = await installWebhooks(installer);
-  await probe();
-  const key = { namespace: parameters.namespace, name: CONTROL_CONFIG_MAP };
-  if (isFirst) await manager.patch(configMaps, key, { data: { installing: null } });
-  return { crds, written: [...roles, ...written] };
-}
-
-/** Leaves a manager ready to serve, and a second run changes nothing. A first deploy that fails is taken back. */
-export async function deployManager(
-  installer: Installer & WebhookInstaller,
-  bundles: readonly string[],
-  options: DeployOptions = {},
-): Promise<Deployed> {
   try {
-    return await deploy(installer, bundles, options);
+    requireApiUrl(installer);
+    const { controls, steps } = await plan(installer, bundles, options);
+    const isFirst = controls.here?.data?.stack !== installer.stack || isInstalling(installer, controls.here);
+    const roles = await applyRoles(installer);
+    await claim(installer);
+    const crds = await carryOutInstall(installer.manager, steps);
+    // Also before, since a webhook that cannot be reached would refuse users' jobs for as long as the probe waits.
+    await probe();
+    const webhooks = await installWebhooks(installer);
+    await probe();
+    if (isFirst) await patchControl(installer, { data: { installing: null } });
+    return { crds, written: [...roles, ...webhooks] };
   } catch (error) {
     await undoFirstDeploy(installer).catch((fault: unknown) =>
       log.warn("The deploy could not be taken back", { reason: messageOf(fault) }),

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { pollUntil } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
+import { admissionPolicies, admissionPolicyBindings } from "../../model/api/admission-registration.ts";
 import { isReflectedIn } from "../../model/api/merge-patch.ts";
 import {
   apiVersionOf,
@@ -56,6 +57,19 @@ export function toManifest(type: Pick<ResourceType, "group" | "version" | "kind"
   };
   return { apiVersion: apiVersionOf(type), kind: type.kind, ...draft, metadata };
 }
+
+/** A ValidatingAdmissionPolicy and its binding, which denies unless `binding` says otherwise. */
+export const boundPolicy = (name: string, spec: object, binding?: object): Manifest[] => [
+  toManifest(admissionPolicies, { metadata: { name }, spec }),
+  toManifest(admissionPolicyBindings, {
+    metadata: { name },
+    spec: { policyName: name, validationActions: ["Deny"], ...binding },
+  }),
+];
+
+/** `checks` has, for each message, the expression that must hold. */
+export const validationsOf = (checks: Readonly<Record<string, string>>, reason?: "Forbidden") =>
+  Object.entries(checks).map(([message, expression]) => ({ expression, message, ...(reason && { reason }) }));
 
 /** Holds for the built-in kinds that Berth installs, whose plurals are all regular. */
 export function resourceOf({ apiVersion, kind, metadata }: Manifest): Resource<z.infer<typeof anyObject>> {

@@ -1,14 +1,12 @@
 import { readConfiguration } from "../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
-import { admissionPolicies, admissionPolicyBindings } from "../../model/api/admission-registration.ts";
 import { namespaces } from "../../model/api/core.ts";
-import type { Draft } from "../../model/api/meta.ts";
 import { selectorPatch } from "../../model/jobs/managed-namespaces.ts";
-import { LOG_POLICY } from "../../model/webhooks/log-policy.ts";
+import { LOG_POLICY, LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
 import { NO_TOPOLOGY } from "../../model/webhooks/unsupported.ts";
 import { jobPolicies } from "./job-policies.ts";
-import { kueueWrites } from "./kueue-registrations.ts";
-import { type Manifest, toManifest } from "./manifest.ts";
+import { boundPolicy, type Manifest, validationsOf } from "./manifest.ts";
+import { kueueWrites } from "./registry.ts";
 
 // A CRD's rules cannot look into a pod template, which is opaque to it. A policy can, and calls no function either.
 
@@ -50,30 +48,24 @@ const WARNINGS = {
 };
 
 function policyFor(name: string, action: "Deny" | "Warn", checks: Readonly<Record<string, string>>) {
-  const metadata = { name };
   const spec = {
     failurePolicy: action === "Deny" ? "Fail" : "Ignore",
     matchConstraints: { resourceRules: kueueWrites("workloads") },
     matchConditions: [
       { name: "new-pod-sets", expression: `oldObject == null || ${POD_SETS} != dyn(oldObject).spec.podSets` },
     ],
-    validations: Object.entries(checks).map(([message, expression]) => ({ expression, message })),
+    validations: validationsOf(checks),
   };
-  return { policy: { metadata, spec }, binding: { metadata, spec: { policyName: name, validationActions: [action] } } };
+  return boundPolicy(name, spec, { validationActions: [action] });
 }
-
-const WORKLOAD_POLICIES: readonly { policy: Draft; binding: Draft }[] = [
-  policyFor("berth-workloads", "Deny", REFUSALS),
-  policyFor("berth-workload-features", "Warn", WARNINGS),
-];
 
 /** The manager's ValidatingAdmissionPolicies, each followed by its binding. */
-export function managerPolicies(namespace: string): Manifest[] {
-  return [...jobPolicies(namespace), ...WORKLOAD_POLICIES, LOG_POLICY].flatMap(({ policy, binding }) => [
-    toManifest(admissionPolicies, policy),
-    toManifest(admissionPolicyBindings, binding),
-  ]);
-}
+export const managerPolicies = (namespace: string): Manifest[] => [
+  ...jobPolicies(namespace),
+  ...policyFor("berth-workloads", "Deny", REFUSALS),
+  ...policyFor("berth-workload-features", "Warn", WARNINGS),
+  ...boundPolicy(LOG_POLICY_NAME, LOG_POLICY.policy.spec, LOG_POLICY.binding.spec),
+];
 
 /** `admit` keeps the policies' parameter up to date. A deploy writes it first, so that they never go without it. */
 export async function recordManagedNamespaces(access: ManagerAccess): Promise<void> {

@@ -9,7 +9,8 @@ import { digestOf } from "../../model/api/meta.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { ROUTES, type RouteName, webhookEntry } from "../../model/webhooks/registration.ts";
 import { applyManifest, INSTALLED_BY_BERTH, toManifest } from "./manifest.ts";
-import { registrationsFor, type WebhookInstaller } from "./webhooks.ts";
+import type { Installer } from "./ownership.ts";
+import { registrationsFor } from "./webhooks.ts";
 
 // A webhook that fails open hides why, and the others match only writes that the installer may not make. So for a
 // moment each address gets an entry that fails closed, and that matches nothing but one labelled ConfigMap.
@@ -26,7 +27,7 @@ interface Probe {
   readonly labels: Readonly<Record<string, string>>;
 }
 
-function entryFor({ parameters, apiCaBundle }: WebhookInstaller, { route, url, labels }: Probe) {
+function entryFor({ parameters, apiCaBundle }: Installer, { route, url, labels }: Probe) {
   return webhookEntry(
     {
       stage: "Validating",
@@ -44,7 +45,7 @@ function entryFor({ parameters, apiCaBundle }: WebhookInstaller, { route, url, l
 }
 
 /** Gives the cause if the API server did not get the function's answer. */
-async function faultOf({ manager, parameters: { namespace } }: WebhookInstaller, { labels }: Probe) {
+async function faultOf({ manager, parameters: { namespace } }: Installer, { labels }: Probe) {
   const body = { metadata: { name: ROUTE_PROBE, labels: { ...INSTALLED_BY_BERTH, ...labels } } };
   try {
     const path = pathOf(configMaps, { namespace });
@@ -55,7 +56,7 @@ async function faultOf({ manager, parameters: { namespace } }: WebhookInstaller,
   }
 }
 
-function describeFaults({ apiUrl }: WebhookInstaller, faults: ReadonlyMap<Probe, string>, total: number): string {
+function describeFaults({ apiUrl }: Installer, faults: ReadonlyMap<Probe, string>, total: number): string {
   const functions = new Set([...faults.keys()].map(({ route }) => ROUTES[route].function));
   const [cause] = faults.values();
   const advice =
@@ -69,7 +70,7 @@ function describeFaults({ apiUrl }: WebhookInstaller, faults: ReadonlyMap<Probe,
  * Has the API server call the address of every webhook, with its key and certificate. Throws with the cause unless all
  * answer within `patienceMs`, which covers cold starts and rights that are not yet in force.
  */
-export async function probeWebhooks(installer: WebhookInstaller, patienceMs: number): Promise<void> {
+export async function probeWebhooks(installer: Installer, patienceMs: number): Promise<void> {
   const { manager, apiUrl, apiCaBundle } = installer;
   const root = await ensureRoot(installer);
   const routes = new Set((await registrationsFor(installer)).map(({ route }) => route));

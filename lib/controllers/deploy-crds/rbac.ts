@@ -7,7 +7,8 @@ import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
 import { volcanoQueues } from "../../model/api/volcano.ts";
 import { JOB_KINDS } from "../../model/jobs/kinds.ts";
 import { LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
-import { BUNDLE_NAMES, crdsOf } from "./bundles.ts";
+import { BUNDLE_NAMES } from "./bundle-names.ts";
+import { crdsOf } from "./bundles.ts";
 import { type Manifest, toManifest } from "./manifest.ts";
 import { WEBHOOK_CONFIGURATION } from "./registry.ts";
 import { grant, group, may, type PolicyRule, RBAC_GROUP, type Subject } from "./roles.ts";
@@ -146,7 +147,7 @@ const READS_LOGS = toManifest(
   },
 );
 
-export interface ManagerRbacOptions {
+interface ManagerRbacOptions {
   /** Git applies the CRDs and RBAC, so the installer may not. */
   readonly gitops?: boolean | undefined;
   /** Lets Berth read every namespace's Secrets and ConfigMaps, for a WorkerCluster's `carry`. */

@@ -10,14 +10,14 @@ import { type ConfigMap, configMaps, leases, secrets } from "../../model/api/cor
 import { displayName } from "../../model/api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../../model/api/names.ts";
 import { workloads } from "../../model/api/workload.ts";
-import { isIn, targetCluster } from "../../model/workload/phase.ts";
+import { isIn, targetCluster, UNFINISHED } from "../../model/workload/phase.ts";
 import { clearWorkers, releaseWorkers, unreachableWorkers } from "./clear-workers.ts";
 import { FINALIZED_KINDS, stripFinalizers } from "./destroy.ts";
-import { type Installer, isInstalling, NO_STACK, ownerIn, patchOwnControl } from "./ownership.ts";
+import { type Installer, isInstalling, NO_STACK, ownerIn, patchControl, patchOwnControl } from "./ownership.ts";
 import { WEBHOOK_CONFIGURATION } from "./registry.ts";
 import { NOT_DEPLOYED_POLICY, prunePolicies } from "./webhooks.ts";
 
-export interface RemovalVerdict {
+interface RemovalVerdict {
   readonly allowed: boolean;
   readonly message: string;
   /** What is left to do by hand, on workers that cannot be reached. */
@@ -38,15 +38,13 @@ const isForced = ({ data, metadata }: ConfigMap): boolean =>
 
 /** Then the dispatched jobs and the finalizers are Kueue's, as after a failed first deploy or a move back. */
 async function runsKueue({ manager, parameters }: Installer): Promise<boolean> {
-  return isLeaseHeld(
-    await manager.get(leases, { namespace: parameters.namespace, name: KUEUE_LEADER_LEASE }),
-    Date.now(),
-  );
+  const lease = await manager.get(leases, { namespace: parameters.namespace, name: KUEUE_LEADER_LEASE });
+  return isLeaseHeld(lease, Date.now());
 }
 
 async function judge(installer: Installer, force: boolean): Promise<RemovalVerdict> {
   if (await runsKueue(installer)) return { allowed: true, message: "Kueue runs on this manager, and keeps the jobs." };
-  const listing = await ignoring([404], installer.manager.list(workloads, { labelSelector: `!${MARK.finished}` }));
+  const listing = await ignoring([404], installer.manager.list(workloads, { labelSelector: UNFINISHED }));
   const open = listing?.items.filter((workload) => !isIn(workload, "Finished")) ?? [];
   // One that cannot be read may be running.
   const dispatched = [...open.filter(targetCluster), ...(listing?.unreadable ?? [])];
@@ -62,12 +60,8 @@ async function judge(installer: Installer, force: boolean): Promise<RemovalVerdi
   return { allowed: false, message: `${stranded} Let them finish, delete them, or force the removal with ${patch}` };
 }
 
-function notOurs(owner: string | undefined): RemovalVerdict {
-  return {
-    allowed: true,
-    message: `${owner ? `The stack ${owner}` : "No stack"} owns this manager, so it is left as it is.`,
-  };
-}
+const notOurs = (owner: string | undefined): string =>
+  `${owner ? `The stack ${owner}` : "No stack"} owns this manager, so it is left as it is.`;
 
 /**
  * Whether `removeFromManager` would go ahead. `force` is recorded for the Delete that CloudFormation sends next,
@@ -75,7 +69,7 @@ function notOurs(owner: string | undefined): RemovalVerdict {
  */
 export async function checkRemoval(installer: Installer, force = false): Promise<RemovalVerdict> {
   const read = await readControl(installer);
-  if (!read || ownerIn(read) !== installer.stack) return notOurs(ownerIn(read));
+  if (!read || ownerIn(read) !== installer.stack) return { allowed: true, message: notOurs(ownerIn(read)) };
   const data = { forceRemove: force ? "true" : null };
   const verdict = await judge(installer, isForced(await patchOwnControl(installer, data)));
   return verdict.allowed ? { ...verdict, ...warningsIf(await unreachableWorkers(installer)) } : verdict;
@@ -94,12 +88,13 @@ export async function deleteWebhooks({ manager }: ManagerAccess): Promise<void> 
   await manager.delete(validatingWebhooks, { name: ROUTE_PROBE });
 }
 
-async function disown({ manager, parameters: { namespace } }: Installer): Promise<void> {
+async function disown(installer: Installer): Promise<void> {
+  const { manager, parameters } = installer;
   await manager.delete(configMaps, INFO_CONFIG_MAP);
-  await manager.delete(secrets, { namespace, name: KEYS_SECRET });
+  await manager.delete(secrets, { namespace: parameters.namespace, name: KEYS_SECRET });
   const spent = { forceRemove: null };
   const released = { metadata: { annotations: spent }, data: { ...spent, installing: null, removing: null } };
-  await manager.patch(configMaps, { namespace, name: CONTROL_CONFIG_MAP }, released);
+  await patchControl(installer, released);
 }
 
 /**
@@ -119,10 +114,8 @@ export async function undoFirstDeploy(installer: Installer): Promise<string[]> {
 /** Takes Berth off a manager that this stack owns. CRDs, RBAC and users' objects stay. It can be repeated after a fault. */
 export async function removeFromManager(installer: Installer, force = false): Promise<Omit<RemovalVerdict, "allowed">> {
   const { manager, stack } = installer;
-  const { namespace } = installer.parameters;
-  const key = { namespace, name: CONTROL_CONFIG_MAP };
   const control = await readControl(installer);
-  if (!control || ownerIn(control) !== stack) return { message: notOurs(ownerIn(control)).message };
+  if (!control || ownerIn(control) !== stack) return { message: notOurs(ownerIn(control)) };
   const mayStrand = force || isForced(control);
   const first = await judge(installer, mayStrand);
   if (!first.allowed) throw new Error(first.message);
@@ -131,7 +124,7 @@ export async function removeFromManager(installer: Installer, force = false): Pr
   await standBy(installer);
   const verdict = await judge(installer, mayStrand);
   if (!verdict.allowed) {
-    await manager.patch(configMaps, key, { data: { stack, removing: null } });
+    await patchControl(installer, { data: { stack, removing: null } });
     throw new Error(verdict.message);
   }
 

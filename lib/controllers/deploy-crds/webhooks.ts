@@ -8,16 +8,15 @@ import { configMaps } from "../../model/api/core.ts";
 import { MARK } from "../../model/api/names.ts";
 import { crds } from "./crd.ts";
 import { applyManifests, type Manifest, toManifest } from "./manifest.ts";
+import type { Installer } from "./ownership.ts";
 import { managerPolicies, recordManagedNamespaces } from "./policies.ts";
-import { managerRegistrations, type WebhookAddress, webhookConfigurations } from "./registry.ts";
+import { managerRegistrations, webhookConfigurations } from "./registry.ts";
 import { WORKER_POLICY } from "./worker-policy.ts";
-
-export type WebhookInstaller = ManagerAccess & Omit<WebhookAddress, "root">;
 
 /** Refuses queued jobs between `berth migrate --apply` and the first deploy. */
 export const NOT_DEPLOYED_POLICY = "berth-not-deployed";
 
-export function requireApiUrl({ apiUrl }: WebhookInstaller): void {
+export function requireApiUrl({ apiUrl }: Installer): void {
   if (!apiUrl.startsWith("https://")) throw new Error("Webhooks need an https address in BERTH_API_URL.");
 }
 
@@ -35,21 +34,20 @@ export async function registrationsFor({ manager, parameters }: ManagerAccess) {
   return managerRegistrations(parameters.namespace, { volcano });
 }
 
-function infoOf({ parameters: { namespace, origin }, apiUrl, apiCaBundle }: WebhookInstaller): Manifest {
+function infoOf({ parameters: { namespace, origin }, apiUrl, apiCaBundle }: Installer): Manifest {
   const data: Info = { namespace, origin, apiUrl, apiCaBundle };
   return toManifest(configMaps, { metadata: INFO_CONFIG_MAP, data });
 }
 
 /** Brings the manager's webhook configurations and policies up to date, and names those that it wrote. */
-export async function installWebhooks(installer: WebhookInstaller): Promise<string[]> {
+export async function installWebhooks(installer: Installer): Promise<string[]> {
   const { manager, parameters } = installer;
   const registrations = await registrationsFor(installer);
   const address = { ...installer, root: await ensureRoot(installer) };
   const configurations = webhookConfigurations(parameters.namespace, registrations, address);
   const policies = managerPolicies(parameters.namespace);
-  const manifests = [...configurations.map(({ resource, draft }) => toManifest(resource, draft)), ...policies];
   await recordManagedNamespaces(installer);
-  const written = await applyManifests(manager, [...manifests, infoOf(installer)]);
+  const written = await applyManifests(manager, [...configurations, ...policies, infoOf(installer)]);
   await prunePolicies(
     manager,
     policies.map(({ metadata }) => metadata.name),
@@ -58,7 +56,7 @@ export async function installWebhooks(installer: WebhookInstaller): Promise<stri
 }
 
 /** The old keys hold until the next rotation, so no call fails while the configurations catch up. */
-export async function rotateKeys(installer: WebhookInstaller): Promise<string[]> {
+export async function rotateKeys(installer: Installer): Promise<string[]> {
   requireApiUrl(installer);
   // A rotation that stopped half-way has left the previous keys in use, and this one would end them.
   await installWebhooks(installer);

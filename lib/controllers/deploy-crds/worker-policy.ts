@@ -1,11 +1,7 @@
-import {
-  admissionPolicies,
-  admissionPolicyBindings,
-  validatingWebhooks,
-} from "../../model/api/admission-registration.ts";
+import { validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { COPY_FINALIZER, KUEUE, MARK } from "../../model/api/names.ts";
 import { jobRules } from "../../model/webhooks/job-registrations.ts";
-import { type Manifest, toManifest } from "./manifest.ts";
+import { boundPolicy, type Manifest, validationsOf } from "./manifest.ts";
 import type { Subject } from "./roles.ts";
 
 // RBAC knows exact names and no labels, so on a worker a policy narrows Berth's writes to what it owns.
@@ -50,26 +46,17 @@ const VALIDATIONS = {
 
 /** The policy and its binding. They judge the requests of `subjects` alone. */
 export function workerPolicy(subjects: readonly Subject[]): Manifest[] {
-  const metadata = { name: WORKER_POLICY };
   const resourceRules = [
     writesTo(validatingWebhooks.group, validatingWebhooks.plural),
     writesTo(KUEUE.group, "workloads"),
     writesTo("", "configmaps", "secrets"),
     ...jobRules(EVERY_WRITE).map((rule) => ({ ...rule, apiVersions: ["*"] })),
   ].map((rule) => ({ ...rule, scope: "*" }));
-  const spec = {
+  return boundPolicy(WORKER_POLICY, {
     failurePolicy: "Fail",
     matchConstraints: { resourceRules },
     matchConditions: [{ name: "by-berth", expression: subjects.map(isFrom).join(" || ") }],
     variables: Object.entries(VARIABLES).map(([name, expression]) => ({ name, expression })),
-    validations: Object.entries(VALIDATIONS).map(([message, expression]) => ({
-      expression,
-      message,
-      reason: "Forbidden",
-    })),
-  };
-  return [
-    toManifest(admissionPolicies, { metadata, spec }),
-    toManifest(admissionPolicyBindings, { metadata, spec: { policyName: WORKER_POLICY, validationActions: ["Deny"] } }),
-  ];
+    validations: validationsOf(VALIDATIONS, "Forbidden"),
+  });
 }

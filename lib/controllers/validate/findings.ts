@@ -16,8 +16,7 @@ import { KUEUE } from "../../model/api/names.ts";
 import { describeProblems } from "../../model/api/problems.ts";
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import * as unsupported from "../../model/webhooks/unsupported.ts";
-import { flavorProblems } from "./label-problems.ts";
-import { clusterQueueProblems, cohortProblems } from "./quota-problems.ts";
+import { clusterQueueProblems, cohortProblems, flavorProblems } from "./kueue-problems.ts";
 
 /** Each line starts with the field that it is about. */
 export interface Findings {

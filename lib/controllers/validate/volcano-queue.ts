@@ -7,8 +7,16 @@ import { DEFAULT_QUEUE, type Queue, volcanoQueues } from "../../model/api/volcan
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import { QUOTA_FIELDS, writtenQuota } from "../../scheduling/volcano/quota-fields.ts";
 import { builtInQueue, nameOf, parentNameOf, QueueTree } from "../../scheduling/volcano/tree.ts";
-import { hierarchyOf, hierarchyProblems, ignoredFieldWarnings, quotaProblems, rootProblems } from "./volcano-spec.ts";
-import { deletionProblem, nestingProblems, placeProblems } from "./volcano-tree.ts";
+import {
+  deletionProblem,
+  hierarchyOf,
+  hierarchyProblems,
+  ignoredFieldWarnings,
+  nestingProblems,
+  placeProblems,
+  quotaProblems,
+  rootProblems,
+} from "./volcano-problems.ts";
 
 const MAX_PROBLEMS_SHOWN = 5;
 

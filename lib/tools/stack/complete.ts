@@ -1,7 +1,15 @@
-import { clusterRoleId, clusterRoles, clusterRolesOf, functionRoleId } from "./cluster-roles.ts";
 import type { FunctionDefinition } from "./framework.ts";
-import { functionRoles, installerPolicy, joinsVpc, managerFor } from "./function-roles.ts";
 import { monitoring } from "./monitoring.ts";
+import {
+  clusterRoleId,
+  clusterRoles,
+  clusterRolesOf,
+  functionRoleId,
+  functionRoles,
+  installerPolicy,
+  joinsVpc,
+  managerFor,
+} from "./roles.ts";
 import type { Stack, StackFunction } from "./stack.ts";
 import { arnOf, dropRedundantDependencies, type Resources, type Template } from "./template.ts";
 import { parametersForFunctions } from "./values.ts";

@@ -1,7 +1,7 @@
-import { allow, policy, type Statement } from "./iam.ts";
 import type { Template, TemplateResource } from "./template.ts";
+import { allow, policy, type Statement } from "./template.ts";
 
-export interface Target {
+interface Target {
   readonly stack: string;
   readonly region: string;
   readonly account?: string | undefined;
@@ -10,11 +10,14 @@ export interface Target {
 /** Stands for the properties that take no right beyond those of their resource. */
 const plain = (names: string) => Object.fromEntries(names.split(" ").map((name) => [name, []]));
 
-const may = (service: string, actions: string, ...resources: string[]): Statement =>
-  allow(
-    actions.split(/\s+/).map((action) => `${service}:${action}`),
-    resources,
-  );
+/** Allows actions of one service, given with spaces between them, on these resources. */
+const on =
+  (service: string, ...resources: string[]) =>
+  (actions: string): Statement =>
+    allow(
+      actions.split(" ").map((action) => `${service}:${action}`),
+      resources,
+    );
 
 /** What CloudFormation does as the deployer to create, read, update, tag and delete one type of resource. */
 interface Needs {
@@ -31,121 +34,108 @@ function partitionOf(region: string): string {
   return region.startsWith("us-gov-") ? "aws-us-gov" : "aws";
 }
 
-function arnsOf({ stack, region, account = "*" }: Target) {
-  const arn = (service: string, resource: string, where = `${region}:${account}`) =>
-    `arn:${partitionOf(region)}:${service}:${where}:${resource}`;
+function scopesOf({ stack, region, account = "*" }: Target) {
+  const named = (service: string, names: string[], where = `${region}:${account}`) =>
+    on(service, ...names.map((name) => `arn:${partitionOf(region)}:${service}:${where}:${name}`));
   const madeUp = `${`${stack}-`.slice(0, KEPT_OF_STACK_NAME)}*`;
+  const logGroups = [`lambda/${stack}-*`, `http-api/${stack}`, `http-api/${stack}:*`];
   return {
-    stack: arn("cloudformation", `stack/${stack}/*`),
-    bucket: arn("s3", madeUp.toLowerCase(), ":"),
-    functions: arn("lambda", `function:${stack}-*`),
-    installer: arn("lambda", `function:${stack}-deploy-crds`),
-    roles: arn("iam", `role/${madeUp}`, `:${account}`),
-    logGroups: [`lambda/${stack}-*`, `http-api/${stack}`, `http-api/${stack}:*`].map((name) =>
-      arn("logs", `log-group:/aws/${name}`),
+    stack: named("cloudformation", [`stack/${stack}/*`]),
+    bucket: named("s3", [madeUp.toLowerCase()], ":"),
+    functions: named("lambda", [`function:${stack}-*`]),
+    installer: named("lambda", [`function:${stack}-deploy-crds`]),
+    roles: named("iam", [`role/${madeUp}`], `:${account}`),
+    logGroups: named(
+      "logs",
+      logGroups.map((name) => `log-group:/aws/${name}`),
     ),
     // An API has no name in its ARN, only an ID that it gets when it is created.
-    apis: ["/apis", "/apis/*", "/tags/*"].map((path) => arn("apigateway", path, `${region}:`)),
-    bus: arn("events", `event-bus/${stack}`),
-    rules: [`${stack}/*`, madeUp].map((name) => arn("events", `rule/${name}`)),
-    queues: arn("sqs", madeUp),
-    alarms: arn("cloudwatch", `alarm:${madeUp}`),
-    dashboard: arn("cloudwatch", `dashboard/${stack}-${region}`, `:${account}`),
-    cluster: (name: string) => arn("eks", `cluster/${name}`),
-    accessEntries: (cluster: string) => arn("eks", `access-entry/${cluster}/role/${account}/${madeUp}`),
+    apis: named("apigateway", ["/apis", "/apis/*", "/tags/*"], `${region}:`),
+    bus: named("events", [`event-bus/${stack}`]),
+    rules: named("events", [`rule/${stack}/*`, `rule/${madeUp}`]),
+    queues: named("sqs", [madeUp]),
+    alarms: named("cloudwatch", [`alarm:${madeUp}`]),
+    dashboard: named("cloudwatch", [`dashboard/${stack}-${region}`], `:${account}`),
+    cluster: (name: string) => named("eks", [`cluster/${name}`]),
+    accessEntries: (cluster: string) => named("eks", [`access-entry/${cluster}/role/${account}/${madeUp}`]),
   };
 }
-type Arns = ReturnType<typeof arnsOf>;
+type Scopes = ReturnType<typeof scopesOf>;
 
 /** The calls of the framework itself, and of Berth's checks. Reading a kubeconfig is left out: that check only warns. */
-const ownCalls = (arns: Arns): Statement[] => [
-  may(
-    "cloudformation",
-    "CreateStack UpdateStack DeleteStack DescribeStacks DescribeStackEvents DescribeStackResource ListStackResources GetTemplate",
-    arns.stack,
-  ),
-  may("cloudformation", "ValidateTemplate", "*"),
-  may("s3", "ListBucket GetObject PutObject DeleteObject", arns.bucket),
-  may("lambda", "GetFunction GetFunctionConcurrency", arns.functions),
-  may("lambda", "GetAccountSettings", "*"),
-  may("lambda", "InvokeFunction", arns.installer),
+const ownCalls = ({ stack, bucket, functions, installer }: Scopes): Statement[] => [
+  stack("CreateStack UpdateStack DeleteStack GetTemplate"),
+  stack("DescribeStacks DescribeStackEvents DescribeStackResource ListStackResources"),
+  on("cloudformation", "*")("ValidateTemplate"),
+  bucket("ListBucket GetObject PutObject DeleteObject"),
+  functions("GetFunction GetFunctionConcurrency"),
+  on("lambda", "*")("GetAccountSettings"),
+  installer("InvokeFunction"),
 ];
 
-function needsByType(arns: Arns, { Properties: { ClusterName } = {} }: TemplateResource): Record<string, Needs> {
-  const cluster = String(ClusterName);
-  const lambda = (actions: string) => may("lambda", actions, arns.functions);
-  const api = [may("apigateway", "GET POST PUT PATCH DELETE TagResource UntagResource", ...arns.apis)];
-  const rolePolicies = [may("iam", "GetRolePolicy PutRolePolicy DeleteRolePolicy", arns.roles)];
+const TAGS = "TagResource UntagResource ListTagsForResource";
+
+function needsByType(scopes: Scopes, clusterName: string): Record<string, Needs> {
+  const { bucket, functions, installer, roles, logGroups, apis, bus, rules, queues, alarms, dashboard } = scopes;
+  const [cluster, accessEntries] = [scopes.cluster(clusterName), scopes.accessEntries(clusterName)];
+  const [anyLogs, network] = [on("logs", "*"), on("ec2", "*")];
+  const api = [apis("GET POST PUT PATCH DELETE TagResource UntagResource")];
+  const rolePolicies = [roles("GetRolePolicy PutRolePolicy DeleteRolePolicy")];
   const toLambda = { StringEquals: { "iam:PassedToService": "lambda.amazonaws.com" } };
   const install = {
-    always: [may("lambda", "InvokeFunction", arns.installer)],
+    always: [installer("InvokeFunction")],
     properties: plain("ServiceToken ServiceTimeout BundleHash Parameters Manager ApiUrl Phase"),
   };
   return {
     "Custom::BerthPrepare": install,
     "Custom::BerthInstall": install,
     "AWS::S3::Bucket": {
-      always: [
-        may("s3", "CreateBucket DeleteBucket GetBucketAcl PutBucketTagging TagResource UntagResource", arns.bucket),
-      ],
-      properties: {
-        BucketEncryption: [may("s3", "GetEncryptionConfiguration PutEncryptionConfiguration", arns.bucket)],
-      },
+      always: [bucket("CreateBucket DeleteBucket GetBucketAcl PutBucketTagging TagResource UntagResource")],
+      properties: { BucketEncryption: [bucket("GetEncryptionConfiguration PutEncryptionConfiguration")] },
     },
     "AWS::S3::BucketPolicy": {
-      always: [may("s3", "GetBucketPolicy PutBucketPolicy DeleteBucketPolicy", arns.bucket)],
+      always: [bucket("GetBucketPolicy PutBucketPolicy DeleteBucketPolicy")],
       properties: plain("Bucket PolicyDocument"),
     },
     "AWS::Logs::LogGroup": {
-      always: [
-        may("logs", "CreateLogGroup DeleteLogGroup TagResource UntagResource ListTagsForResource", ...arns.logGroups),
-        may("logs", "DescribeLogGroups", "*"),
-      ],
-      properties: { LogGroupName: [], RetentionInDays: [may("logs", "PutRetentionPolicy", ...arns.logGroups)] },
+      always: [logGroups(`CreateLogGroup DeleteLogGroup ${TAGS}`), anyLogs("DescribeLogGroups")],
+      properties: { LogGroupName: [], RetentionInDays: [logGroups("PutRetentionPolicy")] },
     },
     "AWS::Logs::MetricFilter": {
-      always: [may("logs", "PutMetricFilter DeleteMetricFilter DescribeMetricFilters", ...arns.logGroups)],
+      always: [logGroups("PutMetricFilter DeleteMetricFilter DescribeMetricFilters")],
       properties: plain("LogGroupName FilterPattern MetricTransformations"),
     },
     "AWS::IAM::Role": {
       always: [
-        may(
-          "iam",
-          "CreateRole DeleteRole GetRole UpdateAssumeRolePolicy TagRole UntagRole ListRolePolicies ListAttachedRolePolicies",
-          arns.roles,
-        ),
+        roles("CreateRole DeleteRole GetRole UpdateAssumeRolePolicy TagRole UntagRole"),
+        roles("ListRolePolicies ListAttachedRolePolicies"),
       ],
       properties: { ...plain("RoleName AssumeRolePolicyDocument"), Policies: rolePolicies },
     },
     "AWS::IAM::RolePolicy": { always: rolePolicies, properties: plain("RoleName PolicyName PolicyDocument") },
     "AWS::Lambda::Function": {
       always: [
-        lambda(
-          "CreateFunction DeleteFunction UpdateFunctionCode UpdateFunctionConfiguration TagResource UntagResource",
-        ),
-        lambda("ListTags GetFunctionCodeSigningConfig GetFunctionRecursionConfig GetRuntimeManagementConfig"),
-        lambda("GetFunctionScalingConfig DeleteFunctionConcurrency"),
+        functions("CreateFunction DeleteFunction UpdateFunctionCode UpdateFunctionConfiguration"),
+        functions("TagResource UntagResource ListTags GetFunctionCodeSigningConfig GetFunctionRecursionConfig"),
+        functions("GetRuntimeManagementConfig GetFunctionScalingConfig DeleteFunctionConcurrency"),
       ],
       properties: {
         ...plain("Code Handler Runtime FunctionName MemorySize Timeout Architectures Environment"),
-        Role: [{ ...may("iam", "PassRole", arns.roles), Condition: toLambda }],
-        ReservedConcurrentExecutions: [lambda("PutFunctionConcurrency")],
-        RecursiveLoop: [lambda("PutFunctionRecursionConfig")],
+        Role: [{ ...roles("PassRole"), Condition: toLambda }],
+        ReservedConcurrentExecutions: [functions("PutFunctionConcurrency")],
+        RecursiveLoop: [functions("PutFunctionRecursionConfig")],
         VpcConfig: [
-          may(
-            "ec2",
-            "DescribeSecurityGroups DescribeSubnets DescribeVpcs DescribeNetworkInterfaces GetSecurityGroupsForVpc",
-            "*",
-          ),
+          network("DescribeSecurityGroups DescribeSubnets DescribeVpcs"),
+          network("DescribeNetworkInterfaces GetSecurityGroupsForVpc"),
         ],
       },
     },
     "AWS::Lambda::EventInvokeConfig": {
-      always: ["Get", "Put", "Update", "Delete"].map((verb) => lambda(`${verb}FunctionEventInvokeConfig`)),
+      always: ["Get", "Put", "Update", "Delete"].map((verb) => functions(`${verb}FunctionEventInvokeConfig`)),
       properties: plain("FunctionName Qualifier DestinationConfig MaximumRetryAttempts MaximumEventAgeInSeconds"),
     },
     "AWS::Lambda::Permission": {
-      always: [lambda("AddPermission RemovePermission GetPolicy")],
+      always: [functions("AddPermission RemovePermission GetPolicy")],
       properties: plain("FunctionName Action Principal SourceArn"),
     },
     "AWS::ApiGatewayV2::Api": { always: api, properties: plain("Name ProtocolType") },
@@ -159,82 +149,55 @@ function needsByType(arns: Arns, { Properties: { ClusterName } = {} }: TemplateR
       properties: {
         ...plain("ApiId StageName AutoDeploy DefaultRouteSettings"),
         AccessLogSettings: [
-          may("logs", "CreateLogDelivery GetLogDelivery UpdateLogDelivery DeleteLogDelivery ListLogDeliveries", "*"),
-          may("logs", "PutResourcePolicy DescribeResourcePolicies", "*"),
+          anyLogs("CreateLogDelivery GetLogDelivery UpdateLogDelivery DeleteLogDelivery ListLogDeliveries"),
+          anyLogs("PutResourcePolicy DescribeResourcePolicies"),
         ],
       },
     },
     "AWS::Events::EventBus": {
-      always: [
-        may(
-          "events",
-          "CreateEventBus DescribeEventBus DeleteEventBus TagResource UntagResource ListTagsForResource",
-          arns.bus,
-        ),
-      ],
+      always: [bus(`CreateEventBus DescribeEventBus DeleteEventBus ${TAGS}`)],
       properties: plain("Name"),
     },
     "AWS::Events::Rule": {
-      always: [
-        may("events", "PutRule DescribeRule DeleteRule TagResource UntagResource ListTagsForResource", ...arns.rules),
-        may("events", "PutTargets RemoveTargets ListTargetsByRule", ...arns.rules),
-      ],
+      always: [rules(`PutRule DescribeRule DeleteRule PutTargets RemoveTargets ListTargetsByRule ${TAGS}`)],
       properties: plain("Name EventBusName EventPattern ScheduleExpression State Targets"),
     },
     "AWS::SQS::Queue": {
       always: [
-        may("sqs", "CreateQueue DeleteQueue GetQueueUrl GetQueueAttributes SetQueueAttributes", arns.queues),
-        may("sqs", "TagQueue UntagQueue ListQueueTags", arns.queues),
+        queues("CreateQueue DeleteQueue GetQueueUrl GetQueueAttributes SetQueueAttributes"),
+        queues("TagQueue UntagQueue ListQueueTags"),
       ],
       properties: plain("MessageRetentionPeriod SqsManagedSseEnabled"),
     },
-    "AWS::SQS::QueuePolicy": {
-      always: [may("sqs", "SetQueueAttributes", arns.queues)],
-      properties: plain("Queues PolicyDocument"),
-    },
+    "AWS::SQS::QueuePolicy": { always: [queues("SetQueueAttributes")], properties: plain("Queues PolicyDocument") },
     "AWS::EKS::AccessEntry": {
       always: [
-        may("eks", "DescribeCluster CreateAccessEntry TagResource", arns.cluster(cluster)),
-        may(
-          "eks",
-          "DescribeAccessEntry UpdateAccessEntry DeleteAccessEntry ListAssociatedAccessPolicies DisassociateAccessPolicy TagResource UntagResource",
-          arns.accessEntries(cluster),
-        ),
+        cluster("DescribeCluster CreateAccessEntry TagResource"),
+        accessEntries("DescribeAccessEntry UpdateAccessEntry DeleteAccessEntry TagResource UntagResource"),
+        accessEntries("ListAssociatedAccessPolicies DisassociateAccessPolicy"),
       ],
       properties: {
         ...plain("ClusterName PrincipalArn KubernetesGroups"),
-        AccessPolicies: [may("eks", "AssociateAccessPolicy", arns.accessEntries(cluster))],
+        AccessPolicies: [accessEntries("AssociateAccessPolicy")],
       },
     },
     "AWS::CloudWatch::Alarm": {
-      always: [
-        may(
-          "cloudwatch",
-          "PutMetricAlarm DescribeAlarms DeleteAlarms TagResource UntagResource ListTagsForResource",
-          arns.alarms,
-        ),
-      ],
+      always: [alarms(`PutMetricAlarm DescribeAlarms DeleteAlarms ${TAGS}`)],
       properties: {
         ...plain("AlarmDescription Namespace MetricName Dimensions Statistic Period Metrics EvaluationPeriods"),
         ...plain("ComparisonOperator Threshold TreatMissingData AlarmActions OKActions"),
       },
     },
     "AWS::CloudWatch::Dashboard": {
-      always: [
-        may(
-          "cloudwatch",
-          "PutDashboard GetDashboard DeleteDashboards TagResource UntagResource ListTagsForResource",
-          arns.dashboard,
-        ),
-      ],
+      always: [dashboard(`PutDashboard GetDashboard DeleteDashboards ${TAGS}`)],
       properties: plain("DashboardName DashboardBody"),
     },
   };
 }
 
-function statementsFor(arns: Arns, id: string, resource: TemplateResource): Statement[] {
+function statementsFor(scopes: Scopes, id: string, resource: TemplateResource): Statement[] {
   const unknown = (what: string) => new Error(`The rights to deploy ${id} are not known: it has ${what}.`);
-  const needs = needsByType(arns, resource)[resource.Type];
+  const needs = needsByType(scopes, String(resource.Properties?.ClusterName))[resource.Type];
   if (!needs) throw unknown(`the type ${resource.Type}`);
   const given = Object.entries(resource.Properties ?? {}).filter(([, value]) => value !== undefined);
   const further = given.flatMap(([name]) => {
@@ -249,10 +212,10 @@ export function deployerPolicy(template: Template, target: Target) {
   if (target.account !== undefined && !/^\d{12}$/.test(target.account)) {
     throw new Error("--account must be an AWS account's number, of 12 digits.");
   }
-  const arns = arnsOf(target);
+  const scopes = scopesOf(target);
   const all = [
-    ...ownCalls(arns),
-    ...Object.entries(template.Resources).flatMap(([id, resource]) => statementsFor(arns, id, resource)),
+    ...ownCalls(scopes),
+    ...Object.entries(template.Resources).flatMap(([id, resource]) => statementsFor(scopes, id, resource)),
   ];
   const merged = new Map<string, Statement>();
   for (const each of all) {

@@ -15,7 +15,7 @@ export interface FunctionDefinition {
   reservedConcurrency?: number | undefined;
 }
 
-export interface Provider {
+interface Provider {
   readonly naming: { getStackName(): string };
   getRegion(): string;
   getStage(): string;

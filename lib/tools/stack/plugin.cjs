@@ -16,8 +16,8 @@ const { outputFiles } = buildSync({
 const compiled = { exports: {} };
 compileFunction(outputFiles[0].text, ["require", "module"], { filename: source })(require, compiled);
 
-module.exports = class Berth extends compiled.exports.BerthPlugin {
+module.exports = class Berth {
   constructor(serverless, options, tools) {
-    super(serverless, options, tools, join(__dirname, "../../.."));
+    Object.assign(this, compiled.exports.berthPlugin(serverless, options, tools, join(__dirname, "../../..")));
   }
 };

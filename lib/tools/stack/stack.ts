@@ -15,8 +15,6 @@ export interface StackFunction {
   readonly onBus: boolean;
 }
 
-export const reachesManager = ({ may }: StackFunction): boolean => may.includes("read") || may.includes("clusters");
-
 /** Everything that decides what a deploy creates, beyond `serverless.yml` itself. */
 export interface Stack {
   readonly name: string;
