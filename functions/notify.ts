@@ -1,6 +1,7 @@
 import { putEvents } from "../lib/clients/aws/bus.ts";
 import { isProbe, PROBE_WARNING } from "../lib/clients/kube/probe.ts";
-import { keyedWebhook, onReview } from "../lib/clients/lambda/on-review.ts";
+import { keyedWebhook } from "../lib/clients/lambda/keyed-webhook.ts";
+import { onReview } from "../lib/clients/lambda/on-review.ts";
 import { settings } from "../lib/clients/services.ts";
 import { eventsFor } from "../lib/controllers/notify/notify.ts";
 import { allow } from "../lib/model/webhooks/review.ts";

@@ -33,7 +33,7 @@ describe("what goes into a function", async () => {
 
   test.each(names)("%s holds no tooling and no library code that it cannot reach", (name) => {
     const unwanted =
-      /^lib\/(local|cli|dashboard|stack)\/|node_modules\/(undici|socks|openid-client|jsonpath-plus)\/|client-node\/dist\/(gen\/|\w+_auth)|credential-provider-(sso|ini|process|http)\//;
+      /^lib\/tools\/|node_modules\/(undici|socks|openid-client|jsonpath-plus)\/|client-node\/dist\/(gen\/|\w+_auth)|credential-provider-(sso|ini|process|http)\//;
     expect(modulesOf(name)).toContain(`functions/${name}.ts`);
     expect(modulesOf(name).filter((path) => unwanted.test(path))).toEqual([]);
   });
@@ -55,8 +55,8 @@ test("the trimmed libraries still reach a cluster in each way, and the bus", asy
   aws.answer = ({ operation }) => ({ body: bodies[operation] });
   const printed = await run(`
     import { text } from "node:stream/consumers";
-    import { putEvents } from "./lib/aws/bus.ts";
-    import { managerTransport } from "./lib/aws/cluster-access.ts";
+    import { putEvents } from "./lib/clients/aws/bus.ts";
+    import { managerTransport } from "./lib/clients/aws/cluster-access.ts";
     for (const place of ["ssm:a", "secretsmanager:a", "eks:main"]) {
       const send = await managerTransport(place);
       console.log(await text(await send({ method: "GET", path: "/", headers: {} })));

@@ -1,11 +1,7 @@
 import type { Context } from "aws-lambda";
-import { MANAGER } from "../../model/api/names.ts";
 import { ROUTES, type RouteName } from "../../model/webhooks/registration.ts";
 import { type AdmissionRequest, type Answer, admissionReview, replyTo } from "../../model/webhooks/review.ts";
 import { isRouteProbe, ROUTE_PROBE_WARNING } from "../kube/probe.ts";
-import { isValidKey } from "../manager/path-keys.ts";
-import { type ManagerAccess, settings } from "../services.ts";
-import { managerClient } from "./manager.ts";
 import { HttpError, type HttpEvent, type HttpHandler, onRequest, parseBody } from "./on-request.ts";
 
 /** Answers the AdmissionReviews of one route. */
@@ -14,7 +10,7 @@ export interface Webhook {
   serve(event: HttpEvent, context: Context): Promise<object>;
 }
 
-async function answerReview(event: HttpEvent, answer: (request: AdmissionRequest) => Answer | Promise<Answer>) {
+export async function answerReview(event: HttpEvent, answer: (request: AdmissionRequest) => Answer | Promise<Answer>) {
   const review = parseBody(event, "AdmissionReview", admissionReview);
   if (isRouteProbe(review.request)) return replyTo(review, { allowed: true, warnings: [ROUTE_PROBE_WARNING] });
   return replyTo(review, await answer(review.request));
@@ -31,29 +27,4 @@ export function onReview(...webhooks: readonly Webhook[]): HttpHandler {
     if (!webhook) throw new HttpError(404, "This function does not serve that route.");
     return webhook.serve(event, context);
   });
-}
-
-export interface Caller extends ManagerAccess {
-  /** The cluster whose key the request carried. */
-  readonly cluster: string;
-  readonly context: Context;
-}
-
-const READ_DEADLINE_MS = 4000;
-
-/** A webhook that may read the manager. The key is checked before the body is looked at. */
-export function keyedWebhook(
-  route: RouteName,
-  answer: (caller: Caller, request: AdmissionRequest) => Promise<Answer>,
-): Webhook {
-  return {
-    route,
-    async serve(event, context) {
-      const { cluster = MANAGER, key = "" } = event.pathParameters ?? {};
-      const manager = (await managerClient()).with({ deadlineMs: READ_DEADLINE_MS });
-      const caller = { manager, parameters: settings().parameters, cluster, context };
-      if (!(await isValidKey(caller, route, cluster, key))) throw new HttpError(403, "Wrong path key.");
-      return answerReview(event, (request) => answer(caller, request));
-    },
-  };
 }

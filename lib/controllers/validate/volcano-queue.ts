@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { keyedWebhook, type Webhook } from "../../clients/lambda/on-review.ts";
+import { keyedWebhook } from "../../clients/lambda/keyed-webhook.ts";
+import type { Webhook } from "../../clients/lambda/on-review.ts";
 import { listServedQueues } from "../../clients/manager/volcano.ts";
 import { kubeObject } from "../../model/api/meta.ts";
 import { describeProblems } from "../../model/api/problems.ts";
