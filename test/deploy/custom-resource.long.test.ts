@@ -183,9 +183,9 @@ test("Delete refuses while a job is dispatched; forced, it takes Berth off and k
   await quiet.create(clusterQueues, { metadata: { name: "kept", finalizers: [KUEUE.finalizer] } });
   const labelsOf = (uid) => ({ [MARK.installedBy]: "berth", [MARK.manager]: uid });
   await worker.create(validatingWebhooks, {
-    metadata: { name: "ours", labels: labelsOf(await managerUid({ manager })) },
+    metadata: { name: "berth-ours", labels: labelsOf(await managerUid({ manager })) },
   });
-  await worker.create(validatingWebhooks, { metadata: { name: "theirs", labels: labelsOf("another-manager") } });
+  await worker.create(validatingWebhooks, { metadata: { name: "berth-theirs", labels: labelsOf("another-manager") } });
 
   const before = await versions();
   const stranded = expect.stringContaining("default/held");
@@ -202,7 +202,7 @@ test("Delete refuses while a job is dispatched; forced, it takes Berth off and k
   for (const each of [mutatingWebhooks, validatingWebhooks, admissionPolicies]) {
     expect(await manager.listMetadata(each)).toEqual([]);
   }
-  expect((await worker.listMetadata(validatingWebhooks)).map(({ name }) => name)).toEqual(["theirs"]);
+  expect((await worker.listMetadata(validatingWebhooks)).map(({ name }) => name)).toEqual(["berth-theirs"]);
   expect((await manager.getMetadata(workloads, held)).finalizers).toEqual(["example.com/theirs"]);
   expect(await manager.getMetadata(clusterQueues, { name: "kept" })).not.toHaveProperty("finalizers");
   expect(await manager.listMetadata(crds)).toEqual(installed);
