@@ -1,7 +1,12 @@
 import { configMaps, namespaces, secrets } from "../../model/api/core.ts";
 import { mergePatch } from "../../model/api/merge-patch.ts";
-import type { Resource, ResourceType } from "../../model/api/meta.ts";
-import { displayName, type KubeObject } from "../../model/api/meta.ts";
+import {
+  displayName,
+  type KubeObject,
+  type ObjectKey,
+  type Resource,
+  type ResourceType,
+} from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
 import { isOurs, type Owner } from "../../model/copies/copy.ts";
 import type { Job } from "../../model/jobs/job.ts";
@@ -93,4 +98,14 @@ export async function carryAlong(
     if (!existing) return worker.client.create(resource, { ...source, metadata: { namespace, name, ...metadata } });
     return worker.client.patch(resource, existing.metadata, { ...mergePatch(existing, source), metadata });
   });
+}
+
+/** Says of a carried object whether one of these copies names it. */
+export function usedBy(copies: readonly Job[]): (type: ResourceType, key: ObjectKey) => boolean {
+  const idOf = ({ kind }: ResourceType, key: ObjectKey) => `${kind} ${displayName(key)}`;
+  const used = copies.flatMap((copy) =>
+    referencesOf(templatesOf(copy)).map(({ type, name }) => idOf(type, { ...copy.object.metadata, name })),
+  );
+  const ids = new Set(used);
+  return (type, key) => ids.has(idOf(type, key));
 }

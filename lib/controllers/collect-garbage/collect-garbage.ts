@@ -4,7 +4,7 @@ import { ownerOf, readControl } from "../../clients/manager/control.ts";
 import { log, type Services } from "../../clients/services.ts";
 import { reachableWorker, runsKueue, type Worker } from "../../clients/worker/connect.ts";
 import { listCopies, removeCopy, removeOffer } from "../../clients/worker/copies.ts";
-import { CARRIED_KINDS, carries } from "../../clients/worker/dependencies.ts";
+import { CARRIED_KINDS, carries, usedBy } from "../../clients/worker/dependencies.ts";
 import { holdsBrake } from "../../model/api/configuration.ts";
 import { multiKueueClusters } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
@@ -13,8 +13,6 @@ import { messageOf } from "../../model/api/problems.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isOurs, judge, type Owner, stampOn } from "../../model/copies/copy.ts";
 import { type Job, prebuiltWorkloadOf } from "../../model/jobs/job.ts";
-import { templatesOf } from "../../model/jobs/pod-sets.ts";
-import { referencesOf } from "../../model/jobs/references.ts";
 
 const WORKERS_AT_ONCE = 20;
 const DELETIONS_AT_ONCE = 8;
@@ -80,24 +78,14 @@ async function collectOn({ worker, carried, copies, offers }: OnWorker, onManage
       names,
     });
   }
-  const running = copies.filter((copy) => !copy.kind.outcome(copy.object));
-  const inUse = new Set(
-    (carried.length ? running : []).flatMap((copy) =>
-      referencesOf(templatesOf(copy)).map(
-        ({ type, name }) => `${type.kind} ${displayName({ namespace: copy.object.metadata.namespace, name })}`,
-      ),
-    ),
-  );
+  const isUsed = usedBy(carried.length ? copies.filter((copy) => !copy.kind.outcome(copy.object)) : []);
   const deletions = [
     ...copies
       .filter((copy) => isGarbage(copy.object, copy.kind.outcome(copy.object) !== undefined, onManager))
       .map((copy) => () => removeCopy(worker, copy.kind, copy.object)),
     ...offers.filter((offer) => isGarbage(offer, true, onManager)).map((offer) => () => removeOffer(worker, offer)),
     ...carried
-      .filter(
-        ({ type, object }) =>
-          isOurs(onManager.owner, object) && !inUse.has(`${type.kind} ${displayName(object.metadata)}`),
-      )
+      .filter(({ type, object }) => isOurs(onManager.owner, object) && !isUsed(type, object.metadata))
       .map(
         ({ type, object }) =>
           () =>

@@ -3,26 +3,19 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { connectWorker, type Worker } from "../../clients/worker/connect.ts";
 import { dropFinalizer, listCopies, releaseCopies, removeOffer } from "../../clients/worker/copies.ts";
-import { CARRIED_KINDS } from "../../clients/worker/dependencies.ts";
+import { CARRIED_KINDS, usedBy } from "../../clients/worker/dependencies.ts";
 import { validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
 import { multiKueueClusters } from "../../model/api/kueue.ts";
-import {
-  displayName,
-  isBeingDeleted,
-  type KubeObject,
-  type ObjectMeta,
-  type ResourceType,
-} from "../../model/api/meta.ts";
+import { isBeingDeleted, type KubeObject, type ObjectMeta, type ResourceType } from "../../model/api/meta.ts";
 import { COPY_FINALIZER, KUEUE, MARK } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { workloads } from "../../model/api/workload.ts";
 import { isOurs, type Owner, stampOn } from "../../model/copies/copy.ts";
+import type { Job } from "../../model/jobs/job.ts";
 import { kindName } from "../../model/jobs/job-kind.ts";
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { resourceOf } from "../../model/jobs/kinds.ts";
-import { templatesOf } from "../../model/jobs/pod-sets.ts";
-import { referencesOf } from "../../model/jobs/references.ts";
 import { hookNameFor } from "../../model/webhooks/change-hook.ts";
 import { isIn } from "../../model/workload/phase.ts";
 import { clusterUid } from "./ownership.ts";
@@ -46,11 +39,12 @@ async function deleteEach({ client }: Worker, objects: readonly Deleted[]): Prom
 }
 
 /** Whatever the WorkerCluster says now, since `carry` may have been turned off with objects still there. */
-async function unusedCarried(worker: Worker, owner: Owner, inUse: ReadonlySet<string>): Promise<Deleted[]> {
+async function unusedCarried(worker: Worker, owner: Owner, running: readonly Job[]): Promise<Deleted[]> {
+  const isUsed = usedBy(running);
   const found = CARRIED_KINDS.map(async (type) => {
     const listed = (await ignoring([403], worker.client.listMetadata(type, ofOrigin(owner)))) ?? [];
     return listed
-      .filter((metadata) => isOurs(owner, { metadata }) && !inUse.has(`${type.kind} ${displayName(metadata)}`))
+      .filter((metadata) => isOurs(owner, { metadata }) && !isUsed(type, metadata))
       .map((metadata) => ({ type, metadata }));
   });
   return (await all(found)).flat();
@@ -71,7 +65,7 @@ export async function clearWorker(
 ): Promise<Deleted[]> {
   const { client, name } = worker;
   const [hooks, { copies, jobKinds, isComplete }, offered] = await all([
-    ignoring([403], client.listMetadata(validatingWebhooks, { labelSelector: `${MARK.manager}=${owner.managerUid}` })),
+    ignoring([403], client.listMetadata(validatingWebhooks, { labelSelector: hooksOf(owner) })),
     listCopies(worker, owner),
     ignoring([403, 404], client.list(workloads, ofOrigin(owner))),
   ]);
@@ -101,13 +95,8 @@ export async function clearWorker(
   const running = copies.filter(
     ({ kind, object }) => !goes(object) && !isBeingDeleted(object) && !kind.outcome(object),
   );
-  const inUse = running.flatMap((copy) =>
-    referencesOf(templatesOf(copy)).map(
-      ({ type, name }) => `${type.kind} ${displayName({ namespace: copy.object.metadata.namespace, name })}`,
-    ),
-  );
   // A copy that Berth cannot see may use any of them.
-  const carried = isComplete ? await deleteEach(worker, await unusedCarried(worker, owner, new Set(inUse))) : [];
+  const carried = isComplete ? await deleteEach(worker, await unusedCarried(worker, owner, running)) : [];
   // Once more, for a copy that could not be read, and for an invocation that was still under way.
   await releaseCopies(worker, owner);
   return [...unhooked, ...deleted, ...offers.map(({ metadata }) => ({ type: workloads, metadata })), ...carried];
