@@ -4,6 +4,7 @@ import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
 import { namespaces, pods } from "../../lib/model/api/core.ts";
 import { multiKueueClusters } from "../../lib/model/api/kueue.ts";
 import { COPY_FINALIZER, MARK, OPTION } from "../../lib/model/api/names.ts";
+import { judgeWorker } from "../../lib/tools/cli/actions/doctor-workers.ts";
 import { eventually, jobs, scene, startFleet } from "../support/index.ts";
 import { proxyWorker } from "./http-proxy.ts";
 import { addNode } from "./nodes.ts";
@@ -11,13 +12,19 @@ import { addNode } from "./nodes.ts";
 let fleet;
 let proxy;
 let isStopped = false;
+const published = [];
 const NAME = "worker-1";
 const look = () => fleet.handle("reconcile-cluster", { type: "ClusterChanged", name: NAME });
 const record = () => fleet.manager.client.get(workerClusters, { name: NAME });
 const isPodList = ({ path }) => path.startsWith("/api/v1/pods?");
 
 beforeAll(async () => {
-  const intercept = { deliver: async (_target, _event, proceed) => (isStopped ? undefined : proceed()) };
+  function put(_caller, event, proceed) {
+    published.push(event);
+    proceed();
+    return true;
+  }
+  const intercept = { put, deliver: async (_target, _event, proceed) => (isStopped ? undefined : proceed()) };
   fleet = await startFleet({ schedules: false, intercept, params: { workerLostTimeout: "1s" } });
   proxy = await proxyWorker(fleet.manager, { namespace: "kueue-system", name: NAME });
 });
@@ -166,6 +173,33 @@ describe("a worker that answers", () => {
     expect(asked.filter((path) => path === "/version")).toHaveLength(1);
     expect(asked.filter((path) => path.includes("?"))).toEqual([]);
     await expectToStay(job);
+    expect(holds(await record(), "Reachable")).toBe(true);
+  });
+
+  test("with 429 for minutes is looked at by the sweep alone", async () => {
+    proxy.rule = () => ({ status: 429, retryAfter: 6 });
+    isStopped = true;
+    const looksAgain = async () => {
+      published.length = 0;
+      await look();
+      return published.some((event) => event["detail-type"] === "ClusterChanged");
+    };
+    expect(await looksAgain()).toBe(true);
+    const conditions = (await record()).status.conditions.map((each) => ({
+      ...each,
+      lastTransitionTime: "2020-01-01T00:00:00Z",
+    }));
+    await fleet.manager.client.patchStatus(workerClusters, { name: NAME }, { conditions });
+    expect(await looksAgain()).toBe(false);
+  });
+
+  test("with 401 is out of reach, and doctor says to join it again", async () => {
+    isStopped = true;
+    proxy.rule = () => ({ status: 401 });
+    await look();
+    expect(judgeWorker(NAME, await record(), true)).toMatchObject({ fix: expect.stringContaining("berth join") });
+    proxy.rule = () => undefined;
+    await look();
     expect(holds(await record(), "Reachable")).toBe(true);
   });
 

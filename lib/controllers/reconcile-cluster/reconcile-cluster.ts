@@ -11,10 +11,12 @@ import {
   formerWorker,
   type Liveness,
   readWorkerObjects,
+  type Unusable,
   type Worker,
 } from "../../clients/worker/connect.ts";
 import { releaseCopies, renewRunLeases } from "../../clients/worker/copies.ts";
-import { type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
+import { CREDENTIALS_REFUSED, type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
+import { conditionOf } from "../../model/api/conditions.ts";
 import type { Detail } from "../../model/api/events.ts";
 import type { MultiKueueCluster } from "../../model/api/kueue.ts";
 import { MARK } from "../../model/api/names.ts";
@@ -49,16 +51,24 @@ async function orMissed<T>({ name }: Worker, request: Promise<T>): Promise<T | M
 }
 
 /** Only this decides whether a worker is out of reach. One that says "not now" is in reach, and is asked no more. */
-async function ping(worker: Worker): Promise<Liveness | Contact> {
+async function ping(worker: Worker): Promise<Liveness | Missed | Unusable> {
   try {
     return await checkLiveness(worker);
   } catch (error) {
     const message = messageOf(error);
-    if (!isRefusal(error, 429)) return { kind: "unusable", reason: "ClientConnectionFailed", message };
-    const missed = { problem: message, retryAfterMs: error.retryAfterMs };
-    return { kind: "answered", inventory: missed, survey: missed };
+    const reason = isRefusal(error, 401, 403) ? CREDENTIALS_REFUSED : "ClientConnectionFailed";
+    if (!isRefusal(error, 429)) return { kind: "unusable", reason, message };
+    return { problem: message, retryAfterMs: error.retryAfterMs };
   }
 }
+
+/** Only for a while after the trouble began. Each sweep would otherwise add another chain of looks at a sick worker. */
+const secondLookMs = ({ now }: Services, since: string | undefined, afterMs = 0): number =>
+  now() - Date.parse(since ?? "") < SECOND_LOOKS_FOR_MS ? now() + Math.max(afterMs, SECOND_LOOK_MS) : NEVER;
+
+/** The changes that it could not tell are asked for again as soon as it allows. */
+const afterBackoff = (services: Services, record: WorkerCluster, { retryAfterMs }: Missed): number =>
+  retryAfterMs ? secondLookMs(services, conditionOf(record, "Surveyed")?.lastTransitionTime, retryAfterMs) : NEVER;
 
 /** `returned` holds the survivors of a worker that has just come back. Otherwise any that a crash left are looked for. */
 async function superviseCopies(
@@ -142,7 +152,7 @@ async function inspect(services: Services, read: Objects, worker: Worker, livene
     const survey = await surveying;
     // If another look has written meanwhile, the survey is not worth a second wait.
     if (!promptSurvey) await ignoring([409], record(services, saved, { ...contact, survey }));
-    if (isMissed(inventory)) return afterBackoff(services, inventory);
+    if (isMissed(inventory)) return afterBackoff(services, saved.record, inventory);
     if (!isMissed(survey) && !(await isPaused(services)))
       await moveStalled(services, owner, worker, inventory.copies, survey.pods);
     return NEVER;
@@ -151,20 +161,13 @@ async function inspect(services: Services, read: Objects, worker: Worker, livene
   }
 }
 
-/** The changes that it could not tell are asked for again as soon as it allows. */
-const afterBackoff = (services: Services, { retryAfterMs }: Missed): number =>
-  retryAfterMs ? services.now() + Math.max(retryAfterMs, SECOND_LOOK_MS) : NEVER;
-
 /** Berth will not see this worker's copies again, so its finalizer must not stay on them. */
 async function releaseUnregistered(services: Services, name: string, record: WorkerCluster | undefined): Promise<void> {
   const worker = await formerWorker(services, name, record);
-  const result =
-    worker &&
-    (await orMissed(
-      worker,
-      releaseCopies(worker, await ownerOf(services)).then(() => ({})),
-    ));
-  if (isMissed(result)) log.warn("A removed worker's copies keep their finalizer", { cluster: name, ...result });
+  if (!worker) return;
+  await releaseCopies(worker, await ownerOf(services)).catch((error: unknown) =>
+    log.warn("A removed worker's copies keep their finalizer", { cluster: name, reason: messageOf(error) }),
+  );
 }
 
 /** Gives when to look again. */
@@ -177,17 +180,15 @@ async function lookAt(services: Services, name: string): Promise<number> {
   const read = { cluster, record: stored ?? (await manager.create(workerClusters, draft)) };
   const worker = await clientFor(services, name, cluster, read.record);
   const triedAtMs = services.now();
-  const contact = worker.kind === "connected" ? await ping(worker) : worker;
-  if (!("kind" in contact)) return worker.kind === "connected" ? inspect(services, read, worker, contact) : NEVER;
+  if (worker.kind === "unusable")
+    return requeueFromLost(services, (await record(services, read, worker)).record, triedAtMs);
 
-  const saved = await record(services, read, contact);
-  if (contact.kind === "answered")
-    return isMissed(contact.inventory) ? afterBackoff(services, contact.inventory) : NEVER;
+  const answer = await ping(worker);
+  if ("clockMs" in answer) return inspect(services, read, worker, answer);
+  const saved = await record(services, read, isMissed(answer) ? { kind: "answered", inventory: answer } : answer);
+  if (isMissed(answer)) return afterBackoff(services, saved.record, answer);
   const nextDueMs = await requeueFromLost(services, saved.record, triedAtMs);
-  const isFresh =
-    worker.kind === "connected" &&
-    services.now() - Date.parse(saved.record.status?.lostSince ?? "") < SECOND_LOOKS_FOR_MS;
-  return Math.min(nextDueMs, isFresh ? services.now() + SECOND_LOOK_MS : NEVER);
+  return Math.min(nextDueMs, secondLookMs(services, saved.record.status?.lostSince));
 }
 
 /** One worker's health, capacity, hook and missed changes, and the status of the AdmissionChecks. */

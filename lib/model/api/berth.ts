@@ -113,3 +113,6 @@ export const logRequests = berthKind("LogRequest", "logrequests", "Namespaced", 
 
 export const hasExpired = ({ creationTimestamp }: ObjectMeta, nowMs: number): boolean =>
   !(nowMs < Date.parse(creationTimestamp ?? "") + LOG_REQUEST_LIFETIME_MS);
+
+/** The reason why a worker is not `Reachable` if it answers 401 or 403. */
+export const CREDENTIALS_REFUSED = "CredentialsRefused";

@@ -1,5 +1,5 @@
 import { all } from "../../../clients/async.ts";
-import { type WorkerCluster, workerClusters } from "../../../model/api/berth.ts";
+import { CREDENTIALS_REFUSED, type WorkerCluster, workerClusters } from "../../../model/api/berth.ts";
 import { conditionOf } from "../../../model/api/conditions.ts";
 import { multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue.ts";
 import type { Access } from "../connect.ts";
@@ -8,8 +8,8 @@ import { type Checkup, failed, judgeVersion, passed, warning } from "./checkup.t
 const JOIN_AGAIN = "Run `berth join` for it again, which renews its role and its kubeconfig.";
 const CHECK_LOAD = "Check the load on its API server.";
 
-function fixForContact(reason: string, message: string): string {
-  if (reason.endsWith("KubeConfig") || /: 40[13] |may not list/.test(message)) return JOIN_AGAIN;
+function fixForContact(reason: string): string {
+  if (reason.endsWith("KubeConfig") || reason === CREDENTIALS_REFUSED) return JOIN_AGAIN;
   return "Check that its API server is up, and that the functions can reach it: a private one needs the parameter subnets.";
 }
 
@@ -24,7 +24,7 @@ export function judgeWorker(worker: string, record: WorkerCluster | undefined, i
     return failed(
       name,
       `Out of reach since ${status?.lostSince}: ${reachable.message}`,
-      fixForContact(reachable.reason, reachable.message),
+      fixForContact(reachable.reason),
     );
   const version = status?.kubernetesVersion ? judgeVersion(name, "worker", status.kubernetesVersion) : undefined;
   if (version?.status === "Failed") return version;
