@@ -39,7 +39,7 @@ async function reconcile(remainingMs = 60_000) {
   const published: string[] = [];
   const publish = async (events: readonly { type: string }[]) => void published.push(...events.map(({ type }) => type));
   const settings = { parameters, stack: "test", bus: "", apiUrl: "", apiCaBundle: undefined };
-  await reconcileQueues({ ...settings, manager, publish, remainingMs: () => remainingMs }, { hops: 0 });
+  await reconcileQueues({ ...settings, manager, publish, now: Date.now, remainingMs: () => remainingMs }, { hops: 0 });
   return published;
 }
 
