@@ -256,8 +256,14 @@ test("a broken queue needs attention, and why names the next step", async () => 
 
 test("the Volcano example's job runs", async () => {
   await admin(["apply", "-f", "examples/volcano/queues.yaml"]);
-  const job = (await admin(["create", "-f", "examples/volcano/job.yaml", "-o", "name"])).trim();
-  onTestFinished(() => admin(["delete", job]));
+  const example = load(readFileSync("examples/volcano/job.yaml", "utf8"));
+  // It must still be running however long the command takes to start.
+  example.spec.template.metadata = { annotations: { "berth.dev/sandbox-seconds": "9000" } };
+  const { metadata } = await fleet.manager.client.create(jobs, {
+    ...example,
+    metadata: { ...example.metadata, namespace: "default" },
+  });
+  onTestFinished(() => admin(["delete", "job", metadata.name]));
   const watch = start("get jobs --queue volcano-vision --watch -o json");
   await shows(watch, /"state": "Running"/);
   expect(cells(await run("status"))).toContainEqual(
