@@ -15,7 +15,7 @@ async function build() {
     cwd: ROOT,
   });
   // The package's own `#config` names a TypeScript file, which only a bundler can use under node_modules.
-  const scope = { type: "module", imports: { "#config": "./extensions/default-config.js" } };
+  const scope = { type: "module", imports: { "#config": "./model/default-config.js" } };
   writeFileSync(join(built, "package.json"), JSON.stringify(scope));
 }
 
