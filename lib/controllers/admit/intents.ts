@@ -4,10 +4,8 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import { isPassing, isRefusal } from "../../clients/kube/errors.ts";
 import { retryingBriefly } from "../../clients/kube/retry.ts";
 import { log } from "../../clients/services.ts";
-import { stringMap } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
-import { resourceList } from "../../model/api/quantity.ts";
-import { type Admission, type Workload, workloads } from "../../model/api/workload.ts";
+import { type Admission, admission, type Workload, workloads } from "../../model/api/workload.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
 
 /** The annotation on the Lease that holds the intents, as JSON. */
@@ -17,20 +15,13 @@ const FENCES_AT_ONCE = 16;
 /** All admission waits for a fence, while one that is given up costs only its own quota. */
 const FENCE_DEADLINE_MS = 4000;
 
-const podSetAssignment = z.object({
-  name: z.string(),
-  count: z.int().optional(),
-  flavors: stringMap.optional(),
-  resourceUsage: resourceList.optional(),
-});
-
 /** A reservation that a writer has announced. It can land for as long as its Workload stays at this version. */
 const intent = z.object({
   namespace: z.string().optional(),
   name: z.string(),
   uid: z.string(),
   resourceVersion: z.string(),
-  admission: z.object({ clusterQueue: z.string(), podSetAssignments: z.array(podSetAssignment) }).optional(),
+  admission: admission.optional(),
 });
 export type Intent = z.infer<typeof intent>;
 

@@ -8,6 +8,7 @@ import {
   multiKueueClusters,
   multiKueueConfigs,
   resourceFlavors,
+  topologies,
   workloadPriorityClasses,
 } from "./kueue.ts";
 import type { KubeObject, Resource } from "./meta.ts";
@@ -22,6 +23,7 @@ const KINDS = {
   localQueues,
   cohorts,
   flavors: resourceFlavors,
+  topologies,
   checks: admissionChecks,
   priorityClasses: workloadPriorityClasses,
   multiKueueConfigs,

@@ -140,8 +140,12 @@ const topology = z.object({
   spec: z.object({ levels: z.array(z.object({ nodeLabel: z.string() })) }).optional(),
 });
 
-/** Stored so that Kueue's manifests apply. Berth does not act on it. */
+export type Topology = z.infer<typeof topology>;
+
 export const topologies = kueueKind("Topology", "topologies", "Cluster", topology);
+
+/** Widest first, each named by its node label. */
+export const levelsOf = ({ spec }: Topology): string[] => spec?.levels.map(({ nodeLabel }) => nodeLabel) ?? [];
 
 const workloadPriorityClass = z.object({ metadata, value: z.int(), description: z.string().optional() });
 export type WorkloadPriorityClass = z.infer<typeof workloadPriorityClass>;

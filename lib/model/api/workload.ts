@@ -30,9 +30,11 @@ const podSetAssignment = z.object({
   flavors: stringMap.optional(),
   resourceUsage: resourceList.optional(),
   count: z.int().optional(),
+  // Read with `topologyAssignmentOf`, for the same reason as the template.
+  topologyAssignment: z.record(z.string(), z.unknown()).optional(),
 });
 
-const admission = z.object({ clusterQueue: z.string(), podSetAssignments: z.array(podSetAssignment) });
+export const admission = z.object({ clusterQueue: z.string(), podSetAssignments: z.array(podSetAssignment) });
 export type Admission = z.infer<typeof admission>;
 
 const podSetUpdate = z.object({
@@ -68,6 +70,7 @@ const workloadStatus = z.object({
   schedulingStats: z.object({ evictions: z.array(evictionCount).optional() }).optional(),
   nominatedClusterNames: z.array(z.string()).optional(),
   clusterName: z.string().optional(),
+  unhealthyNodes: z.array(z.object({ name: z.string() })).optional(),
 });
 export type WorkloadStatus = z.infer<typeof workloadStatus>;
 

@@ -1,7 +1,13 @@
 import { holdsBrake, parseConfiguration, type ReadConfiguration } from "../../model/api/configuration.ts";
 import type { ConfigMap, LimitRange, RuntimeClass } from "../../model/api/core.ts";
 import type { Definitions } from "../../model/api/definitions.ts";
-import type { ClusterQueue, LocalQueue, ResourceFlavor, WorkloadPriorityClass } from "../../model/api/kueue.ts";
+import {
+  type ClusterQueue,
+  type LocalQueue,
+  levelsOf,
+  type ResourceFlavor,
+  type WorkloadPriorityClass,
+} from "../../model/api/kueue.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
 import type { Parameters } from "../../model/api/parameters.ts";
@@ -30,6 +36,8 @@ export class Catalog {
   readonly paused: boolean;
   readonly queues: ReadonlyMap<string, QueueEntry>;
   readonly flavors: ReadonlyMap<string, ResourceFlavor>;
+  /** The levels of each Topology, widest first. */
+  readonly topologies: ReadonlyMap<string, readonly string[]>;
   readonly namespaces: ReadonlyMap<string, KubeObject>;
   readonly priorityClasses: ReadonlyMap<string, WorkloadPriorityClass>;
   readonly runtimeClasses: ReadonlyMap<string, RuntimeClass>;
@@ -48,6 +56,7 @@ export class Catalog {
     this.control = configMap(CONTROL_CONFIG_MAP);
     this.paused = holdsBrake(this.control);
     this.flavors = byName(definitions.flavors);
+    this.topologies = new Map(definitions.topologies.map((each) => [each.metadata.name, levelsOf(each)]));
     this.namespaces = byName(definitions.namespaces);
     this.priorityClasses = byName(definitions.priorityClasses);
     this.runtimeClasses = byName(runtimeClasses);

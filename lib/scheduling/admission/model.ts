@@ -3,10 +3,23 @@ import type { NodeSelectorTerm, Toleration } from "../../model/api/pod.ts";
 import type { Amounts } from "../../model/api/quantity.ts";
 import type { Labels } from "../../model/api/selector.ts";
 import type { Workload } from "../../model/api/workload.ts";
+import type { TopologyRequest } from "../../model/topology/request.ts";
 import type { ClusterProblems, WaitReason } from "../../model/workload/wait-reason.ts";
 
+/** What one pod asks of a node. */
+export interface PodDemand {
+  /** What it takes there. */
+  readonly requested: Amounts;
+  readonly nodeSelector: Labels;
+  /** Required node affinity: any one term must match. Empty if there is none. */
+  readonly nodeTerms: readonly NodeSelectorTerm[];
+  readonly tolerations: readonly Toleration[];
+  /** A scheduler other than Kubernetes' own places it, and may serve resources that no node lists. */
+  readonly hasOwnScheduler?: boolean | undefined;
+}
+
 /** What one pod set asks of quota and of nodes. */
-export interface PodSetDemand {
+export interface PodSetDemand extends PodDemand {
   readonly name: string;
   /** Less the reclaimable pods. */
   readonly count: number;
@@ -14,12 +27,9 @@ export interface PodSetDemand {
   readonly minCount?: number | undefined;
   /** What quota is charged for one pod, after excluded prefixes and transformations. `pods` is not in it. */
   readonly charged: Amounts;
-  /** What one pod takes on a node. */
-  readonly requested: Amounts;
-  readonly nodeSelector: Labels;
-  /** Required node affinity: any one term must match. Empty if there is none. */
-  readonly nodeTerms: readonly NodeSelectorTerm[];
-  readonly tolerations: readonly Toleration[];
+  /** The pod as each worker would make it, for those that have said. Workers that agree share one object. */
+  readonly byCluster?: ReadonlyMap<string, PodDemand> | undefined;
+  readonly topology?: TopologyRequest | undefined;
 }
 
 interface WorkloadInfo {

@@ -4,6 +4,7 @@ import { type PodSpec, podTemplate } from "../../model/api/pod.ts";
 import { describeProblems } from "../../model/api/problems.ts";
 import type { Amounts } from "../../model/api/quantity.ts";
 import type { PodSet, Workload } from "../../model/api/workload.ts";
+import { topologyProblem, topologyRequestOf } from "../../model/topology/request.ts";
 import type { PodSetDemand } from "../admission/model.ts";
 import { chargeProblem, chargesFor } from "./charges.ts";
 import { roundUp, toExact } from "./exact.ts";
@@ -54,15 +55,19 @@ function readPodSet(podSet: PodSet, workload: Workload, { limitRanges, runtimeCl
     tolerations: spec.tolerations ?? [],
   };
   const problem = parsed.success
-    ? (templateProblem(podSet, parsed.data) ?? limitProblem(pod, ranges) ?? chargeProblem(requests, rules))
+    ? (templateProblem(parsed.data) ?? limitProblem(pod, ranges) ?? chargeProblem(requests, rules))
     : `its template is not a pod template (${describeProblems(parsed.error)}). Correct it and submit the job again.`;
-  return { demand, problem: problem && `Pod set ${podSet.name} cannot be admitted: ${problem}` };
+  return { podSet, demand, problem: problem && `Pod set ${podSet.name} cannot be admitted: ${problem}` };
 }
 
 /** What each pod set asks of quota and of nodes. Never throws. */
 export function demandsOf(workload: Workload, context: RequestContext): Demands {
   const read = workload.spec.podSets.map((podSet) => readPodSet(podSet, workload, context));
-  const podSets = read.map(({ demand }) => demand);
-  const problem = read.find((each) => each.problem)?.problem;
+  const badRequest = topologyProblem(workload.spec.podSets);
+  const podSets = read.map(({ demand, podSet }) => {
+    const topology = badRequest ? undefined : topologyRequestOf(podSet);
+    return topology ? { ...demand, topology } : demand;
+  });
+  const problem = read.find((each) => each.problem)?.problem ?? (badRequest && `It cannot be admitted: ${badRequest}.`);
   return problem ? { podSets, problem } : { podSets };
 }

@@ -4,7 +4,7 @@ import { workloads } from "../../../model/api/workload.ts";
 import { AGE, conditionColumn } from "../crd.ts";
 import { atomicList, COUNT, DNS_LABEL, INT32, keyedList, OBJECT_NAME, rules, unchanged } from "../keywords.ts";
 import type { Fields } from "../openapi.ts";
-import { CONDITIONS, kueueCrd, needsTranslation, opaque, tolerations } from "./shared-fields.ts";
+import { CONDITIONS, kueueCrd, needsTranslation, tolerations } from "./shared-fields.ts";
 
 const MAX_POD_SETS = 18;
 const shortName = z.string().min(1).max(63);
@@ -62,7 +62,7 @@ const spec: Fields = {
   "spec.podSets[].template": { description: "A pod template." },
   "spec.podSets[].count": COUNT,
   "spec.podSets[].minCount": { ...INT32, minimum: 1, description: "The fewest pods with which it can run." },
-  "spec.podSets[].topologyRequest": { description: "Topology-aware scheduling is not supported." },
+  "spec.podSets[].topologyRequest": { description: "How closely its pods must be placed." },
   "spec.queueName": { ...OBJECT_NAME, description: "Its LocalQueue." },
   "spec.priority": { ...INT32, description: "Higher goes first." },
   "spec.priorityClassRef": rules({
@@ -108,7 +108,7 @@ const status: Fields = {
   [`${assignment}.count`]: COUNT,
   [`${assignment}.flavors`]: { maxProperties: 1024 },
   [`${assignment}.resourceUsage`]: { description: "For the whole pod set." },
-  [`${assignment}.topologyAssignment`]: opaque,
+  [`${assignment}.topologyAssignment`]: { description: "The place of each pod, in the order of their ranks." },
   [`${assignment}.delayedTopologyRequest`]: z.enum(["Pending", "Ready"]),
   "status.admissionChecks": keyedList(8),
   [`${check}.name`]: { minLength: 1, maxLength: 316 },
@@ -140,7 +140,11 @@ const status: Fields = {
   "status.preemptionGates": z
     .array(z.object({ name: shortName, position: z.enum(["Closed", "Open"]), lastTransitionTime: timestamp }))
     .meta(keyedList(8)),
-  "status.unhealthyNodes": z.array(z.object({ name: z.string().max(63) })).meta(keyedList(8)),
+  "status.unhealthyNodes": {
+    ...keyedList(8),
+    description: "Assigned nodes that have failed, until they are replaced.",
+  },
+  "status.unhealthyNodes[].name": { maxLength: 63 },
 };
 
 export const workloadCrd = kueueCrd({
