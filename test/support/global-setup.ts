@@ -9,7 +9,7 @@ import { eventually } from "./wait.ts";
 
 /** An API server loads policies a moment after they are stored, in that order. This warning comes from the last for Workloads and jobs. */
 async function untilPoliciesHold({ manager }: TestFleet): Promise<void> {
-  const spec = { podSets: [{ template: {}, topologyRequest: { required: "rack" } }] };
+  const spec = { podSets: [{ template: {} }], preemptionGates: [{ name: "probe" }] };
   const body = { apiVersion: apiVersionOf(workloads), kind: workloads.kind, metadata: { name: "probe" }, spec };
   const path = pathOf(workloads, { namespace: "default" });
   await eventually("the policies hold", async () => {

@@ -9,7 +9,7 @@ beforeAll(async () => {
   ({ client } = (await sharedFleet()).manager);
   // The API server loads new policies a moment after they are stored.
   await eventually("the Workload policies hold", () =>
-    dryRun("Workload", pods({ topologyRequest: { required: "r" } })),
+    dryRun("Workload", { ...pods({}), preemptionGates: [{ name: "a" }] }),
   );
 });
 
@@ -84,16 +84,22 @@ test.each([
     { concurrentAdmissionPolicy: { migration: { mode: "TryPreferredFlavors" } } },
   ],
   ["LocalQueue", "spec.fairSharing", { fairSharing: { weight: 2 } }],
-  ["ResourceFlavor", "spec.topologyName", { topologyName: "t", nodeLabels: { a: "b" } }],
-  ["Topology", "topology-aware", { levels: [{ nodeLabel: "rack" }] }],
   ["ProvisioningRequestConfig", "no provisioning requests", { provisioningClassName: "a" }],
   ["AdmissionCheck", "no provisioning requests", { controllerName: "kueue.x-k8s.io/provisioning-request" }],
   ["MultiKueueConfig", "spec.quotaManagement", { clusters: ["a"], quotaManagement: "Automated" }],
   ["MultiKueueCluster", "clusterProfileRef", { clusterSource: { clusterProfileRef: { name: "a" } } }],
   ["MultiKueueCluster", "locationType", { clusterSource: { kubeConfig: { location: "a", locationType: "Path" } } }],
-  ["Workload", "topologyRequest", pods({ topologyRequest: { preferred: "rack" } })],
+  ["Workload", "spec.preemptionGates", { ...pods({}), preemptionGates: [{ name: "a" }] }],
 ])("a %s is accepted with a warning about %s", async (kind, message, spec) => {
   expect(await dryRun(kind, spec)).toContain(message);
+});
+
+test.each([
+  ["ResourceFlavor", { topologyName: "t", nodeLabels: { a: "b" } }],
+  ["Topology", { levels: [{ nodeLabel: "rack" }] }],
+  ["Workload", pods({ topologyRequest: { preferred: "rack" } })],
+])("a %s that concerns topology gets no warning", async (kind, spec) => {
+  expect(await dryRun(kind, spec)).toBeFalsy();
 });
 
 test("the Configuration is checked when it is written", async () => {

@@ -49,14 +49,20 @@ export function eventsForRunner(change: Change): BerthEvent[] {
   if (!holdsQuota(next)) return isRelease(change) ? [jobChanged(next)] : [];
   const hasMoved = phaseOf(read).name !== phaseOf(next).name || targetCluster(read) !== targetCluster(next);
   const hasOtherChecks = read.status?.admissionChecks?.length !== next.status?.admissionChecks?.length;
-  return hasMoved || hasOtherChecks ? [dispatchDue(next)] : [];
+  const places = ({ status }: Workload) => ({ admission: status?.admission, failed: status?.unhealthyNodes });
+  return hasMoved || hasOtherChecks || mergePatch(places(read), places(next)) ? [dispatchDue(next)] : [];
 }
 
 /** Whether the change can alter a decision of admission's. */
 async function concernsAdmission(clients: CommitClients, change: Change): Promise<boolean> {
   const { read, next } = change;
   if (isRelease(change) || isFinish(change)) return true;
-  const inputs = ({ spec, metadata, status }: Workload) => [spec, metadata.annotations, status?.reclaimablePods ?? []];
+  const inputs = ({ spec, metadata, status }: Workload) => [
+    spec,
+    metadata.annotations,
+    status?.reclaimablePods ?? [],
+    status?.unhealthyNodes ?? [],
+  ];
   if (mergePatch(inputs(read), inputs(next)) || (stored.declined.read(next) && !stored.declined.read(read)))
     return true;
   const isReadyChanged = isIn(read, "Running") !== isIn(next, "Running");

@@ -3,7 +3,6 @@ import type { ManagerAccess } from "../../clients/services.ts";
 import { namespaces } from "../../model/api/core.ts";
 import { selectorPatch } from "../../model/jobs/managed-namespaces.ts";
 import { LOG_POLICY, LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
-import { NO_TOPOLOGY } from "../../model/webhooks/unsupported.ts";
 import { jobPolicies } from "./job-policies.ts";
 import { boundPolicy, type Manifest, validationsOf } from "./manifest.ts";
 import { kueueWrites } from "./registry.ts";
@@ -38,11 +37,7 @@ const REFUSALS = {
   ),
 };
 
-// Kueue fills in the index labels of a topologyRequest for jobs that ask for no topology.
-const TOPOLOGY_FIELDS = ["required", "preferred", "podSetSliceRequiredTopology"];
-
 const WARNINGS = {
-  [`spec.podSets[].topologyRequest: ${NO_TOPOLOGY}`]: `${POD_SETS}.all(podSet, ${TOPOLOGY_FIELDS.map((field) => `!podSet.?topologyRequest.?${field}.hasValue()`).join(" && ")})`,
   "spec.preemptionGates: Berth has no preemption gates, so the Workload may preempt at once":
     "!has(dyn(object).spec.preemptionGates)",
 };

@@ -71,7 +71,6 @@ function kueueRegistrations(namespace: string): Registration[] {
         "admissionchecks",
         "multikueueconfigs",
         "multikueueclusters",
-        "topologies",
         "provisioningrequestconfigs",
       ),
       ...onlyIf("new-spec", `${mayBeUnsupported} && ${newSpec}`),

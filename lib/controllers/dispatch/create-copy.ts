@@ -1,4 +1,5 @@
 import { all } from "../../clients/async.ts";
+import { isAllowed } from "../../clients/kube/access.ts";
 import { hasVanished, ignoring, isRefusal } from "../../clients/kube/errors.ts";
 import { recordOnJob } from "../../clients/manager/jobs.ts";
 import { readFlavors, readRoute } from "../../clients/manager/queues.ts";
@@ -6,7 +7,7 @@ import { ifReconfigured, runsKueue } from "../../clients/worker/connect.ts";
 import { type JobOnWorker, judgeByItsWorkload, readCopy, removeAndWait } from "../../clients/worker/copies.ts";
 import { carryAlong, ensureNamespace, missingOn } from "../../clients/worker/dependencies.ts";
 import { DEFAULT_CONFIGURATION } from "../../model/api/configuration.ts";
-import { type ResourceQuota, resourceQuotas } from "../../model/api/core.ts";
+import { pods, type ResourceQuota, resourceQuotas } from "../../model/api/core.ts";
 import type { Draft } from "../../model/api/meta.ts";
 import { displayName, isBeingDeleted } from "../../model/api/meta.ts";
 import { formatAmount, toAmount } from "../../model/api/quantity.ts";
@@ -18,6 +19,8 @@ import type { JobObject } from "../../model/jobs/job-kind.ts";
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { resourceOf } from "../../model/jobs/kinds.ts";
 import { runLeaseSeconds } from "../../model/jobs/route.ts";
+import { namesNodes } from "../../model/topology/assignment.ts";
+import type { Pinning } from "../../model/topology/pinning.ts";
 import { demandsOf } from "../../scheduling/requests/requests.ts";
 import type { Created } from "./executor.ts";
 
@@ -27,6 +30,7 @@ export interface Hold {
   started(copy: Job, workload: Workload): JobObject;
 }
 
+const RIGHTS_MS = 10_000;
 const MAX_REMOVAL_MS = 2 * 60_000;
 const refused = (why: string): Created => ({ kind: "refused", why });
 
@@ -65,9 +69,21 @@ async function whyQuotaRefuses({ services, worker, key: { namespace } }: JobOnWo
   return undefined;
 }
 
+/** A worker that was joined with an earlier release's role does not let Berth take a gate off. */
+async function pinningOn({ services, worker, key: { namespace } }: JobOnWorker): Promise<Pinning> {
+  const access = { verb: "patch", group: pods.group, resource: pods.plural, namespace };
+  const ask = () => isAllowed(worker.client, access);
+  return (await services.manager.cache.get(`pod patches ${worker.name}/${namespace}`, RIGHTS_MS, ask))
+    ? "Gate"
+    : "Affinity";
+}
+
 async function create(at: JobOnWorker, hold: Hold, job: Job, workload: Workload): Promise<Created> {
   const { services, owner, worker, kind, key } = at;
-  const [missing, overQuota, flavors, route] = await all([
+  const isPinned = namesNodes(workload.status?.admission);
+  if (isPinned && runsKueue(worker)) return refused("it now runs Kueue, which chooses the nodes itself");
+  const [pinning, missing, overQuota, flavors, route] = await all([
+    isPinned ? pinningOn(at) : undefined,
     missingOn(worker, services.manager, job),
     whyQuotaRefuses(at, workload),
     readFlavors(services.manager, workload),
@@ -77,7 +93,7 @@ async function create(at: JobOnWorker, hold: Hold, job: Job, workload: Workload)
   if (missing.length) return refused(`it lacks ${missing.join(", ")}`);
   if (overQuota) return refused(overQuota);
   const draft = hold.held(
-    copyOf(job, workload, { owner, cluster: worker.name, flavors }),
+    copyOf(job, workload, { owner, cluster: worker.name, flavors, pinning }),
     runLeaseSeconds(workload, route),
   );
   return { kind: "held", running: { kind, object: await worker.client.create(resourceOf(kind), draft) } };

@@ -1,17 +1,20 @@
+import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring, isRefusal } from "../../clients/kube/errors.ts";
 import { save } from "../../clients/kube/save.ts";
+import { readFlavors } from "../../clients/manager/queues.ts";
 import type { Worker } from "../../clients/worker/connect.ts";
 import { type JobOnWorker, judgeByItsWorkload, removeOffer } from "../../clients/worker/copies.ts";
 import { conditionOf, holds } from "../../model/api/conditions.ts";
 import { isBeingDeleted, type KubeObject } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
-import { type Workload, workloads } from "../../model/api/workload.ts";
+import { type PodSet, type Workload, workloads } from "../../model/api/workload.ts";
 import { isCurrent, isOurs, type Owner, stampFor, UNCLAIMED_WORKLOAD } from "../../model/copies/copy.ts";
 import { withValueAt } from "../../model/jobs/field-path.ts";
 import { type Job, prebuiltWorkloadOf } from "../../model/jobs/job.ts";
 import type { JobObject } from "../../model/jobs/job-kind.ts";
 import { resourceOf } from "../../model/jobs/kinds.ts";
 import { podSetsOf } from "../../model/jobs/pod-sets.ts";
+import { isBinding, topologyRequestOf } from "../../model/topology/request.ts";
 import { holdsQuota, isIn } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import { outcomeOf } from "../../model/workload/transitions.ts";
@@ -75,6 +78,21 @@ const byPrebuiltWorkload: Hold = {
     withPrebuiltWorkload(withValueAt(object, ["metadata", "labels", KUEUE.queueName], spec.queueName), metadata.name),
 };
 
+/** Kueue admits no topology request to a flavor without a Topology, where Berth runs a mere preference without it. */
+async function podSetsToOffer(manager: KubeClient, workload: Workload, copy: Job): Promise<PodSet[]> {
+  const podSets = podSetsOf(copy);
+  const isOptional = (podSet: PodSet) => podSet.topologyRequest && !isBinding(topologyRequestOf(podSet));
+  if (!podSets.some(isOptional)) return podSets;
+  const flavors = await readFlavors(manager, workload);
+  const hasTopology = ({ name }: PodSet) => {
+    const granted = workload.status?.admission?.podSetAssignments.find((each) => each.name === name);
+    return Object.values(granted?.flavors ?? {}).some((flavor) => flavors.get(flavor)?.spec.topologyName);
+  };
+  return podSets.map((each) =>
+    isOptional(each) && !hasTopology(each) ? { ...each, topologyRequest: undefined } : each,
+  );
+}
+
 async function offerTo({ services, owner, worker }: JobOnWorker, workload: Workload, copy: Job): Promise<Reply> {
   const { name, namespace } = workload.metadata;
   const { queueName, priority, priorityClassRef } = workload.spec;
@@ -90,7 +108,12 @@ async function offerTo({ services, owner, worker }: JobOnWorker, workload: Workl
   if (found) await removeOffer(worker, found);
   try {
     // The pod sets are those of the copy as the worker stored it, so that an edit by a webhook there is no mismatch.
-    const spec = { queueName, priority, priorityClassRef, podSets: podSetsOf(copy) };
+    const spec = {
+      queueName,
+      priority,
+      priorityClassRef,
+      podSets: await podSetsToOffer(services.manager, workload, copy),
+    };
     const metadata = { name, namespace, ...stampFor(owner, workload, worker.name) };
     await worker.client.create(workloads, { metadata, spec });
     return { kind: "deciding" };

@@ -19,6 +19,7 @@ import type { Executor, Refusal } from "./executor.ts";
 import { onKueueWorker } from "./kueue-worker.ts";
 import type { Observation, Step } from "./next-step.ts";
 import { onPlainWorker, type WorkerExecutor } from "./plain-worker.ts";
+import { ungatePods } from "./ungate.ts";
 
 /** The job that one invocation of `dispatch` is about. */
 export interface Subject extends Omit<JobOnWorker, "worker"> {
@@ -65,7 +66,9 @@ async function evictAsRefused(services: Services, workload: Workload, { why }: R
 
 async function start(services: Services, executor: Executor, { job, workload }: Observation, running: Job) {
   const refusal = await executor.start(job, workload, running);
-  return refusal ? evictAsRefused(services, workload, refusal) : "done";
+  if (refusal) return evictAsRefused(services, workload, refusal);
+  await ungatePods(services, executor.client, workload, running);
+  return "done";
 }
 
 async function ask(at: JobOnWorker, job: Job, workload: Workload) {
@@ -202,7 +205,8 @@ async function write(subject: Subject, executor: Executor | undefined, seen: Obs
       return start(services, executor, seen, step.running);
     case "show":
       if (job) await executor.show(job, step.running);
-      return commit(services, workload, withProgress(workload, step.running, nowMs)).then(() => "done");
+      await commit(services, workload, withProgress(workload, step.running, nowMs));
+      return ungatePods(services, executor.client, workload, step.running).then(() => "done");
     case "recordResult":
       return recordResult(services, executor, seen, step.running, step.ending);
     case "stop":

@@ -16,8 +16,10 @@ import { unsupportedFeatures, whyUnqueueable } from "../../model/jobs/job-proble
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { jobObject, kindNamed } from "../../model/jobs/kinds.ts";
 import { managesAllJobsIn } from "../../model/jobs/managed-namespaces.ts";
+import { podSetsOf } from "../../model/jobs/pod-sets.ts";
 import { optionOf } from "../../model/jobs/route.ts";
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
+import { judgeTopology } from "./topology.ts";
 import { chooseVolcanoQueue, closedQueueRefusal } from "./volcano-queue.ts";
 
 type Setting = readonly [path: FieldPath, value: unknown];
@@ -54,6 +56,9 @@ async function chooseQueue(access: ManagerAccess, namespace: string, job: Job): 
   return isManaged ? { kind: "queue", name: undefined } : { kind: "none" };
 }
 
+const unqueueable = ({ kind }: Job, problem: string): Answer =>
+  deny(`This ${kind.kind} cannot be queued: ${problem.replace(/\.$/, "")}.`);
+
 async function enqueue(
   access: ManagerAccess,
   request: AdmissionRequest,
@@ -65,6 +70,8 @@ async function enqueue(
   // A Volcano Queue that was read just now is more current than its projection.
   const closed = choice.dispatches === undefined && route.clusterQueue && closedQueueRefusal(route.clusterQueue);
   if (closed) return deny(closed);
+  const topology = await judgeTopology(access.manager, podSetsOf(job), route.clusterQueue);
+  if (topology.problem) return unqueueable(job, topology.problem);
 
   const label: Setting = queue
     ? [["metadata", "labels", KUEUE.queueName], queue]
@@ -74,6 +81,7 @@ async function enqueue(
   if (dispatches && !managedByOf(job)) settings.push([job.kind.managedBy, KUEUE.multiKueue]);
 
   const warnings = unsupportedFeatures(job);
+  if (topology.warning) warnings.push(topology.warning);
   const lease = dispatches && leaseSeconds(optionOf(OPTION.runLease, job.object, route));
   if (lease && job.kind !== batchJob) warnings.push(`${OPTION.runLease} has no effect on a ${job.kind.kind}.`);
   else if (lease && lease < SHORTEST_SAFE_LEASE_SECONDS)
@@ -103,7 +111,5 @@ export async function mutateJob(access: ManagerAccess, request: AdmissionRequest
   if (choice.kind === "none") return allow;
   if (choice.kind === "refused") return deny(choice.message);
   const problem = whyUnqueueable(job);
-  return problem
-    ? deny(`This ${kind.kind} cannot be queued: ${problem.replace(/\.$/, "")}.`)
-    : enqueue(access, request, job, choice);
+  return problem ? unqueueable(job, problem) : enqueue(access, request, job, choice);
 }

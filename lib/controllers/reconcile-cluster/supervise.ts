@@ -16,6 +16,7 @@ import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isCurrent, isHeld, type Owner, stampOn } from "../../model/copies/copy.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import { startTimeoutMs } from "../../model/jobs/route.ts";
+import { isGated } from "../../model/topology/pinning.ts";
 import { isIn } from "../../model/workload/phase.ts";
 import { type Eviction, evicted } from "../../model/workload/transitions.ts";
 import { podShape } from "../../scheduling/placement/shape.ts";
@@ -44,6 +45,8 @@ export function drain(services: Services, { name }: Worker): Promise<void> {
 function whyStalled(copy: Job, pods: readonly Pod[]): string | undefined {
   const refusal = pods.map((pod) => conditionOf(pod, "PodScheduled")).find((each) => each?.reason === "Unschedulable");
   if (refusal) return `its pods stayed unschedulable (${refusal.message})`;
+  const gated = pods.filter(isGated).length;
+  if (gated) return `${gated} of its pods could not be given the nodes that were assigned to them`;
   const isLabelled = JSON.stringify(copy.object.spec).includes(MARK.workloadUid);
   const hasRun = copy.kind.isActive(copy.object) || copy.object.status?.succeeded || copy.object.status?.failed;
   const wantsPods = copy.kind.podGroups(copy.object).some(({ count }) => count > 0);

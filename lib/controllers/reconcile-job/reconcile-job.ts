@@ -15,7 +15,8 @@ import { kindNamed, kindOfOwner, resourceOf } from "../../model/jobs/kinds.ts";
 import { systemNamespaces } from "../../model/jobs/managed-namespaces.ts";
 import { type JobStep, nextJobStep } from "../../model/jobs/next-job-step.ts";
 import { hasOutdatedPriority, inStepWith, newWorkloadFor, ownedBy } from "../../model/jobs/workload-for.ts";
-import { awaitsObjects, phaseOf, targetCluster } from "../../model/workload/phase.ts";
+import { namesNodes } from "../../model/topology/assignment.ts";
+import { awaitsObjects, isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { withStatus } from "../../model/workload/stored-state.ts";
 import { finished, released, withProgress } from "../../model/workload/transitions.ts";
 import { withMissingObjects } from "./missing-objects.ts";
@@ -113,6 +114,14 @@ async function stepFor(services: Services, job: Job): Promise<After> {
   const step = nextJobStep(job, workload);
   if (step.kind === "none" && workload && awaitsObjects(workload))
     await commit(services, workload, await withMissingObjects(services, job, workload));
+  // Any change of a pinned job may stand for a new pod, which waits for its place.
+  if (
+    step.kind === "none" &&
+    workload &&
+    isIn(workload, "Starting", "Running") &&
+    namesNodes(workload.status?.admission)
+  )
+    return write(services, job, { kind: "handToDispatch", workload });
   return write(services, job, step);
 }
 

@@ -9,7 +9,6 @@ import {
   multiKueueConfigs,
   provisioningRequestConfigs,
   resourceFlavors,
-  topologies,
 } from "../../model/api/kueue.ts";
 import type { KubeObject, Resource } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
@@ -64,12 +63,11 @@ function* configurationWarnings(configMap: ConfigMap): Generator<string> {
 const CHECKS = new Map([
   check(clusterQueues, clusterQueueProblems, unsupported.clusterQueueWarnings),
   check(cohorts, cohortProblems, none),
-  check(resourceFlavors, flavorProblems, unsupported.flavorWarnings),
+  check(resourceFlavors, flavorProblems, none),
   check(localQueues, none, unsupported.localQueueWarnings),
   check(admissionChecks, none, unsupported.admissionCheckWarnings),
   check(multiKueueConfigs, none, unsupported.multiKueueConfigWarnings),
   check(multiKueueClusters, none, unsupported.multiKueueClusterWarnings),
-  check(topologies, none, () => [`spec: ${unsupported.NO_TOPOLOGY}`]),
   check(provisioningRequestConfigs, none, () => [`spec: ${unsupported.NO_PROVISIONING}, so this has no effect`]),
   check(configMaps, configurationProblems, configurationWarnings),
 ]);

@@ -11,6 +11,10 @@ export const KUEUE = {
   localQueueName: "kueue.x-k8s.io/local-queue-name",
   clusterQueueName: "kueue.x-k8s.io/cluster-queue-name",
   jobUid: "kueue.x-k8s.io/job-uid",
+  /** On a pod: a label that names its pod set, and annotations for its Workload and for the index of rank 0. */
+  podSet: "kueue.x-k8s.io/podset",
+  workload: "kueue.x-k8s.io/workload",
+  podIndexOffset: "kueue.x-k8s.io/pod-index-offset",
   origin: "kueue.x-k8s.io/multikueue-origin",
   /** Both the `managedBy` of a dispatched job and the `controllerName` of the AdmissionCheck that dispatches. */
   multiKueue: "kueue.x-k8s.io/multikueue",

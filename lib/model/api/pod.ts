@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { stringMap } from "./meta.ts";
-import { MARK } from "./names.ts";
+import { KUEUE, MARK } from "./names.ts";
 import { requirement } from "./selector.ts";
 
 // A template inside a custom resource is stored as it was written, so `cpu: 0.5` can arrive as a JSON number.
@@ -53,6 +53,7 @@ export const podSpec = z.looseObject({
   nodeSelector: stringMap.optional(),
   affinity: z.looseObject({ nodeAffinity: nodeAffinity.optional() }).optional(),
   tolerations: z.array(toleration).optional(),
+  schedulingGates: z.array(z.object({ name: z.string() })).optional(),
   priorityClassName: z.string().optional(),
   runtimeClassName: z.string().optional(),
   serviceAccountName: z.string().optional(),
@@ -80,9 +81,7 @@ export function untoleratedTaint(taints: readonly Taint[], tolerations: readonly
   return taints.find((each) => each.effect !== "PreferNoSchedule" && !tolerates(tolerations, each));
 }
 
-const KUEUE_POD_SET_LABEL = "kueue.x-k8s.io/podset";
-
 /** Whether Berth or Kueue has added a flavor's selectors to it. */
 export function wasStarted({ metadata }: PodTemplate): boolean {
-  return [MARK.workloadUid, KUEUE_POD_SET_LABEL].some((key) => metadata?.labels?.[key] !== undefined);
+  return [MARK.workloadUid, KUEUE.podSet].some((key) => metadata?.labels?.[key] !== undefined);
 }

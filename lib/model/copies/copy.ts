@@ -7,6 +7,7 @@ import { withValueAt } from "../jobs/field-path.ts";
 import { endedAtMs, isSuspended, type Job, prebuiltWorkloadOf, withoutLocalFields, withSuspend } from "../jobs/job.ts";
 import type { JobObject, Outcome } from "../jobs/job-kind.ts";
 import { asAdmitted, type Flavors } from "../jobs/pod-additions.ts";
+import type { Pinning } from "../topology/pinning.ts";
 import { holdsQuota, lostReservationOf, phaseOf, reservationIdOf } from "../workload/phase.ts";
 import { hasLapsed } from "./run-lease.ts";
 
@@ -115,11 +116,16 @@ const portable = (marks: Labels = {}): Labels =>
 export function copyOf(
   job: Job,
   workload: Workload,
-  { owner, cluster, flavors }: { owner: Owner; cluster: string; flavors: Flavors },
+  {
+    owner,
+    cluster,
+    flavors,
+    pinning,
+  }: { owner: Owner; cluster: string; flavors: Flavors; pinning?: Pinning | undefined },
 ): JobObject & Draft {
   // The job's status tells of an earlier copy. This one starts from zero, so none of its pods is done yet.
   const fresh = { ...job, object: { ...job.object, status: undefined } };
-  const admitted = asAdmitted(fresh, workload, flavors, { [MARK.manager]: owner.managerUid });
+  const admitted = asAdmitted(fresh, workload, flavors, { [MARK.manager]: owner.managerUid }, pinning);
   const local = withoutLocalFields({ ...job, object: withSuspend({ ...job, object: admitted }, true) });
   const { metadata, spec } = [job.kind.managedBy, ...TIME_TO_LIVE].reduce(
     (rest, path) => withValueAt(rest, path, undefined),

@@ -11,6 +11,15 @@ export interface JobObject {
   readonly status?: Readonly<Record<string, unknown>> | undefined;
 }
 
+/** The labels that give a pod's rank, by which neighbours are placed side by side. */
+export interface Ranks {
+  readonly indexLabel: string;
+  /** The index of its first pod, if that is not 0. */
+  readonly firstIndex?: number | undefined;
+  /** Set where the pods come in `count` numbered groups of `size`, in each of which the index starts again. */
+  readonly subGroups?: { readonly indexLabel: string; readonly count: number; readonly size: number } | undefined;
+}
+
 export interface PodGroup {
   /** The pod set's name in the Workload. */
   readonly name: string;
@@ -25,6 +34,7 @@ export interface PodGroup {
   readonly minCount?: number | undefined;
   /** The fields to lower when it does. */
   readonly countFields?: readonly FieldPath[] | undefined;
+  readonly ranks?: Ranks | undefined;
   /** How many of its pods have ended and will not be needed again. */
   readonly reclaimable?: number | undefined;
 }

@@ -43,11 +43,7 @@ export function unsupportedFeatures(job: Job): string[] {
   const warnings = Object.entries(UNSUPPORTED_ON_JOB).flatMap(([key, why]) =>
     key in annotations ? [`${key}: ${why}.`] : [],
   );
-  const templates = templatesOf(job);
-  const keys = templates.flatMap(({ metadata }) => Object.keys(metadata?.annotations ?? {}));
-  const topology = keys.find((key) => /^kueue\.x-k8s\.io\/podset-.*topology$/.test(key));
-  if (topology) warnings.push(`${topology}: Berth has no topology-aware scheduling.`);
-  if (templates.some(({ spec }) => spec.resourceClaims?.length)) {
+  if (templatesOf(job).some(({ spec }) => spec.resourceClaims?.length)) {
     warnings.push("resourceClaims: Berth cannot charge quota for DRA claims, so the job will not be admitted.");
   }
   return warnings;

@@ -4,6 +4,8 @@ import { MARK } from "../api/names.ts";
 import { type PodTemplate, podTemplate, wasStarted } from "../api/pod.ts";
 import type { Labels } from "../api/selector.ts";
 import type { PodSetUpdate, Workload } from "../api/workload.ts";
+import { topologyAssignmentOf } from "../topology/assignment.ts";
+import { type Pinning, pinned, withoutGate } from "../topology/pinning.ts";
 import { valueAt, withValueAt } from "./field-path.ts";
 import type { Job } from "./job.ts";
 import type { JobObject, PodGroup } from "./job-kind.ts";
@@ -20,6 +22,8 @@ const ADDED_FIELDS = [
   ["metadata", "annotations"],
   ["spec", "nodeSelector"],
   ["spec", "tolerations"],
+  ["spec", "schedulingGates"],
+  ["spec", "affinity"],
 ] as const;
 
 function merged(field: string, own: Labels | undefined, added: Labels = {}): Labels | undefined {
@@ -83,17 +87,34 @@ export function asSubmitted({ kind, object }: Job, workload: Workload): JobObjec
     if (!asked || !template || !wasStarted(templateOf(object, group))) return next;
     const wasLowered =
       asked.minCount !== undefined && group.count < asked.count && group.count === grantedTo(workload, group);
-    return withFieldsOf(wasLowered ? withCount(next, group, asked.count) : next, group, template);
+    // The job's own gates may have changed since its Workload was made, and only a copy is given an affinity.
+    const { schedulingGates, affinity } = withoutGate(templateOf(object, group)).spec;
+    const submitted = { ...template, spec: { ...template.spec, schedulingGates, affinity } };
+    return withFieldsOf(wasLowered ? withCount(next, group, asked.count) : next, group, submitted);
   }, object);
   const local = kind.localFields?.(object) ?? [];
   return local.reduce((next, path) => withValueAt(next, path, valueAt(object, path)), restored);
 }
 
-/** The job with its flavors' selectors, its checks' updates and its admitted size. Throws a Contradiction. */
-export function asAdmitted(job: Job, workload: Workload, flavors: Flavors, podLabels: Labels = {}): JobObject {
+function withPin(template: PodTemplate, workload: Workload, podSet: string, pinning: Pinning): PodTemplate {
+  const granted = workload.status?.admission?.podSetAssignments.find(({ name }) => name === podSet);
+  const assignment = granted && topologyAssignmentOf(granted);
+  const free = withoutGate(template);
+  return assignment ? pinned(free, { workload: workload.metadata.name, podSet }, assignment, pinning) : free;
+}
+
+/** The job with its flavors' selectors, its checks' updates, its admitted size and its pins. Throws a Contradiction. */
+export function asAdmitted(
+  job: Job,
+  workload: Workload,
+  flavors: Flavors,
+  podLabels: Labels = {},
+  pinning: Pinning = "Gate",
+): JobObject {
   const submitted = asSubmitted(job, workload);
   return job.kind.podGroups(submitted).reduce((next, group) => {
-    const template = additionsFor(workload, group.name, flavors).reduce(withAddition, templateOf(submitted, group));
+    const added = additionsFor(workload, group.name, flavors).reduce(withAddition, templateOf(submitted, group));
+    const template = withPin(added, workload, group.name, pinning);
     const labels = { ...template.metadata?.labels, ...podLabels, [MARK.workloadUid]: workload.metadata.uid };
     const granted = grantedTo(workload, group);
     const isPartial =

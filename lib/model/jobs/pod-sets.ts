@@ -3,6 +3,7 @@ import { type Container, type PodTemplate, podTemplate, wasStarted } from "../ap
 import { describeProblems, fieldPath } from "../api/problems.ts";
 import { toNanos } from "../api/quantity.ts";
 import type { PodSet, Workload } from "../api/workload.ts";
+import { withTopologyRequest } from "../topology/request.ts";
 import { valueAt } from "./field-path.ts";
 import { type Job, withoutLocalFields } from "./job.ts";
 import type { JobObject, PodGroup } from "./job-kind.ts";
@@ -29,12 +30,8 @@ export function podSetsOf(job: Job): PodSet[] {
   const portable = withoutLocalFields(job);
   return groups.map((group) => {
     const written = templateOf(portable, group);
-    return {
-      name: group.name,
-      count: group.count,
-      minCount: group.minCount,
-      template: group.asRun?.(written) ?? written,
-    };
+    const { name, count, minCount, ranks } = group;
+    return withTopologyRequest({ name, count, minCount, template: group.asRun?.(written) ?? written }, ranks);
   });
 }
 

@@ -2,9 +2,11 @@ import { priorityClasses } from "../api/core.ts";
 import { workloadPriorityClasses } from "../api/kueue.ts";
 import { apiVersionOf, type ResourceType } from "../api/meta.ts";
 import { KUEUE, MARK, OPTION } from "../api/names.ts";
-import type { Workload, WorkloadSpec } from "../api/workload.ts";
-import { holdsQuota, targetCluster } from "../workload/phase.ts";
-import { type Job, managedByOf, queueNameOf, workloadNameOf } from "./job.ts";
+import { wasStarted } from "../api/pod.ts";
+import type { PodSet, Workload, WorkloadSpec } from "../api/workload.ts";
+import { askSameTopology } from "../topology/request.ts";
+import { holdsQuota, isIn, targetCluster } from "../workload/phase.ts";
+import { type Job, managedByOf, prebuiltWorkloadOf, queueNameOf, workloadNameOf } from "./job.ts";
 import { kindName } from "./job-kind.ts";
 import { describes, podSetsOf, templatesOf } from "./pod-sets.ts";
 
@@ -32,6 +34,12 @@ export function ownedBy({ kind, object: { metadata } }: Job, workload: Workload)
   };
 }
 
+/** A template that was started has what admission added to it, and a prebuilt Workload speaks for itself. */
+const hasSameTopology = (job: Job, workload: Workload, podSets: readonly PodSet[]): boolean =>
+  askSameTopology(workload.spec.podSets, podSets) ||
+  templatesOf(job).some(wasStarted) ||
+  prebuiltWorkloadOf(job.object) !== undefined;
+
 /** The Workload with what the job says now. Its queue, pods and time limit are frozen while it holds quota. */
 export function inStepWith(job: Job, workload: Workload): Workload {
   const { labels, annotations = {} } = job.object.metadata;
@@ -49,7 +57,7 @@ export function inStepWith(job: Job, workload: Workload): Workload {
   const podSets = podSetsOf(job);
   const spec = {
     ...workload.spec,
-    podSets: describes(workload, podSets) ? workload.spec.podSets : podSets,
+    podSets: describes(workload, podSets) && hasSameTopology(job, workload, podSets) ? workload.spec.podSets : podSets,
     queueName: queueNameOf(job.object),
     maximumExecutionTimeSeconds: Number(labels?.[KUEUE.maxExecutionSeconds]) || undefined,
   };
@@ -70,7 +78,10 @@ export function newWorkloadFor(job: Job, nowMs: number): Workload {
 /** Whether the quota that the Workload holds is still for this job, in the queue and the place that it names. */
 export function stillFits(job: Job, workload: Workload): boolean {
   if (targetCluster(workload) && managedByOf(job) !== KUEUE.multiKueue) return false;
-  return describes(workload, podSetsOf(job)) && (workload.spec.queueName || undefined) === queueNameOf(job.object);
+  const podSets = podSetsOf(job);
+  // Kueue and earlier releases ignore an edit of the annotations, so a job that runs may differ from its Workload in them.
+  if (isIn(workload, "Reserved") && !hasSameTopology(job, workload, podSets)) return false;
+  return describes(workload, podSets) && (workload.spec.queueName || undefined) === queueNameOf(job.object);
 }
 
 /** The priority of a Workload whose priority class does not exist. It waits for the class. */

@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { stringMap } from "../api/meta.ts";
 import { describeProblems } from "../api/problems.ts";
 import type { Labels } from "../api/selector.ts";
 import type { PodSet } from "../api/workload.ts";
 import { valueAt } from "../jobs/field-path.ts";
+import type { Ranks } from "../jobs/job-kind.ts";
 
 /** The pod template annotations with which a job asks for a topology. A level is named by its node label. */
 export const TOPOLOGY_ANNOTATION = {
@@ -113,14 +115,20 @@ function slicesIn(asked: Fields, count: number): Slice[] {
   return slices;
 }
 
-/** Undefined if the pod set asks for no topology. Throws a BadTopologyRequest. */
-export function topologyRequestOf({ topologyRequest, template, count }: PodSet): TopologyRequest | undefined {
+function annotationsOf({ template }: PodSet): Labels | undefined {
   const annotations = valueAt(template, ["metadata", "annotations"]);
+  return annotations ? stringMap.safeParse(annotations).data : undefined;
+}
+
+/** Undefined if the pod set asks for no topology. Throws a BadTopologyRequest. */
+export function topologyRequestOf(podSet: PodSet): TopologyRequest | undefined {
+  const { topologyRequest, count } = podSet;
+  const annotations = annotationsOf(podSet);
   if (!topologyRequest && !annotations) return undefined;
   const parsed = fields.safeParse(topologyRequest ?? {});
   if (!parsed.success) refuse(`its topologyRequest cannot be read (${describeProblems(parsed.error)})`);
   // The Workloads of earlier releases have only the annotations.
-  const asked = Object.keys(parsed.data).length ? parsed.data : topologyFieldsIn(stringMap.safeParse(annotations).data);
+  const asked = Object.keys(parsed.data).length ? parsed.data : topologyFieldsIn(annotations);
   if (!asked) return undefined;
 
   const modes = [
@@ -143,6 +151,37 @@ export function topologyRequestOf({ topologyRequest, template, count }: PodSet):
     if (!levelsIn(request).length) refuse(`${group} needs ${required} or ${preferred}`);
   }
   return modes.length || request.slices.length ? request : undefined;
+}
+
+/**
+ * The pod set with the `topologyRequest` that Kueue would give it. Annotations that are wrong give none, since the API
+ * server might refuse it: the Workload then waits, and says what is wrong with them.
+ */
+export function withTopologyRequest(podSet: PodSet, ranks: Ranks | undefined): PodSet {
+  try {
+    if (!topologyRequestOf(podSet)) return podSet;
+  } catch (error) {
+    if (error instanceof BadTopologyRequest) return podSet;
+    throw error;
+  }
+  const asked = topologyFieldsIn(annotationsOf(podSet));
+  const topologyRequest = {
+    ...asked,
+    unconstrained: (asked?.required ?? asked?.preferred) ? undefined : asked?.unconstrained,
+    podIndexLabel: ranks?.indexLabel,
+    subGroupIndexLabel: ranks?.subGroups?.indexLabel,
+    subGroupCount: ranks?.subGroups?.count,
+  };
+  return { ...podSet, topologyRequest };
+}
+
+/** Whether their templates have the same topology annotations. */
+export function askSameTopology(podSets: readonly PodSet[], others: readonly PodSet[]): boolean {
+  const asked = (podSet: PodSet) => {
+    const annotations = annotationsOf(podSet);
+    return Object.values(TOPOLOGY_ANNOTATION).map((name) => annotations?.[name]);
+  };
+  return isDeepStrictEqual(podSets.map(asked), others.map(asked));
 }
 
 /** Widest first. */

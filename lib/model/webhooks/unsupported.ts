@@ -1,16 +1,8 @@
-import type {
-  AdmissionCheck,
-  ClusterQueue,
-  LocalQueue,
-  MultiKueueCluster,
-  MultiKueueConfig,
-  ResourceFlavor,
-} from "../api/kueue.ts";
+import type { AdmissionCheck, ClusterQueue, LocalQueue, MultiKueueCluster, MultiKueueConfig } from "../api/kueue.ts";
 import { KUEUE } from "../api/names.ts";
 
 // What Kueue does and Berth does not. Each warning names the field, and says what happens instead.
 
-export const NO_TOPOLOGY = "Berth has no topology-aware scheduling, so pods are placed without regard to topology";
 export const NO_PROVISIONING = "Berth makes no provisioning requests";
 const NO_USAGE_ORDER = "Berth has no admission fair sharing, so Workloads wait in order of priority and age";
 
@@ -24,10 +16,6 @@ export function* clusterQueueWarnings({ spec }: ClusterQueue): Generator<string>
 
 export function* localQueueWarnings({ spec }: LocalQueue): Generator<string> {
   if (spec.fairSharing) yield `spec.fairSharing: ${NO_USAGE_ORDER}`;
-}
-
-export function* flavorWarnings({ spec }: ResourceFlavor): Generator<string> {
-  if (spec.topologyName) yield `spec.topologyName: ${NO_TOPOLOGY}`;
 }
 
 export function* admissionCheckWarnings({ spec }: AdmissionCheck): Generator<string> {

@@ -179,6 +179,7 @@ export function released(workload: Workload, nowMs: number): Workload {
     admission: undefined,
     clusterName: undefined,
     nominatedClusterNames: undefined,
+    unhealthyNodes: undefined,
     // A copy on the next worker starts from zero.
     reclaimablePods: targetCluster(workload) ? undefined : reclaimablePods,
     accumulatedPastExecutionTimeSeconds:

@@ -24,13 +24,13 @@ export const resourceFlavorCrd = kueueCrd({
     "spec.nodeTaints[].effect": { enum: EFFECTS },
     "spec.nodeTaints[].timeAdded": { format: "date-time" },
     ...tolerations("spec.tolerations"),
-    "spec.topologyName": { ...OBJECT_NAME, description: "Topology-aware scheduling is not supported." },
+    "spec.topologyName": { ...OBJECT_NAME, description: "The Topology by which its pods are given nodes." },
   },
 });
 
 export const topologyCrd = kueueCrd({
   resource: topologies,
-  description: "Accepted so that Kueue's manifests apply. Topology-aware scheduling is not supported.",
+  description: "The node labels that name the levels of a network, such as block, rack and host.",
   shortNames: ["topo"],
   fields: {
     "spec.levels": {

@@ -11,6 +11,7 @@ import {
   showsEndOfPods,
   stoppedJobStatus,
 } from "./batch-job-status.ts";
+import { COMPLETION_INDEX } from "./fields.ts";
 
 const CONTROLLER_LABELS = ["controller-uid", "job-name"].flatMap((key) => [key, `batch.kubernetes.io/${key}`]);
 
@@ -48,6 +49,7 @@ function mainGroup(job: JobObject): PodGroup {
     count,
     minCount,
     countFields,
+    ranks: { indexLabel: COMPLETION_INDEX },
     reclaimable: reclaimablePods(job),
   };
 }

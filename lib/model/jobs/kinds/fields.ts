@@ -4,6 +4,8 @@ import type { JobObject, Outcome } from "../job-kind.ts";
 
 const LARGEST_INT32 = 2 ** 31 - 1;
 
+export const COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index";
+
 export const count = z.int().min(0).max(LARGEST_INT32);
 
 /** A counter in a status, which is 0 unless it says otherwise. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { JobKind, JobObject } from "../job-kind.ts";
-import { count, counter, endCondition, outcomeByCondition, specReader } from "./fields.ts";
+import { COMPLETION_INDEX, count, counter, endCondition, outcomeByCondition, specReader } from "./fields.ts";
 
 const replicatedJob = z.object({
   name: z.string(),
@@ -30,6 +30,10 @@ export const jobSet: JobKind = {
         name: name.toLowerCase(),
         count: replicas * podsEach,
         template: ["spec", "replicatedJobs", index, "template", "spec", "template"],
+        ranks: {
+          indexLabel: COMPLETION_INDEX,
+          subGroups: { indexLabel: "jobset.sigs.k8s.io/job-index", count: replicas, size: podsEach },
+        },
         reclaimable: succeeded > 0 && succeeded <= replicas ? succeeded * podsEach : 0,
       };
     }),

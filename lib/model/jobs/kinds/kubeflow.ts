@@ -27,9 +27,11 @@ function kubeflowKind({ field, roles, ...names }: KubeflowKind): JobKind {
       if (unknown) throw new Error(`spec.${field} has the role "${unknown}", but the roles are ${roles.join(", ")}`);
       return roles.flatMap((role) => {
         const spec = byRole[role];
-        return spec
-          ? [{ name: role.toLowerCase(), count: spec.replicas, template: ["spec", field, role, "template"] }]
-          : [];
+        const template = ["spec", field, role, "template"];
+        // An MPIJob's launcher takes index 0 if it works too.
+        const firstIndex = role === "Worker" && job.spec.runLauncherAsWorker === true ? 1 : 0;
+        const ranks = { indexLabel: "training.kubeflow.org/replica-index", firstIndex };
+        return spec ? [{ name: role.toLowerCase(), count: spec.replicas, template, ranks }] : [];
       });
     },
     outcome: (job) => outcomeByCondition(job, "Succeeded"),
