@@ -6,6 +6,7 @@ import { LOG_POLICY, LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts"
 import { jobPolicies } from "./job-policies.ts";
 import { boundPolicy, type Manifest, validationsOf } from "./manifest.ts";
 import { kueueWrites } from "./registry.ts";
+import { managerPodPolicy } from "./worker-policy.ts";
 
 // A CRD's rules cannot look into a pod template, which is opaque to it. A policy can, and calls no function either.
 
@@ -57,6 +58,7 @@ function policyFor(name: string, action: "Deny" | "Warn", checks: Readonly<Recor
 /** The manager's ValidatingAdmissionPolicies, each followed by its binding. */
 export const managerPolicies = (namespace: string): Manifest[] => [
   ...jobPolicies(namespace),
+  ...managerPodPolicy(),
   ...policyFor("berth-workloads", "Deny", REFUSALS),
   ...policyFor("berth-workload-features", "Warn", WARNINGS),
   ...boundPolicy(LOG_POLICY_NAME, LOG_POLICY.policy.spec, LOG_POLICY.binding.spec),

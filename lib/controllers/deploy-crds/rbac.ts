@@ -11,10 +11,9 @@ import { BUNDLE_NAMES } from "./bundle-names.ts";
 import { crdsOf } from "./bundles.ts";
 import { type Manifest, toManifest } from "./manifest.ts";
 import { WEBHOOK_CONFIGURATION } from "./registry.ts";
-import { grant, group, may, type PolicyRule, RBAC_GROUP, type Subject } from "./roles.ts";
+import { grant, group, may, type PolicyRule, RBAC_GROUP, RUNTIME, type Subject } from "./roles.ts";
 import { workerPolicy } from "./worker-policy.ts";
 
-const RUNTIME = group("berth:runtime");
 const INSTALLER = group("berth:installer");
 const WEBHOOKS = group("berth:webhooks");
 
@@ -46,7 +45,7 @@ const runtimeOnManager = (): PolicyRule[] => [
     KUEUE.group,
     statusOf(["workloads", "clusterqueues", "localqueues", "cohorts", "admissionchecks", "multikueueclusters"]),
   ),
-  may(["create", "patch", "delete"], BERTH, ["workerclusters"]),
+  may(["create", "patch", "delete"], BERTH, ["workerclusters", "nodeslices"]),
   may(["patch"], BERTH, statusOf(["workerclusters", "placementpolicies", "schedulingprofiles"])),
   may([...READ, "create", "patch"], volcanoQueues.group, ["queues"]),
   may(["patch"], volcanoQueues.group, ["queues/status"]),
@@ -56,6 +55,7 @@ const runtimeOnManager = (): PolicyRule[] => [
   ...onJobs(["update"], "/finalizers"),
   may(READ, "scheduling.k8s.io", ["priorityclasses"]),
   may(["list"], "", ["pods", "nodes"]),
+  may(["patch"], "", ["pods"]),
   may(["create"], "", ["events"]),
   may(["get", "list", "delete"], BERTH, ["logrequests"]),
   may(["get"], ADMISSION, ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], [LOG_POLICY_NAME]),
@@ -67,7 +67,7 @@ const ANNOTATES_NAMESPACE = may(["patch"], "", ["namespaces"]);
 
 /** The functions that anyone on the internet can call only read, and of the Secrets only the path keys. */
 const webhooksOnManager = (): PolicyRule[] => [
-  may(["get"], KUEUE.group, ["localqueues", "clusterqueues"]),
+  may(["get"], KUEUE.group, ["localqueues", "clusterqueues", "resourceflavors", "topologies"]),
   may(["list"], KUEUE.group, ["admissionchecks", "multikueueclusters"]),
   may(["get", "list"], volcanoQueues.group, ["queues"]),
   ...onJobs(["get"]),
@@ -174,6 +174,8 @@ const runtimeOnWorker = (): PolicyRule[] => [
   ...onJobs(MANAGE),
   may(MANAGE, KUEUE.group, ["workloads"]),
   may(["get", "list"], "", ["pods", "nodes", "resourcequotas", "events"]),
+  // The policy allows only dry runs, and the pinning of Berth's own pods.
+  may(["create", "patch"], "", ["pods"]),
   may(["get"], "", ["pods/log", "namespaces", "serviceaccounts", "persistentvolumeclaims", "configmaps"]),
   // To see that a job's Secrets exist. Whoever may create Jobs in every namespace can mount any of them already.
   may(["get"], "", ["secrets"]),

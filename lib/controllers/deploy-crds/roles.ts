@@ -15,6 +15,8 @@ export type Subject =
 
 export const group = (name: string): Subject => ({ kind: "Group", apiGroup: RBAC_GROUP, name });
 
+export const RUNTIME = group("berth:runtime");
+
 export function may(
   verbs: readonly string[],
   apiGroup: string,

@@ -2,7 +2,7 @@ import { validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { COPY_FINALIZER, KUEUE, MARK } from "../../model/api/names.ts";
 import { jobRules } from "../../model/webhooks/job-registrations.ts";
 import { boundPolicy, type Manifest, validationsOf } from "./manifest.ts";
-import type { Subject } from "./roles.ts";
+import { RUNTIME, type Subject } from "./roles.ts";
 
 // RBAC knows exact names and no labels, so on a worker a policy narrows Berth's writes to what it owns.
 
@@ -24,9 +24,31 @@ const isFrom = (subject: Subject): string =>
 
 const hasLabel = (key: string) => `variables.target.?labels[?'${key}'].hasValue()`;
 
+const unchanged = (path: string) => `dyn(object).${path} == dyn(oldObject).${path}`;
+const keepsFieldsOf = (one: string, other: string) =>
+  `dyn(${one}).spec.all(field, field in ['nodeSelector', 'schedulingGates'] || (field in dyn(${other}).spec && ${unchanged("spec[field]")}))`;
+
+// The API server itself lets a node selector only grow, and scheduling gates only go.
+const ONLY_PINS = [
+  hasLabel(MARK.workloadUid),
+  keepsFieldsOf("object", "oldObject"),
+  keepsFieldsOf("oldObject", "object"),
+  ...["labels", "annotations", "finalizers", "ownerReferences"].map((field) => unchanged(`metadata.?${field}`)),
+].join(" && ");
+
+/** These hold on a manager too. */
+const POD_VALIDATIONS = {
+  "Berth may create a pod only as a dry run.":
+    "!variables.isPod || oldObject != null || request.?dryRun.orValue(false)",
+  [`Berth may change only the node selector and scheduling gates of a pod with the label ${MARK.workloadUid}.`]: `!variables.isPod || oldObject == null || (${ONLY_PINS})`,
+};
+
+const POD_WRITES = { ...writesTo("", "pods"), operations: ["CREATE", "UPDATE"] };
+
 const VARIABLES = {
   // The stored object counts, so that Berth cannot make another's its own by labelling it.
   target: "(oldObject == null ? object : oldObject).metadata",
+  isPod: "request.kind.kind == 'Pod'",
   isHook: `request.kind.kind == '${validatingWebhooks.kind}'`,
   // The same group is the runtime's on a manager, where it writes users' jobs.
   servesAsManager: `authorizer.group('${KUEUE.group}').resource('clusterqueues').subresource('status').check('patch').allowed()`,
@@ -41,22 +63,36 @@ const IS_CHANGE_HOOK = [
 const VALIDATIONS = {
   "Berth may write no webhook configuration but its own change hooks.": `!variables.isHook || (variables.target.?name.orValue('').startsWith('berth-') && ${hasLabel(MARK.manager)})`,
   "A change hook must fail open, select only Berth's copies, and see nothing of the core API group.": `!variables.isHook || object == null || dyn(object).?webhooks.orValue([]).all(hook, ${IS_CHANGE_HOOK})`,
-  [`On a worker, Berth may write only objects with the label ${KUEUE.origin}.`]: `variables.isHook || ${hasLabel(KUEUE.origin)} || '${COPY_FINALIZER}' in variables.target.?finalizers.orValue([]) || variables.servesAsManager`,
+  [`On a worker, Berth may write only objects with the label ${KUEUE.origin}.`]: `variables.isHook || variables.isPod || ${hasLabel(KUEUE.origin)} || '${COPY_FINALIZER}' in variables.target.?finalizers.orValue([]) || variables.servesAsManager`,
+  ...POD_VALIDATIONS,
 };
 
-/** The policy and its binding. They judge the requests of `subjects` alone. */
+/** A policy and its binding, which judge the requests of `subjects` alone. */
+function narrowing(
+  name: string,
+  subjects: readonly Subject[],
+  rules: readonly object[],
+  checks: Record<string, string>,
+) {
+  return boundPolicy(name, {
+    failurePolicy: "Fail",
+    matchConstraints: { resourceRules: rules.map((rule) => ({ ...rule, scope: "*" })) },
+    matchConditions: [{ name: "by-berth", expression: subjects.map(isFrom).join(" || ") }],
+    variables: Object.entries(VARIABLES).map(([name, expression]) => ({ name, expression })),
+    validations: validationsOf(checks, "Forbidden"),
+  });
+}
+
 export function workerPolicy(subjects: readonly Subject[]): Manifest[] {
-  const resourceRules = [
+  const rules = [
     writesTo(validatingWebhooks.group, validatingWebhooks.plural),
     writesTo(KUEUE.group, "workloads"),
     writesTo("", "configmaps", "secrets"),
+    POD_WRITES,
     ...jobRules(EVERY_WRITE).map((rule) => ({ ...rule, apiVersions: ["*"] })),
-  ].map((rule) => ({ ...rule, scope: "*" }));
-  return boundPolicy(WORKER_POLICY, {
-    failurePolicy: "Fail",
-    matchConstraints: { resourceRules },
-    matchConditions: [{ name: "by-berth", expression: subjects.map(isFrom).join(" || ") }],
-    variables: Object.entries(VARIABLES).map(([name, expression]) => ({ name, expression })),
-    validations: validationsOf(VALIDATIONS, "Forbidden"),
-  });
+  ];
+  return narrowing(WORKER_POLICY, subjects, rules, VALIDATIONS);
 }
+
+/** Narrows the runtime's writes to the manager's pods in the same way. */
+export const managerPodPolicy = (): Manifest[] => narrowing("berth-pods", [RUNTIME], [POD_WRITES], POD_VALIDATIONS);
