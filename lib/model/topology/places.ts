@@ -60,8 +60,8 @@ export interface Placing {
 /**
  * Gives each gated pod its rank's place or, failing that, the first that is left. None goes to a `closed` host.
  *
- * Two callers may have seen different pods, and each move is on condition of its pod's version. Both go from the pod that
- * was written longest ago, so whoever looked later must first move the very pod that the other moves next, and one of
+ * Two callers may have seen different pods, and each move is on condition of its pod's version. Both serve first the pod
+ * that was written longest ago, so whoever looked later begins with the very pod that the other moves next, and one of
  * them stops there. After that first move, pods that all go by rank need no order: every caller agrees on their places.
  */
 export function placeGatedPods(
@@ -89,14 +89,16 @@ export function placeGatedPods(
   const gated = live
     .filter(isGated)
     .sort((a, b) => Number(a.metadata.resourceVersion) - Number(b.metadata.resourceVersion));
-  const ranked = gated.map((pod) => take(byRank[rankOf(pod, ranks)]));
-  const rest = [...byKey.values()].sort((a, b) => Number(isClosed(a.place)) - Number(isClosed(b.place)));
-  const wanted = gated.flatMap((pod, at) => {
-    const place = ranked[at] ?? take(rest.find(({ left }) => left > 0));
+  const openFirst = [...byKey.values()].sort((a, b) => Number(isClosed(a.place)) - Number(isClosed(b.place)));
+  let areRanked = true;
+  const wanted = gated.flatMap((pod) => {
+    const own = take(byRank[rankOf(pod, ranks)]);
+    const place = own ?? take(openFirst.find(({ left }) => left > 0));
+    areRanked &&= own !== undefined;
     return place ? [{ pod, place }] : [];
   });
   const moves = wanted.filter(({ place }) => !isClosed(place));
-  const turns = ranked.every(Boolean) ? [moves.slice(0, 1), moves.slice(1)] : moves.map((move) => [move]);
+  const turns = areRanked ? [moves.slice(0, 1), moves.slice(1)] : moves.map((move) => [move]);
   return {
     turns: turns.filter((turn) => turn.length > 0),
     awaited: [...new Set(wanted.flatMap(({ place }) => (isClosed(place) && place[HOSTNAME]) || []))],
