@@ -17,3 +17,6 @@ export function perObject<Key extends object, Value>(derive: (key: Key) => Value
   const store = new WeakMap<Key, Value>();
   return (key) => remembered(store, key, derive);
 }
+
+export const isSameList = <T>(a: readonly T[], b: readonly T[]): boolean =>
+  a.length === b.length && a.every((each, at) => each === b[at]);

@@ -5,8 +5,8 @@ import { isPassing, isRefusal } from "../../clients/kube/errors.ts";
 import { retryingBriefly } from "../../clients/kube/retry.ts";
 import { log } from "../../clients/services.ts";
 import { MARK } from "../../model/api/names.ts";
-import { type Admission, admission, type Workload, workloads } from "../../model/api/workload.ts";
-import { UNFINISHED } from "../../model/workload/phase.ts";
+import { admission, type Workload, workloads } from "../../model/api/workload.ts";
+import { targetCluster, UNFINISHED } from "../../model/workload/phase.ts";
 
 /** The annotation on the Lease that holds the intents, as JSON. */
 export const INTENTS = "berth.dev/intents";
@@ -22,13 +22,22 @@ const intent = z.object({
   uid: z.string(),
   resourceVersion: z.string(),
   admission: admission.optional(),
+  /** The worker whose room it takes. */
+  cluster: z.string().optional(),
 });
 export type Intent = z.infer<typeof intent>;
 
-export function intentFor({ metadata }: Pick<Workload, "metadata">, admission?: Admission): Intent {
+export function intentFor({ metadata }: Pick<Workload, "metadata">): Intent {
   const { namespace, name, uid, resourceVersion } = metadata;
-  return { namespace, name, uid, resourceVersion, admission };
+  return { namespace, name, uid, resourceVersion };
 }
+
+/** `next` is the Workload as the reservation would leave it. */
+export const intentToReserve = (next: Workload): Intent => ({
+  ...intentFor(next),
+  admission: next.status?.admission,
+  cluster: targetCluster(next),
+});
 
 /**
  * Moves the Workload off the intent's version, so that the reservation has either landed or never can.

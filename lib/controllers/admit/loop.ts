@@ -8,7 +8,7 @@ import type { Change } from "../../model/workload/transitions.ts";
 import { type Plan, planAdmission } from "../../scheduling/admission/plan.ts";
 import { BatchWriter } from "./batch-writer.ts";
 import { bookkeeping } from "./bookkeeping.ts";
-import { fenceAll, type Intent, intentFor } from "./intents.ts";
+import { fenceAll, type Intent, intentToReserve } from "./intents.ts";
 import type { WriterLease } from "./lease.ts";
 import { WriteThrottle } from "./throttle.ts";
 import type { ManagerView, ViewWatcher } from "./view.ts";
@@ -89,7 +89,9 @@ export class AdmissionLoop {
 
   #plan(): Plan {
     this.#watcher.hasChanged = false;
-    const unsettled = new Map(this.intents.flatMap(({ uid, admission }) => (admission ? [[uid, admission]] : [])));
+    const unsettled = new Map(
+      this.intents.flatMap(({ uid, admission, cluster }) => (admission ? [[uid, { ...admission, cluster }]] : [])),
+    );
     const { catalog, workloads } = this.#view;
     return planAdmission({ catalog, workloads, unsettled, isStuck: this.#writer.isStuck, nowMs: this.#services.now() });
   }
@@ -109,12 +111,12 @@ export class AdmissionLoop {
   async #act({ reservations, changes }: Plan): Promise<void> {
     let bytes = 0;
     const batch = reservations.filter(({ next }, index) => {
-      bytes += JSON.stringify(intentFor(next, next.status?.admission)).length;
+      bytes += JSON.stringify(intentToReserve(next)).length;
       return index === 0 || bytes < MAX_INTENT_BYTES;
     });
     const earlier = this.intents;
     if (batch.length) {
-      this.#intents = [...earlier, ...batch.map(({ next }) => intentFor(next, next.status?.admission))];
+      this.#intents = [...earlier, ...batch.map(({ next }) => intentToReserve(next))];
       await this.#lease.announce(this.#intents);
       this.#throttle.noteReservations();
     }

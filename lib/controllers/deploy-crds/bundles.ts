@@ -1,4 +1,4 @@
-import { logRequests, schedulingProfiles, workerClusters } from "../../model/api/berth.ts";
+import { logRequests, nodeSlices, schedulingProfiles, workerClusters } from "../../model/api/berth.ts";
 import { placementPolicies } from "../../model/api/placement-policy.ts";
 import { volcanoCrdOptions, volcanoQueues } from "../../model/api/volcano.ts";
 import { verticalPodAutoscalerCheckpoints, verticalPodAutoscalers } from "../../model/api/vpa.ts";
@@ -26,6 +26,15 @@ const BERTH_CRDS: readonly CrdFacts[] = [
       { name: "Mode", type: "string", jsonPath: ".status.mode" },
       { name: "Jobs", type: "integer", jsonPath: ".status.activeJobs" },
       { name: "Version", type: "string", jsonPath: ".status.kubernetesVersion", priority: 1 },
+      AGE,
+    ],
+  },
+  {
+    resource: nodeSlices,
+    description: "Some of one cluster's nodes, as Berth last saw them. Only Berth writes it.",
+    columns: [
+      { name: "Cluster", type: "string", jsonPath: ".spec.cluster" },
+      { name: "Nodes", type: "integer", jsonPath: ".spec.count" },
       AGE,
     ],
   },

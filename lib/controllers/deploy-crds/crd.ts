@@ -4,7 +4,7 @@ import { type Manifest, toManifest } from "./manifest.ts";
 import { type Fields, type Schema, toOpenApi, withFields } from "./openapi.ts";
 
 /** Goes up by one in each release that changes a CRD, so that an older Berth never narrows a newer one's schema. */
-export const REVISION = 1;
+export const REVISION = 2;
 export const REVISION_ANNOTATION = "berth.dev/revision";
 
 export interface Column {

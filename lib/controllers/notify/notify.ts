@@ -71,6 +71,11 @@ function fromManager(change: Change): BerthEvent[] {
         { type: "ClusterChanged", after },
         { type: "AdmissionDue", after },
       ];
+    case `topologies.${KUEUE.group}`:
+      return [
+        { type: "ClusterChanged", name: MANAGER, after },
+        { type: "AdmissionDue", after },
+      ];
     case "queues.scheduling.volcano.sh":
       return [{ type: "QueueChanged", after }];
     default:

@@ -6,6 +6,7 @@ import { type WorkerCluster, type WorkerClusterStatus, workerClusters } from "..
 import { conditionOf, type Verdict, withVerdicts } from "../../model/api/conditions.ts";
 import { type MultiKueueCluster, multiKueueClusters } from "../../model/api/kueue.ts";
 import { toTimestamp } from "../../model/api/meta.ts";
+import { mergeNodes } from "../../scheduling/nodes/merge-nodes.ts";
 import type { Inventory, Survey } from "./inspect.ts";
 import type { HookState } from "./worker-hook.ts";
 
@@ -72,7 +73,7 @@ function statusAfter(record: WorkerCluster, contact: Contact, nowMs: number): Wo
     cooldowns: status?.cooldowns?.filter(({ until }) => Date.parse(until) > nowMs),
     ...(hook && { mode: hook.mode }),
     ...(liveness && { kubernetesVersion: liveness.kubernetesVersion }),
-    ...(survey && !isMissed(survey) && { nodeShapes: survey.nodeShapes }),
+    ...(survey && !isMissed(survey) && { nodeShapes: survey.room && mergeNodes(survey.room) }),
     ...(!isMissed(inventory) && {
       protocol: inventory.protocol,
       jobKinds: [...inventory.jobKinds],

@@ -1,13 +1,13 @@
 import { all } from "../../clients/async.ts";
+import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { type Liveness, readProtocol, readVersion, type Worker } from "../../clients/worker/connect.ts";
 import { listCopies } from "../../clients/worker/copies.ts";
-import type { NodeShape } from "../../model/api/berth.ts";
-import { nodes, type Pod, pods } from "../../model/api/core.ts";
+import { type Node, nodes, type Pod, pods } from "../../model/api/core.ts";
 import { isHeld, isOursFor, type Owner, type Protocol } from "../../model/copies/copy.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
-import { nodeShapes } from "../../scheduling/nodes/capacity.ts";
+import { type NamedNode, namedNodes } from "../../scheduling/nodes/capacity.ts";
 
 /** What a worker runs for Berth. */
 export interface Inventory {
@@ -18,11 +18,12 @@ export interface Inventory {
   readonly activeJobs: number;
 }
 
-/** A worker's room. Both parts are undefined if Berth may not read them. */
+/** A cluster's room. A part is undefined if Berth may not read what it takes. */
 export interface Survey {
-  readonly nodeShapes: NodeShape[] | undefined;
+  readonly nodes: readonly Node[] | undefined;
   /** Those that have not ended. */
   readonly pods: readonly Pod[] | undefined;
+  readonly room: NamedNode[] | undefined;
 }
 
 const LIVENESS_DEADLINE_MS = 10_000;
@@ -46,12 +47,13 @@ export async function takeInventory(worker: Worker, owner: Owner, isReturning: b
   return { protocol, jobKinds: jobs.jobKinds, copies, activeJobs };
 }
 
-export async function surveyRoom({ client }: Worker, owner: Owner): Promise<Survey> {
+/** `managerUid` is undefined where the cluster is the manager. */
+export async function surveyRoom(client: KubeClient, managerUid: string | undefined): Promise<Survey> {
   const withinMs = SURVEY_DEADLINE_MS;
   const [nodeList, podList] = await all([
     ignoring([403], client.list(nodes, { withinMs })),
     ignoring([403], client.list(pods, { fieldSelector: LIVE_PODS, withinMs })),
   ]);
-  const shapes = nodeList && podList && nodeShapes(nodeList.items, podList.items, owner.managerUid);
-  return { nodeShapes: shapes, pods: podList?.items };
+  const room = nodeList && podList && namedNodes(nodeList.items, podList.items, managerUid);
+  return { nodes: nodeList?.items, pods: podList?.items, room };
 }

@@ -18,8 +18,8 @@ import { releaseCopies, renewRunLeases } from "../../clients/worker/copies.ts";
 import { CREDENTIALS_REFUSED, type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
 import { conditionOf } from "../../model/api/conditions.ts";
 import type { Detail } from "../../model/api/events.ts";
-import type { MultiKueueCluster } from "../../model/api/kueue.ts";
-import { MARK } from "../../model/api/names.ts";
+import { type MultiKueueCluster, topologies } from "../../model/api/kueue.ts";
+import { MANAGER, MARK } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import type { Owner } from "../../model/copies/copy.ts";
 import { lacksLeaseLabel } from "../../model/copies/run-lease.ts";
@@ -29,6 +29,7 @@ import { type Contact, isMissed, isReturning, type Missed, recordContact } from 
 import { checkLiveness, type Inventory, surveyRoom, takeInventory } from "./inspect.ts";
 import { claimedOn, requeueFromLost, settleSurvivors, sortSurvivors } from "./lost-worker.ts";
 import { disowned, jobsOn, missedChanges } from "./missed-changes.ts";
+import { saveNodes } from "./node-slices.ts";
 import { drain, moveStalled } from "./supervise.ts";
 import { ensureHook } from "./worker-hook.ts";
 
@@ -118,6 +119,9 @@ interface Objects {
 }
 
 async function record(services: Services, read: Objects, contact: Contact): Promise<Objects> {
+  // The nodes go first, so that whoever sees a worker's new summary has them too.
+  const survey = contact.kind === "answered" ? contact.survey : undefined;
+  if (survey && !isMissed(survey)) await saveNodes(services, read.record.metadata.name, survey.room);
   const { changed, ...saved } = await recordContact(services, read.cluster, read.record, contact);
   if (changed)
     await updateChecks(services).finally(() => services.publish([{ type: "AdmissionDue" }, { type: "QueueChanged" }]));
@@ -128,7 +132,7 @@ async function record(services: Services, read: Objects, contact: Contact): Prom
 async function inspect(services: Services, read: Objects, worker: Worker, liveness: Liveness): Promise<number> {
   const owner = await ownerOf(services);
   const isBack = isReturning(read.record);
-  const surveying = orMissed(worker, surveyRoom(worker, owner));
+  const surveying = orMissed(worker, surveyRoom(worker.client, owner.managerUid));
   try {
     const [inventory, hook, promptSurvey] = await all([
       orMissed(worker, takeInventory(worker, owner, isBack)),
@@ -170,11 +174,19 @@ async function releaseUnregistered(services: Services, name: string, record: Wor
   );
 }
 
+/** The manager's own nodes matter only to jobs that are placed by topology. */
+async function surveyManager(services: Services): Promise<void> {
+  const { manager } = services;
+  const survey = (await manager.listMetadata(topologies)).length ? await surveyRoom(manager, undefined) : undefined;
+  await saveNodes(services, MANAGER, survey?.room);
+}
+
 /** Gives when to look again. */
 async function lookAt(services: Services, name: string): Promise<number> {
   const { manager } = services;
+  if (name === MANAGER) return surveyManager(services).then(() => NEVER);
   const [cluster, stored] = await readWorkerObjects(services, name);
-  if (!cluster) await releaseUnregistered(services, name, stored);
+  if (!cluster) await all([releaseUnregistered(services, name, stored), saveNodes(services, name, undefined)]);
   if (!cluster && (await forgetIfUnused(services, name, stored))) return NEVER;
   const draft = { metadata: { name, labels: { [MARK.installedBy]: "berth" } }, spec: {} };
   const read = { cluster, record: stored ?? (await manager.create(workerClusters, draft)) };

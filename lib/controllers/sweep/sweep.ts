@@ -6,8 +6,9 @@ import { isPaused, readConfiguration } from "../../clients/manager/control.ts";
 import { log, type Services } from "../../clients/services.ts";
 import { hasExpired, logRequests, workerClusters } from "../../model/api/berth.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
-import { multiKueueClusters } from "../../model/api/kueue.ts";
+import { multiKueueClusters, topologies } from "../../model/api/kueue.ts";
 import { ALL_WORKERS_LOST } from "../../model/api/metric-names.ts";
+import { MANAGER } from "../../model/api/names.ts";
 import { volcanoQueues } from "../../model/api/volcano.ts";
 import { holdsQuota, isIn } from "../../model/workload/phase.ts";
 import { withoutBacklog } from "./backlog.ts";
@@ -32,10 +33,11 @@ const clusterChanged = (name: string): BerthEvent => ({ type: "ClusterChanged", 
 /** Gives the workers that it has published an event for. */
 async function sweepClusters(services: Services): Promise<Set<string>> {
   const { manager } = services;
-  const [clusters, records, queues] = await all([
+  const [clusters, records, queues, levels] = await all([
     manager.listMetadata(multiKueueClusters),
     manager.list(workerClusters),
     ignoring([403, 404], manager.listMetadata(volcanoQueues)),
+    manager.listMetadata(topologies),
   ]);
   const registered = records.items.filter(({ metadata }) => clusters.some(({ name }) => name === metadata.name));
   const unreachable = registered.filter(({ status }) => status?.lostSince).length;
@@ -47,6 +49,7 @@ async function sweepClusters(services: Services): Promise<Set<string>> {
   const names = new Set([...clusters, ...records.items.map(({ metadata }) => metadata)].map(({ name }) => name));
   const events: BerthEvent[] = [{ type: "AdmissionDue", patient: true }, { type: "ClusterChanged" }];
   if (queues?.length) events.push({ type: "QueueChanged" });
+  if (levels.length) events.push(clusterChanged(MANAGER));
   await services.publish([...events, ...[...names].map(clusterChanged)]);
   return names;
 }

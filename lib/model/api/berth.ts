@@ -51,7 +51,10 @@ const workerClusterStatus = z.object({
   kubernetesVersion: z.string().optional(),
   jobKinds: z.array(z.string()).optional().describe("The job kinds that it serves, as `Kind.group`."),
   activeJobs: z.int().optional().describe("How many of Berth's jobs ran there at the last look."),
-  nodeShapes: z.array(nodeShape).optional().describe("Absent when its nodes cannot be read."),
+  nodeShapes: z
+    .array(nodeShape)
+    .optional()
+    .describe("A summary of its NodeSlices. Absent when its nodes cannot be read."),
   cooldowns: z
     .array(z.object({ shape: z.string(), until: timestamp }))
     .optional()
@@ -67,6 +70,18 @@ const workerCluster = z.object({
 export type WorkerCluster = z.infer<typeof workerCluster>;
 
 export const workerClusters = berthKind("WorkerCluster", "workerclusters", "Cluster", workerCluster);
+
+const nodeSlice = z.object({
+  metadata,
+  spec: z.object({
+    cluster: z.string().describe("The worker, or `_manager`."),
+    count: z.int().describe("How many nodes it holds."),
+    nodes: z.string().describe("Their names, labels, taints and room, as JSON that is gzipped and in base64."),
+  }),
+});
+export type NodeSlice = z.infer<typeof nodeSlice>;
+
+export const nodeSlices = berthKind("NodeSlice", "nodeslices", "Cluster", nodeSlice);
 
 const pluginName = z.string().min(1).max(63);
 

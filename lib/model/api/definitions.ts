@@ -1,4 +1,4 @@
-import { schedulingProfiles, workerClusters } from "./berth.ts";
+import { nodeSlices, schedulingProfiles, workerClusters } from "./berth.ts";
 import { configMaps, limitRanges, namespaces, runtimeClasses } from "./core.ts";
 import {
   admissionChecks,
@@ -29,6 +29,7 @@ const KINDS = {
   multiKueueConfigs,
   multiKueueClusters,
   workerClusters,
+  nodeSlices,
   policies: placementPolicies,
   profiles: schedulingProfiles,
   namespaces,

@@ -42,7 +42,7 @@ export const eventDetails = {
   AdmissionDue: z.object({ ...common, patient: z.boolean().optional() }),
   /** For `dispatch`. `cluster` is a worker that holds a copy. */
   DispatchDue: z.object({ ...common, namespace: name, workload: name, job: job.optional(), cluster: name.optional() }),
-  /** For `reconcile-cluster`. Without a name, only the AdmissionChecks are brought up to date. */
+  /** For `reconcile-cluster`. The name may be the manager's. Without one, only the AdmissionChecks are brought up to date. */
   ClusterChanged: z.object({ ...common, name: name.optional() }),
   /** For `reconcile-queue`. */
   QueueChanged: z.object(common),

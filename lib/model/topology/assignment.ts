@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { Admission } from "../api/workload.ts";
 import { perObject } from "../memo.ts";
+import { HOSTNAME } from "./request.ts";
 
 /** Where a pod set's pods go. Rank r gets the r-th place, each domain repeated by its count. */
 export interface TopologyAssignment {
@@ -45,6 +46,8 @@ type PodSetAssignment = Admission["podSetAssignments"][number];
 /** Undefined if its pods are left to the cluster's scheduler. */
 export const topologyAssignmentOf = ({ topologyAssignment }: PodSetAssignment): TopologyAssignment | undefined =>
   (topologyAssignment && decode(topologyAssignment)) ?? undefined;
+
+export const namesHosts = ({ levels }: TopologyAssignment): boolean => levels.at(-1) === HOSTNAME;
 
 /** Whether it names the place of any pod. */
 export const namesNodes = (admission: Admission | undefined): boolean =>

@@ -29,7 +29,7 @@ export interface Change {
 /** The evictions that are a cluster's doing. */
 const BY_CLUSTER = ["WorkerLost", "StartTimeout", "Drained", "EvictedByWorker", "LeaseLapsed", "Refused"];
 /** After these nothing has to change before the Workload may reserve again. */
-const REQUEUED_AT_ONCE = ["Preempted", ...BY_CLUSTER];
+const REQUEUED_AT_ONCE = ["Preempted", "NodeFailures", ...BY_CLUSTER];
 
 /** Turns false those of `types` that are present. */
 function lapsed(workload: Workload, types: readonly string[], reason: string, message: string): Verdict[] {

@@ -1,3 +1,4 @@
+import type { NodeSlice } from "../../model/api/berth.ts";
 import { holdsBrake, parseConfiguration, type ReadConfiguration } from "../../model/api/configuration.ts";
 import type { ConfigMap, LimitRange, RuntimeClass } from "../../model/api/core.ts";
 import type { Definitions } from "../../model/api/definitions.ts";
@@ -38,6 +39,8 @@ export class Catalog {
   readonly flavors: ReadonlyMap<string, ResourceFlavor>;
   /** The levels of each Topology, widest first. */
   readonly topologies: ReadonlyMap<string, readonly string[]>;
+  /** By cluster. */
+  readonly nodeSlices: ReadonlyMap<string, readonly NodeSlice[]>;
   readonly namespaces: ReadonlyMap<string, KubeObject>;
   readonly priorityClasses: ReadonlyMap<string, WorkloadPriorityClass>;
   readonly runtimeClasses: ReadonlyMap<string, RuntimeClass>;
@@ -57,6 +60,7 @@ export class Catalog {
     this.paused = holdsBrake(this.control);
     this.flavors = byName(definitions.flavors);
     this.topologies = new Map(definitions.topologies.map((each) => [each.metadata.name, levelsOf(each)]));
+    this.nodeSlices = Map.groupBy(definitions.nodeSlices, ({ spec }) => spec.cluster);
     this.namespaces = byName(definitions.namespaces);
     this.priorityClasses = byName(definitions.priorityClasses);
     this.runtimeClasses = byName(runtimeClasses);
@@ -73,7 +77,12 @@ export class Catalog {
 
     const checks = byName(definitions.checks);
     const configs = byName(definitions.multiKueueConfigs);
-    const context = { flavors: this.flavors, checks, underCycle: queuesUnderCycle(definitions.cohorts, clusterQueues) };
+    const context = {
+      flavors: this.flavors,
+      topologies: this.topologies,
+      checks,
+      underCycle: queuesUnderCycle(definitions.cohorts, clusterQueues),
+    };
     this.queues = new Map(
       clusterQueues.map((object): [string, QueueEntry] => {
         const check = checkNamesOf(object)

@@ -1,6 +1,7 @@
 import { displayName } from "../../model/api/meta.ts";
 import { formatAmounts } from "../../model/api/quantity.ts";
 import type { Admission, Workload } from "../../model/api/workload.ts";
+import { encodeTopologyAssignment } from "../../model/topology/assignment.ts";
 import { lostReservationOf } from "../../model/workload/phase.ts";
 import {
   isReservationOf,
@@ -12,7 +13,7 @@ import {
 import { type Change, reserved, waiting } from "../../model/workload/transitions.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import { type Catalog, checksFor } from "./catalog.ts";
-import type { Candidate, Decision, PreemptionReason, Victim } from "./model.ts";
+import type { Assignment, Candidate, Decision, Holder, PreemptionReason, Victim } from "./model.ts";
 import { evict } from "./upkeep.ts";
 
 // Turns decisions into the Workloads that they should leave behind.
@@ -32,11 +33,12 @@ export function reservation(
   nowMs: number,
 ): Change {
   const { workload } = candidate;
-  const podSetAssignments = assignment.map(({ name, count, flavors, usage }) => ({
+  const podSetAssignments = assignment.map(({ name, count, flavors, usage, topology }) => ({
     name,
     count,
     flavors,
     resourceUsage: formatAmounts(usage),
+    topologyAssignment: topology && encodeTopologyAssignment(topology),
   }));
   const admission: Admission = { clusterQueue: candidate.queue, podSetAssignments };
   const queue = catalog.queues.get(candidate.queue);
@@ -58,6 +60,16 @@ export function reservation(
     read: workload,
     next: reserved(workload, { id, admission, checks, clusters: { nominatedClusterNames } }, nowMs),
   };
+}
+
+/** The holder with other places for the pods of its failed nodes. Its quota and its reservation stay as they are. */
+export function replacement({ workload }: Holder, admission: Admission, assignment: Assignment): Change {
+  const podSetAssignments = admission.podSetAssignments.map((each, at) => {
+    const topology = assignment[at]?.topology;
+    return { ...each, topologyAssignment: topology && encodeTopologyAssignment(topology) };
+  });
+  const status = { admission: { ...admission, podSetAssignments }, unhealthyNodes: undefined };
+  return { read: workload, next: withStatus(workload, status) };
 }
 
 function pending({ workload, podSets }: Candidate, reason: WaitReason, nowMs: number): Workload {

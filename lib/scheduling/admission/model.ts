@@ -1,8 +1,10 @@
 import type { ClusterQueue, Cohort, ResourceFlavor } from "../../model/api/kueue.ts";
+import { MANAGER } from "../../model/api/names.ts";
 import type { NodeSelectorTerm, Toleration } from "../../model/api/pod.ts";
 import type { Amounts } from "../../model/api/quantity.ts";
 import type { Labels } from "../../model/api/selector.ts";
 import type { Workload } from "../../model/api/workload.ts";
+import type { TopologyAssignment } from "../../model/topology/assignment.ts";
 import type { TopologyRequest } from "../../model/topology/request.ts";
 import type { ClusterProblems, WaitReason } from "../../model/workload/wait-reason.ts";
 
@@ -64,6 +66,8 @@ export type Assignment = readonly {
   readonly flavors: Readonly<Record<string, string>>;
   /** For the whole pod set. */
   readonly usage: Amounts;
+  /** Where its pods go, if they are placed by topology. */
+  readonly topology?: TopologyAssignment | undefined;
 }[];
 
 /** A Workload that holds quota. */
@@ -78,10 +82,14 @@ export interface Holder extends WorkloadInfo {
   readonly cluster?: string | undefined;
 }
 
+export const clusterOf = ({ cluster }: Holder): string => cluster ?? MANAGER;
+
 export type FairStrategy = "LessThanOrEqualToFinalShare" | "LessThanInitialShare";
 
 export interface Snapshot {
   readonly flavors: ReadonlyMap<string, ResourceFlavor>;
+  /** The levels of each Topology, widest first. */
+  readonly topologies: ReadonlyMap<string, readonly string[]>;
   readonly cohorts: readonly Cohort[];
   readonly queues: readonly ClusterQueue[];
   /** These admit nothing, lend nothing of their own and lose no job, but what they hold is still counted. */
@@ -94,12 +102,19 @@ export interface Snapshot {
 }
 
 export type Placement =
-  /** Best first. Empty for a queue that runs its jobs on the manager. */
-  | { readonly kind: "placed"; readonly clusters: readonly string[] }
+  /** Best first. Empty for a queue that runs its jobs on the manager. `placed` is the assignment with its places. */
+  | { readonly kind: "placed"; readonly clusters: readonly string[]; readonly placed?: Assignment }
   /** These clusters could hold it, best first, if others left. */
   | { readonly kind: "noRoom"; readonly clusters: readonly string[]; readonly problems: ClusterProblems }
   /** No cluster could hold it even when empty. It blocks nobody. */
   | { readonly kind: "impossible"; readonly reason: WaitReason };
+
+/** A block, rack or node that would hold a gang if some of Berth's jobs left it. */
+export interface OccupiedDomain {
+  /** How much of it each job has. */
+  readonly sizes: ReadonlyMap<Holder, number>;
+  hasRoom(freed: Iterable<Holder>): boolean;
+}
 
 /** Answers where a candidate could run. It lives for one pass. */
 export interface Placer {
@@ -107,6 +122,8 @@ export interface Placer {
   place(candidate: Candidate, assignment: Assignment, freed: readonly Holder[]): Placement;
   /** Takes the room for the rest of the pass. */
   occupy(candidate: Candidate, assignment: Assignment, cluster: string): void;
+  /** Empty unless it requires a level of a topology. */
+  domainsToFree(candidate: Candidate, assignment: Assignment, cluster: string): OccupiedDomain[];
 }
 
 export type PreemptionReason =

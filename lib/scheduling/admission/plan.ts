@@ -1,22 +1,30 @@
 import { heldSinceMs, holds } from "../../model/api/conditions.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
-import type { Admission, Workload } from "../../model/api/workload.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { jobNameOf } from "../../model/jobs/job.ts";
 import { holdsQuota, isIn, recentRefusals } from "../../model/workload/phase.ts";
 import { stored, withStatus } from "../../model/workload/stored-state.ts";
 import { type Change, closed } from "../../model/workload/transitions.ts";
 import type { Catalog } from "./catalog.ts";
-import { explanation, inadmissibility, preemption, preemptorMark, reservation, unmarkPreemptor } from "./changes.ts";
+import {
+  explanation,
+  inadmissibility,
+  preemption,
+  preemptorMark,
+  replacement,
+  reservation,
+  unmarkPreemptor,
+} from "./changes.ts";
 import { decisionsFor } from "./decisions.ts";
 import type { Decision } from "./model.ts";
-import { type AdmissionState, admissionStateOf, candidateOf } from "./state.ts";
+import { type AdmissionState, admissionStateOf, candidateOf, type Unsettled } from "./state.ts";
 import { nextTimerMs } from "./timers.ts";
-import { upkeep } from "./upkeep.ts";
+import { evict, upkeep } from "./upkeep.ts";
 
 export interface PlanInput {
   readonly catalog: Catalog;
   readonly workloads: readonly Workload[];
-  readonly unsettled: ReadonlyMap<string, Admission>;
+  readonly unsettled: ReadonlyMap<string, Unsettled>;
   /** Whether the API server has refused a write to this version of the Workload. It is then left alone. */
   isStuck(workload: Workload): boolean;
   readonly nowMs: number;
@@ -26,6 +34,7 @@ export interface PlanInput {
 export interface Plan {
   readonly catalog: Catalog;
   readonly state: AdmissionState;
+  /** The writes that take quota or room. */
   readonly reservations: readonly Change[];
   /** Evictions and all else that cannot wait. */
   readonly changes: readonly Change[];
@@ -81,10 +90,15 @@ export function planAdmission(input: PlanInput): Plan {
     (each) => holdsQuota(each) || unsettled.has(each.metadata.uid) || !isStuck(each),
   );
   const state = admissionStateOf(catalog, usable, nowMs, unsettled);
+  const changing = new Set(changes.map(({ read }) => read));
+  const isFree = (workload: Workload) =>
+    !changing.has(workload) && !isStuck(workload) && !unsettled.has(workload.metadata.uid);
+  const repairs = catalog.paused ? [] : repairsOf(state, isFree, nowMs);
+  for (const { read } of repairs) changing.add(read);
+  changes.push(...repairs.filter(isEviction));
   // Upkeep may change who is first in line, so the contest waits for it.
   const decisions = changes.some(({ read }) => !holdsQuota(read)) ? [] : decisionsFor(catalog, state);
 
-  const changing = new Set(changes.map(({ read }) => read));
   const renominated = catalog.paused ? [] : renominations(state, catalog, nowMs);
   for (const change of [...decisions.flatMap((decision) => urgentChanges(decision, nowMs)), ...renominated]) {
     if (!changing.has(change.read) && !isStuck(change.read)) changes.push(change);
@@ -94,7 +108,10 @@ export function planAdmission(input: PlanInput): Plan {
   return {
     catalog,
     state,
-    reservations: granted.map((decision) => reservation(decision, catalog, nowMs)),
+    reservations: [
+      ...repairs.filter((change) => !isEviction(change)),
+      ...granted.map((decision) => reservation(decision, catalog, nowMs)),
+    ],
     changes,
     nextTimerMs: soonestMs,
     *deferredChanges() {
@@ -102,6 +119,24 @@ export function planAdmission(input: PlanInput): Plan {
         if (change && !isStuck(change.read)) yield change;
     },
   };
+}
+
+/** A running gang's pods on failed nodes get room before any job that waits. If there is none, it is requeued. */
+function repairsOf(
+  { snapshot, placer }: AdmissionState,
+  isFree: (workload: Workload) => boolean,
+  nowMs: number,
+): Change[] {
+  return snapshot.holders.flatMap((holder) => {
+    const { workload } = holder;
+    const { admission, unhealthyNodes } = workload.status ?? {};
+    if (!admission || !unhealthyNodes?.length || isIn(workload, "Stopping") || !isFree(workload)) return [];
+    const failed = unhealthyNodes.map(({ name }) => name);
+    const assignment = placer.replaceHosts(holder, new Set(failed));
+    if (assignment) return replacement(holder, admission, assignment);
+    const message = `Node ${failed.join(", ")} failed, and no other that its topology allows has room.`;
+    return { read: workload, next: evict(workload, { reason: "NodeFailures", message }, nowMs) };
+  });
 }
 
 const MAX_NOMINATIONS = 20;
@@ -119,7 +154,7 @@ function renominations({ snapshot, placer }: AdmissionState, catalog: Catalog, n
     if ("code" in candidate) return [];
     const placement = placer.place(candidate, assignment, [holder]);
     const isNew = (name: string) => !nominated.includes(name) && !recentRefusals(workload, nowMs).has(name);
-    const opened = placement.kind === "placed" ? placement.clusters.find(isNew) : undefined;
+    const opened = placement.kind === "placed" && !placement.placed ? placement.clusters.find(isNew) : undefined;
     if (!opened || nominated.length >= MAX_NOMINATIONS) return [];
     placer.occupy(candidate, assignment, opened);
     return [{ read: workload, next: withStatus(workload, { nominatedClusterNames: [opened, ...nominated] }) }];

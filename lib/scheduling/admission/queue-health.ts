@@ -13,6 +13,7 @@ export interface QueueHealth {
 
 interface Context {
   readonly flavors: ReadonlyMap<string, ResourceFlavor>;
+  readonly topologies: ReadonlyMap<string, unknown>;
   readonly checks: ReadonlyMap<string, AdmissionCheck>;
   readonly underCycle: ReadonlySet<string>;
 }
@@ -28,13 +29,21 @@ function whyInactive(check: AdmissionCheck): string {
 
 function fault(
   queue: ClusterQueue,
-  { flavors, checks, underCycle }: Context,
+  { flavors, topologies, checks, underCycle }: Context,
 ): [reason: string, message: string] | undefined {
   const { spec, metadata } = queue;
   if (isBeingDeleted(queue)) return ["Terminating", "It is being deleted."];
   if (spec.stopPolicy !== "None") return ["Stopped", `Its stopPolicy is ${spec.stopPolicy}.`];
   const noFlavors = flavorNamesOf(queue).filter((name) => !flavors.has(name));
   if (noFlavors.length) return ["FlavorNotFound", `ResourceFlavor ${noFlavors.join(", ")} does not exist.`];
+  const lacking = flavorNamesOf(queue).find((name) => {
+    const { topologyName } = flavors.get(name)?.spec ?? {};
+    return topologyName && !topologies.has(topologyName);
+  });
+  if (lacking) {
+    const name = flavors.get(lacking)?.spec.topologyName;
+    return ["TopologyNotFound", `Topology ${name}, which ResourceFlavor ${lacking} names, does not exist.`];
+  }
   const noChecks = checkNamesOf(queue).filter((name) => !checks.has(name));
   if (noChecks.length) return ["AdmissionCheckNotFound", `AdmissionCheck ${noChecks.join(", ")} does not exist.`];
 
@@ -66,19 +75,18 @@ function fault(
     : undefined;
 }
 
-function unsupported(queue: ClusterQueue, { flavors }: Context): string[] {
+function unsupported(queue: ClusterQueue): string[] {
   const { admissionScope, concurrentAdmissionPolicy } = queue.spec;
   return [
     admissionScope?.admissionMode === "UsageBasedAdmissionFairSharing" ? "admission fair sharing" : [],
     concurrentAdmissionPolicy ? "concurrent admission" : [],
-    flavorNamesOf(queue).some((name) => flavors.get(name)?.spec.topologyName) ? "topology-aware scheduling" : [],
   ].flat();
 }
 
 export function queueHealth(queue: ClusterQueue, context: Context): QueueHealth {
   const found = fault(queue, context);
   if (found) return { holds: false, reason: found[0], message: found[1] };
-  const lacking = unsupported(queue, context);
+  const lacking = unsupported(queue);
   const note = lacking.length ? ` It does so without ${lacking.join(" or ")}, which Berth does not have.` : "";
   return { holds: true, reason: "Ready", message: `It can admit Workloads.${note}` };
 }

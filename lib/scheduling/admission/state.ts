@@ -3,6 +3,7 @@ import { isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { nanosToAmount, toNanos } from "../../model/api/quantity.ts";
 import type { Admission, Workload } from "../../model/api/workload.ts";
+import { topologyAssignmentOf } from "../../model/topology/assignment.ts";
 import { phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import { describeWait, type WaitReason } from "../../model/workload/wait-reason.ts";
@@ -79,7 +80,8 @@ export function candidateOf(workload: Workload, queue: string, catalog: Catalog)
 
 /** What the admission granted, less the share of the pods that will not be needed again. */
 function heldBy({ spec, status }: Workload, admission: Admission): Assignment {
-  return admission.podSetAssignments.map(({ name, flavors = {}, resourceUsage = {}, count }) => {
+  return admission.podSetAssignments.map((assigned) => {
+    const { name, flavors = {}, resourceUsage = {}, count } = assigned;
     const asked = spec.podSets.find((each) => each.name === name)?.count ?? count ?? 1;
     const granted = count ?? asked;
     const needed = Math.max(0, asked - (status?.reclaimablePods?.find((each) => each.name === name)?.count ?? 0));
@@ -89,7 +91,13 @@ function heldBy({ spec, status }: Workload, admission: Admission): Assignment {
       const amount = nanosToAmount(resource, toNanos(value) ?? 0n);
       return [resource, scaled(amount > 0n ? amount : 0n)];
     });
-    return { name, count: Math.min(needed, granted), flavors, usage: Object.fromEntries(usage) };
+    return {
+      name,
+      count: Math.min(needed, granted),
+      flavors,
+      usage: Object.fromEntries(usage),
+      topology: topologyAssignmentOf(assigned),
+    };
   });
 }
 
@@ -130,6 +138,7 @@ function snapshotOf(catalog: Catalog, candidates: readonly Candidate[], holders:
   const { fairSharing } = catalog.read.configuration;
   return {
     flavors: catalog.flavors,
+    topologies: catalog.topologies,
     cohorts: catalog.definitions.cohorts,
     queues: catalog.definitions.clusterQueues,
     inactiveQueues: new Set(catalog.queues.values().flatMap(({ name, health }) => (health.holds ? [] : [name]))),
@@ -151,6 +160,8 @@ function placerFor(catalog: Catalog, holders: readonly Holder[], nowMs: number):
     policies,
     profiles,
     flavors: catalog.flavors,
+    topologies: catalog.topologies,
+    nodeSlices: catalog.nodeSlices,
     holders,
     queues: new Map(clusterQueues.map((each) => [each.metadata.name, each])),
     clustersOf: (queue) => catalog.queues.get(queue)?.dispatch?.clusters,
@@ -158,12 +169,27 @@ function placerFor(catalog: Catalog, holders: readonly Holder[], nowMs: number):
   });
 }
 
-/** `unsettled` gives, by UID, admissions that were intended and may yet land. They count as held. */
+/** An admission that was intended and may yet land, with the worker that it is for. */
+export type Unsettled = Admission & { readonly cluster?: string | undefined };
+
+/** It counts as held. Where it would move pods from a failed node, their old and new places both do. */
+function withUnsettled(holder: Holder, unsettled: Unsettled): Holder {
+  if (!holder.workload.status?.admission) return { ...holder, cluster: unsettled.cluster };
+  const intended = heldBy(holder.workload, unsettled);
+  const assignment = holder.assignment.map((held, at) => {
+    const known = new Set(held.topology?.domains.map((each) => JSON.stringify(each)));
+    const extra = intended[at]?.topology?.domains.filter((each) => !known.delete(JSON.stringify(each))) ?? [];
+    return { ...held, topology: held.topology && { ...held.topology, domains: [...held.topology.domains, ...extra] } };
+  });
+  return { ...holder, assignment };
+}
+
+/** `unsettled` is by UID. */
 export function admissionStateOf(
   catalog: Catalog,
   workloads: Iterable<Workload>,
   nowMs: number,
-  unsettled: ReadonlyMap<string, Admission> = new Map(),
+  unsettled: ReadonlyMap<string, Unsettled> = new Map(),
 ): AdmissionState {
   const candidates: Candidate[] = [];
   const holders: Holder[] = [];
@@ -171,8 +197,10 @@ export function admissionStateOf(
   for (const workload of workloads) {
     const { name } = phaseOf(workload);
     if (name === "Finished") continue;
-    const admission = workload.status?.admission ?? unsettled.get(workload.metadata.uid);
-    if (admission) holders.push(holderOf(workload, admission, catalog));
+    const intended = unsettled.get(workload.metadata.uid);
+    const admission = workload.status?.admission ?? intended;
+    const holder = admission && holderOf(workload, admission, catalog);
+    if (holder) holders.push(intended ? withUnsettled(holder, intended) : holder);
     if (admission || name === "Stopped") continue;
     const queue = catalog.queueOf(workload);
     const candidate = queue

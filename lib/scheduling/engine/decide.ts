@@ -43,7 +43,8 @@ export function decide(snapshot: Snapshot, placer: Placer): Decision[] {
   }
 
   const trees = new Set(queues.values().map(({ node }) => node.tree));
-  const pass = new Pass({ flavors: snapshot.flavors, placer, leaving: [...trees].flatMap(({ leaving }) => leaving) });
+  const { flavors, topologies } = snapshot;
+  const pass = new Pass({ flavors, topologies, placer, leaving: [...trees].flatMap(({ leaving }) => leaving) });
   pass.run(lines);
   const decisions = pass.reservations.concat(unserved);
   for (const line of lines) addWaiting(decisions, line);

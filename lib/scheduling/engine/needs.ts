@@ -1,6 +1,7 @@
 import type { ResourceFlavor } from "../../model/api/kueue.ts";
 import { untoleratedTaint } from "../../model/api/pod.ts";
 import { meetsRequirement } from "../../model/api/selector.ts";
+import { whyLevelsUnsuited } from "../../model/topology/request.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Assignment, PodSetDemand, Snapshot } from "../admission/model.ts";
 import { accountOf } from "./quota.ts";
@@ -70,10 +71,25 @@ function chargeOf({ charged, count }: PodSetDemand, resource: string): bigint | 
   return count === 1 ? each : each * BigInt(count);
 }
 
-function optionsIn(group: Group, podSet: PodSetDemand, flavors: Snapshot["flavors"]): Option[] {
+export type FlavorCatalog = Pick<Snapshot, "flavors" | "topologies">;
+
+const NO_TOPOLOGY = "has no topologyName, and the pods ask for a topology";
+
+const topologyOf = (flavor: string, { flavors }: FlavorCatalog) => flavors.get(flavor)?.spec.topologyName;
+
+/** Pods that ask for a topology take a flavor without one only in a resource group that has no other kind. */
+function whyPassedOver(flavor: string, group: Group, podSet: PodSetDemand, catalog: FlavorCatalog): string | undefined {
+  const unsuited = whyUnsuited(podSet, catalog.flavors.get(flavor));
+  if (unsuited || !podSet.topology) return unsuited;
+  const name = topologyOf(flavor, catalog);
+  if (name) return whyLevelsUnsuited(podSet.topology, catalog.topologies.get(name) ?? []);
+  return group.flavors.some((each) => topologyOf(each.name, catalog)) ? NO_TOPOLOGY : undefined;
+}
+
+function optionsIn(group: Group, podSet: PodSetDemand, catalog: FlavorCatalog): Option[] {
   const options: Option[] = [];
   for (const { name, accounts } of group.flavors) {
-    if (whyUnsuited(podSet, flavors.get(name))) continue;
+    if (whyPassedOver(name, group, podSet, catalog)) continue;
     const claim: Claim[number][] = [];
     for (const account of accounts) {
       const amount = chargeOf(podSet, account.resource);
@@ -81,10 +97,13 @@ function optionsIn(group: Group, podSet: PodSetDemand, flavors: Snapshot["flavor
     }
     options.push({ flavor: name, claim });
   }
-  return options;
+  if (podSet.topology || options.length < 2) return options;
+  // Flavors with a topology are kept for the pods that ask for one, unless no other suits.
+  const plain = options.filter(({ flavor }) => !topologyOf(flavor, catalog));
+  return plain.length ? plain : options;
 }
 
-export function requestOf(queue: Queue, podSets: readonly PodSetDemand[], flavors: Snapshot["flavors"]): Request {
+export function requestOf(queue: Queue, podSets: readonly PodSetDemand[], catalog: FlavorCatalog): Request {
   const groups = groupsOf(queue);
   const needs: Need[] = [];
   for (const podSet of podSets) {
@@ -94,11 +113,11 @@ export function requestOf(queue: Queue, podSets: readonly PodSetDemand[], flavor
     }
     for (const group of groups) {
       if (group.resources.every((resource) => chargeOf(podSet, resource) === undefined)) continue;
-      const options = optionsIn(group, podSet, flavors);
+      const options = optionsIn(group, podSet, catalog);
       if (!options.length) {
         const problems = group.flavors.map(({ name }) => ({
           name,
-          problem: whyUnsuited(podSet, flavors.get(name)) ?? "",
+          problem: whyPassedOver(name, group, podSet, catalog) ?? "",
         }));
         const mismatch: WaitReason = {
           code: "NoSuitableFlavor",

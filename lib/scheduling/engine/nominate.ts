@@ -1,7 +1,9 @@
+import { MANAGER } from "../../model/api/names.ts";
 import type { ClusterProblems, WaitReason } from "../../model/workload/wait-reason.ts";
-import type { Assignment, Candidate, Holder, Placer, PodSetDemand, Snapshot } from "../admission/model.ts";
+import type { Assignment, Candidate, Holder, Placer, PodSetDemand } from "../admission/model.ts";
 import { chooseFlavors, FIT, type FlavorChoice, type VictimFinder } from "./flavors.ts";
-import { assignmentOf, type Need, type Option, type Request, requestOf } from "./needs.ts";
+import { assignmentOf, type FlavorCatalog, type Need, type Option, type Request, requestOf } from "./needs.ts";
+import { victimsByDomain } from "./preemption/domains.ts";
 import { findRoom, holdersOf, smallestPassing } from "./preemption/room.ts";
 import type { Target } from "./preemption/search.ts";
 import { byPolicy, byWaiting, findVictims, type Planner } from "./preemption/victims.ts";
@@ -10,9 +12,10 @@ import type { Allocation, Queue } from "./tree.ts";
 
 /** Bounds the work for a job with many pod sets and flavors that no cluster takes. */
 const MAX_FLAVOR_COMBINATIONS = 256;
+/** Bounds it for a job whose other pod sets find no room whichever domain is freed. */
+const MAX_DOMAINS_TRIED = 8;
 
-export interface PassContext {
-  readonly flavors: Snapshot["flavors"];
+export interface PassContext extends FlavorCatalog {
   readonly placer: Placer;
   /** The allocations of all trees that are on their way out. */
   readonly leaving: Allocation[];
@@ -23,6 +26,8 @@ export interface Offer {
   readonly kind: "offer";
   readonly choice: FlavorChoice;
   readonly assignment: Assignment;
+  /** The assignment with its places, if it is placed by topology. */
+  readonly placed?: Assignment | undefined;
   readonly targets: readonly Target[];
   readonly clusters: readonly string[];
 }
@@ -57,29 +62,41 @@ function victimFinder({ queue, candidate }: Head, planner: Planner): VictimFinde
     findVictims({ queue, candidate, claim, contested, wants: (allocation) => usesAny(allocation, contested) }, planner);
 }
 
-function makeRoom(
-  head: Head,
-  withoutRoom: Offer,
-  { placer, leaving }: PassContext,
-  planner: Planner,
-): Offer | undefined {
+const newVictims = ({ targets }: Offer): number => targets.filter(({ allocation }) => !allocation.evicted).length;
+
+function offerAfter(head: Head, offer: Offer, targets: readonly Target[], { placer }: PassContext): Offer | undefined {
+  const placement = targets.length ? placer.place(head.candidate, offer.assignment, holdersOf(targets)) : undefined;
+  return placement?.kind === "placed"
+    ? { ...offer, targets, clusters: placement.clusters, placed: placement.placed }
+    : undefined;
+}
+
+/** For a gang that requires a block, a rack or a node: the offer that frees one with the fewest victims. */
+function freeDomain(head: Head, offer: Offer, context: PassContext, planner: Planner): Offer | undefined {
   const { queue, candidate } = head;
-  const place = (freed: readonly Holder[]) => placer.place(candidate, withoutRoom.assignment, freed);
-  const hasRoom = (freed: readonly Holder[]) => place(freed).kind === "placed";
-  const room = {
-    queue,
-    candidate,
-    claim: withoutRoom.choice.claim,
-    quotaTargets: withoutRoom.targets,
-    leaving,
-    hasRoom,
-  };
-  for (const cluster of withoutRoom.clusters) {
-    const targets = findRoom(room, cluster, planner);
-    const placement = targets.length ? place(holdersOf(targets)) : undefined;
-    if (placement?.kind === "placed") return { ...withoutRoom, targets, clusters: placement.clusters };
-  }
-  return undefined;
+  if (!candidate.podSets.some(({ topology }) => topology?.required)) return undefined;
+  const clusters = offer.clusters.length ? offer.clusters : [MANAGER];
+  const domains = () => clusters.flatMap((name) => context.placer.domainsToFree(candidate, offer.assignment, name));
+  const search = { queue, candidate, claim: offer.choice.claim, leaving: context.leaving };
+  return victimsByDomain(search, domains, planner)
+    .values()
+    .take(MAX_DOMAINS_TRIED)
+    .map((targets) => offerAfter(head, offer, targets, context))
+    .find((found) => found);
+}
+
+function makeRoom(head: Head, withoutRoom: Offer, context: PassContext, planner: Planner): Offer | undefined {
+  const { queue, candidate } = head;
+  const { assignment, choice, targets: quotaTargets, clusters } = withoutRoom;
+  const hasRoom = (freed: readonly Holder[]) => context.placer.place(candidate, assignment, freed).kind === "placed";
+  const room = { queue, candidate, claim: choice.claim, quotaTargets, leaving: context.leaving, hasRoom };
+  return (
+    freeDomain(head, withoutRoom, context, planner) ??
+    clusters
+      .values()
+      .map((cluster) => offerAfter(head, withoutRoom, findRoom(room, cluster, planner), context))
+      .find((found) => found)
+  );
 }
 
 /** The best flavors that quota and some cluster both take, for a fixed number of pods. */
@@ -89,7 +106,7 @@ function nominateAsIs(
   context: PassContext,
   planner: Planner,
 ): Nomination {
-  const request = requestOf(head.queue, podSets, context.flavors);
+  const request = requestOf(head.queue, podSets, context);
   if (request.mismatch) return { kind: "mismatch", reason: request.mismatch };
   const find = victimFinder(head, planner);
   const untried = [request.needs];
@@ -110,9 +127,13 @@ function nominateAsIs(
       if (choice.fit > FIT.never || !impossible) noQuota ??= { kind: "noQuota", choice, request: { podSets, needs } };
       continue;
     } else {
-      const offer: Offer = { kind: "offer", choice, assignment, targets, clusters: placement.clusters };
+      const offer: Offer = { ...placement, kind: "offer", choice, assignment, targets };
       // The room of a victim that has only just reserved is known in the next pass.
-      if (placement.kind === "placed" || targets.some(({ allocation }) => !allocation.holder)) return offer;
+      if (targets.some(({ allocation }) => !allocation.holder)) return offer;
+      if (placement.kind === "placed") {
+        const other = newVictims(offer) > 1 ? freeDomain(head, offer, context, planner) : undefined;
+        return other && newVictims(other) < newVictims(offer) ? other : offer;
+      }
       noRoom ??= placement;
       withoutRoom.push(offer);
     }

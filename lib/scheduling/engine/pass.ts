@@ -1,3 +1,4 @@
+import { MANAGER } from "../../model/api/names.ts";
 import type { Candidate, Decision } from "../admission/model.ts";
 import { FIT } from "./flavors.ts";
 import { QuotaHolds } from "./holds.ts";
@@ -97,7 +98,7 @@ export class Pass {
 
   #takeTurn(entry: Entry, offer: Offer, holds: QuotaHolds, takenVictims: Set<Allocation>): void {
     const { line, queue, candidate, choice } = entry;
-    const { assignment, targets } = offer;
+    const { targets } = offer;
     const { tree } = queue.node;
     const overlaps = targets.some(({ allocation }) => takenVictims.has(allocation));
     if (overlaps || !holds.allow(choice.claim, targets)) {
@@ -108,8 +109,8 @@ export class Pass {
       if (choice.resumeAt.length) line.flavorRetries++;
       return;
     }
-    const clusters = line.preemption ? [] : this.#takeRoom(entry, offer);
-    if (!clusters) {
+    const room = line.preemption ? offer : this.#takeRoom(entry, offer);
+    if (!room) {
       line.last = undefined;
       this.#movedAt.set(tree, this.#cycle);
       return;
@@ -130,7 +131,8 @@ export class Pass {
         reservedAtMs: Number.MAX_SAFE_INTEGER,
         evicted: false,
       });
-      this.reservations.push({ kind: "reserve", candidate, assignment, clusters });
+      const { clusters, placed = offer.assignment } = room;
+      this.reservations.push({ kind: "reserve", candidate, assignment: placed, clusters });
       line.advance();
     }
     tree.version++;
@@ -138,24 +140,16 @@ export class Pass {
   }
 
   /** Undefined if others have taken the room since it was nominated. */
-  #takeRoom({ candidate, nominated }: Entry, offer: Offer): readonly string[] | undefined {
+  #takeRoom({ candidate, nominated }: Entry, offer: Offer): Pick<Offer, "clusters" | "placed"> | undefined {
     const { placer } = this.#context;
     const { assignment, targets } = offer;
-    let { clusters } = offer;
-    if (
-      clusters.length &&
-      nominated.occupations !== this.#occupations &&
-      targets.every(({ allocation }) => allocation.holder)
-    ) {
-      const placement = placer.place(candidate, assignment, holdersOf(targets));
-      if (placement.kind !== "placed") return undefined;
-      clusters = placement.clusters;
-    }
-    if (clusters[0] !== undefined) {
-      placer.occupy(candidate, assignment, clusters[0]);
-      this.#occupations++;
-    }
-    return clusters;
+    if (!offer.clusters.length && !offer.placed) return offer;
+    const isStale = nominated.occupations !== this.#occupations && targets.every(({ allocation }) => allocation.holder);
+    const room = isStale ? placer.place(candidate, assignment, holdersOf(targets)) : offer;
+    if (room.kind === "noRoom" || room.kind === "impossible") return undefined;
+    placer.occupy(candidate, room.placed ?? assignment, room.clusters[0] ?? MANAGER);
+    this.#occupations++;
+    return room;
   }
 
   /**

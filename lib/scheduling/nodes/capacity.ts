@@ -3,7 +3,7 @@ import { holds } from "../../model/api/conditions.ts";
 import { hasEnded, type Node, type Pod } from "../../model/api/core.ts";
 import { MARK } from "../../model/api/names.ts";
 import type { Taint } from "../../model/api/pod.ts";
-import { toAmounts } from "../../model/api/quantity.ts";
+import { type Amounts, toAmounts } from "../../model/api/quantity.ts";
 import { podRequests } from "../requests/requests.ts";
 import { mergeNodes, type NodeFacts } from "./merge-nodes.ts";
 
@@ -20,34 +20,61 @@ const isLasting = ({ key, effect }: Taint): boolean =>
 const takesPods = (node: Node): boolean =>
   holds(node, "Ready") && !node.spec.unschedulable && !node.spec.taints?.some(({ key }) => PASSING_TAINT.test(key));
 
-function factsOf(node: Node, strangers: readonly Pod[]): NodeFacts {
-  const allocatable = Object.fromEntries(Object.entries(toAmounts(node.status?.allocatable)).filter(([, a]) => a > 0n));
-  const used = new Map([["pods", BigInt(strangers.length)]]);
-  for (const [resource, amount] of strangers.flatMap(({ spec }) => Object.entries(podRequests(spec)))) {
-    used.set(resource, (used.get(resource) ?? 0n) + amount);
+/** The pods of one of Berth's Workloads on one node. */
+export interface OwnPods {
+  readonly workloadUid: string;
+  /** Includes `pods`. */
+  readonly used: Amounts;
+}
+
+export interface NamedNode extends NodeFacts {
+  readonly name: string;
+  readonly own: readonly OwnPods[];
+}
+
+function usedBy(pods: readonly Pod[]): Amounts {
+  const used: Record<string, bigint> = { pods: BigInt(pods.length) };
+  for (const [resource, amount] of pods.flatMap(({ spec }) => Object.entries(podRequests(spec)))) {
+    used[resource] = (used[resource] ?? 0n) + amount;
   }
+  return used;
+}
+
+function describeNode(node: Node, podsByWorkload: ReadonlyMap<string | undefined, readonly Pod[]>): NamedNode {
+  const allocatable = Object.fromEntries(Object.entries(toAmounts(node.status?.allocatable)).filter(([, a]) => a > 0n));
+  const used = usedBy(podsByWorkload.get(undefined) ?? []);
   const isOpen = takesPods(node);
   const free = Object.entries(allocatable).map(([resource, amount]) => {
-    const left = amount - (used.get(resource) ?? 0n);
+    const left = amount - (used[resource] ?? 0n);
     return [resource, isOpen && left > 0n ? left : 0n];
   });
   const taints = (node.spec.taints ?? []).filter(isLasting);
   return {
+    name: node.metadata.name,
     labels: node.metadata.labels ?? {},
     taints: taints.map(({ key, value, effect }) => ({ key, ...(value ? { value } : {}), effect })),
     allocatable,
     free: { ...(isOpen ? {} : { pods: 0n }), ...Object.fromEntries(free) },
+    own: [...podsByWorkload].flatMap(([workloadUid, pods]) => (workloadUid ? { workloadUid, used: usedBy(pods) } : [])),
   };
 }
 
 /**
- * A worker's nodes as a short list of shapes, equal for an unchanged cluster whatever the order of the input.
- * Berth's own pods are not subtracted: placement subtracts its reservations, which are right the moment a job ends.
+ * A cluster's nodes with their room. Berth's own pods are listed and not subtracted: placement subtracts its
+ * reservations, which are right the moment a job ends. `managerUid` is undefined for the manager, whose pods lack it.
  */
-export function nodeShapes(nodes: readonly Node[], pods: readonly Pod[], managerUid: string): NodeShape[] {
-  const strangers = pods.filter((pod) => !hasEnded(pod) && pod.metadata.labels?.[MARK.manager] !== managerUid);
-  const byNode = Map.groupBy(strangers, ({ spec }) => spec.nodeName);
+export function namedNodes(nodes: readonly Node[], pods: readonly Pod[], managerUid: string | undefined): NamedNode[] {
+  const byNode = Map.groupBy(
+    pods.filter((pod) => !hasEnded(pod)),
+    ({ spec }) => spec.nodeName,
+  );
+  const workloadOf = ({ metadata: { labels = {} } }: Pod) =>
+    labels[MARK.manager] === managerUid ? (labels[MARK.workloadUid] ?? (managerUid && "")) : undefined;
   // A node that has not reported its size says nothing about what fits.
   const reporting = nodes.filter(({ status }) => Object.keys(status?.allocatable ?? {}).length > 0);
-  return mergeNodes(reporting.map((node) => factsOf(node, byNode.get(node.metadata.name) ?? [])));
+  return reporting.map((node) => describeNode(node, Map.groupBy(byNode.get(node.metadata.name) ?? [], workloadOf)));
 }
+
+/** A worker's nodes as a short list of shapes, equal for an unchanged cluster whatever the order of the input. */
+export const nodeShapes = (nodes: readonly Node[], pods: readonly Pod[], managerUid: string): NodeShape[] =>
+  mergeNodes(namedNodes(nodes, pods, managerUid));

@@ -2,9 +2,9 @@ import type { NodeShape } from "../../model/api/berth.ts";
 import type { Taint } from "../../model/api/pod.ts";
 import { type Amounts, formatAmounts } from "../../model/api/quantity.ts";
 import type { Labels } from "../../model/api/selector.ts";
+import { HOSTNAME } from "../../model/topology/request.ts";
 
 const MAX_SHAPES = 64;
-const HOSTNAME = "kubernetes.io/hostname";
 /** On more nodes than this, a label that never repeats a value is taken to name the node. */
 const MAX_UNIQUE_VALUES = 8;
 const STANDARD_RESOURCE = /^(cpu|memory|pods|ephemeral-storage)$/;
@@ -25,7 +25,7 @@ const taintKey = ({ key, value = "", effect }: Taint): string => `${key}=${value
 const taintsKey: KeyOf = ({ taints }) => taints.map(taintKey).sort().join();
 
 /** How many values each label has. Infinite for those that name a node. */
-function labelVariety(nodes: readonly NodeFacts[]): Map<string, number> {
+export function labelVariety(nodes: readonly NodeFacts[]): Map<string, number> {
   const uses = Map.groupBy(
     nodes.flatMap(({ labels }) => Object.entries(labels)),
     ([key]) => key,

@@ -1,31 +1,40 @@
 import bundledConfig from "#config";
 import type { SchedulingProfile } from "../../model/api/berth.ts";
-import type { ClusterQueue, LocalQueue, ResourceFlavor } from "../../model/api/kueue.ts";
+import type { ClusterQueue, LocalQueue } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
-import { OPTION } from "../../model/api/names.ts";
+import { MANAGER, OPTION } from "../../model/api/names.ts";
 import type { PlacementPolicy } from "../../model/api/placement-policy.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import type { Workload } from "../../model/api/workload.ts";
-import type { Assignment, Candidate, Holder, Placement, Placer } from "../admission/model.ts";
+import {
+  type Assignment,
+  type Candidate,
+  clusterOf,
+  type Holder,
+  type Placement,
+  type Placer,
+} from "../admission/model.ts";
 import type { Config } from "./config.ts";
 import { type Absentee, type Explanation, reportClusters, summarize } from "./explanation.ts";
 import { type ClusterObjects, memberFinder, strangersIn } from "./fleet.ts";
+import type { Verdict } from "./framework.ts";
 import { jobOf } from "./job.ts";
 import { combinePolicies } from "./policy.ts";
 import { DEFAULT_PROFILE, frameworkNamed, narrowedBy } from "./profiles.ts";
-import { Ledger } from "./room/ledger.ts";
-import { podsOf } from "./room/needs.ts";
+import { JobView, Ledger, type LedgerInput } from "./room/ledger.ts";
 import { type Schedule, schedule } from "./schedule.ts";
+import type { Arrangement } from "./topology/gangs.ts";
+import { replaceHosts } from "./topology/replace.ts";
+import { type DomainReport, reportDomains } from "./topology/report.ts";
+import { occupiedDomains } from "./topology/victims.ts";
 
 export type { ClusterReport, Explanation } from "./explanation.ts";
 
-export interface PlacerInput {
+export interface PlacerInput extends Omit<LedgerInput, "clusterNamed"> {
   readonly nowMs: number;
   readonly clusters: readonly ClusterObjects[];
   readonly policies: readonly PlacementPolicy[];
   readonly profiles: readonly SchedulingProfile[];
-  readonly flavors: ReadonlyMap<string, ResourceFlavor>;
-  readonly holders: readonly Holder[];
   readonly queues: ReadonlyMap<string, ClusterQueue>;
   /** Undefined for a queue that runs its jobs on the manager. Give the same array for the same list. */
   clustersOf(queueName: string): readonly string[] | undefined;
@@ -36,6 +45,10 @@ export interface PlacerInput {
 
 export interface ExplainingPlacer extends Placer {
   explain(candidate: Candidate, assignment: Assignment): Explanation;
+  /** Its assignment with other places for the pods of failed hosts, whose room it takes. Undefined if there are none. */
+  replaceHosts(holder: Holder, failed: ReadonlySet<string>): Assignment | undefined;
+  /** The blocks, racks and nodes of a worker or of MANAGER, by these levels. Undefined if its nodes are not known. */
+  domainsOf(cluster: string, levels: readonly string[]): DomainReport | undefined;
 }
 
 /** Which policies and profiles apply to a candidate. Throws if one is missing or unusable. */
@@ -68,14 +81,50 @@ function rulesFor(input: PlacerInput, { workload, queue }: Candidate) {
   return { policy, policies, profile: profiles.at(-1), framework: frameworks.reduce(narrowedBy) };
 }
 
-function toPlacement({ picked, verdicts }: Schedule, absentees: () => readonly Absentee[]): Placement {
+/** The assignment with the places that the job's gangs would get. */
+function withPlaces(assignment: Assignment, arrangement: Arrangement | undefined): { placed?: Assignment } {
+  if (!arrangement) return {};
+  return { placed: assignment.map((each) => ({ ...each, topology: arrangement.places.get(each.name) })) };
+}
+
+function onWorkers(
+  { picked, verdicts }: Schedule,
+  absentees: () => readonly Absentee[],
+  view: JobView,
+  assignment: Assignment,
+): Placement {
   const clusters = picked.map(({ cluster }) => cluster.name);
-  if (picked[0] && picked[0].status.kind !== "noRoom") return { kind: "placed", clusters };
+  const [best] = picked;
+  if (best && best.status.kind !== "noRoom") {
+    if (!view.hasTopology) return { kind: "placed", clusters };
+    // Places hold on one cluster only. A worker's own Kueue chooses them itself.
+    const arrangementOn = ({ cluster }: Verdict) =>
+      cluster.runsKueue ? undefined : view.gangFitOn(cluster)?.arrangement;
+    const arrangement = arrangementOn(best);
+    const offered = arrangement ? [best] : picked.filter((each) => !arrangementOn(each));
+    return {
+      kind: "placed",
+      clusters: offered.map(({ cluster }) => cluster.name),
+      ...withPlaces(assignment, arrangement),
+    };
+  }
   const problems = summarize(verdicts, absentees());
-  return picked[0]
+  return best
     ? { kind: "noRoom", clusters, problems }
     : { kind: "impossible", reason: { code: "NoCluster", clusters: problems } };
 }
+
+/** The manager's room is looked at only for a job that is placed by topology. */
+function onManager(view: JobView, assignment: Assignment): Placement {
+  const { fit, arrangement } = view.gangFitOn(undefined) ?? {};
+  if (!fit || !("reason" in fit)) return { kind: "placed", clusters: [], ...withPlaces(assignment, arrangement) };
+  const problems = summarize([], [{ name: "The manager", reason: fit.reason ?? "" }]);
+  return fit.kind === "later"
+    ? { kind: "noRoom", clusters: [MANAGER], problems }
+    : { kind: "impossible", reason: { code: "NoCluster", clusters: problems } };
+}
+
+const IN_PLACE: Placement = { kind: "placed", clusters: [] };
 
 const unexplained = (placement: Placement) => ({
   placement,
@@ -84,24 +133,25 @@ const unexplained = (placement: Placement) => ({
 
 /** Lives for one pass, and does no work until it is asked. */
 export function createPlacer(input: PlacerInput): ExplainingPlacer {
-  const { nowMs, flavors } = input;
-  const ledger = new Ledger(input.holders, flavors);
+  const { nowMs, topologies } = input;
   const membersOf = memberFinder(input.clusters);
+  const ledger = new Ledger({ ...input, clusterNamed: (name) => membersOf([name]).clusters[0] });
 
   function attempt(candidate: Candidate, assignment: Assignment, freed: readonly Holder[]) {
-    const names = input.clustersOf(candidate.queue);
-    if (!names) return unexplained({ kind: "placed", clusters: [] });
+    const { queue, podSets } = candidate;
+    const names = input.clustersOf(queue);
+    if (!names && !topologies?.size && !podSets.some(({ topology }) => topology)) return unexplained(IN_PLACE);
     try {
+      const view = new JobView(ledger, { podSets, assignment }, freed);
+      if (!names) return unexplained(onManager(view, assignment));
       const { policy, policies, profile, framework } = rulesFor(input, candidate);
-      const members = membersOf(names);
-      const pods = podsOf(candidate.podSets, assignment, flavors);
-      const occupancy = ledger.occupancy(pods, freed);
-      const job = jobOf(candidate, pods, nowMs);
-      const result = schedule(framework, { nowMs, job, policy, clusters: members.clusters, selected: [], occupancy });
-      const absentees = () => [...members.absentees, ...strangersIn(policy, names)];
-      const placement = toPlacement(result, absentees);
-      const clusters = () => reportClusters(result, absentees(), occupancy, pods);
-      return { placement, explain: (): Explanation => ({ placement, policies, profile, clusters: clusters() }) };
+      const { clusters, absentees: unknown } = membersOf(names);
+      const job = jobOf(candidate, view.pods, nowMs);
+      const result = schedule(framework, { nowMs, job, policy, clusters, selected: [], occupancy: view });
+      const absentees = () => [...unknown, ...strangersIn(policy, names)];
+      const placement = onWorkers(result, absentees, view, assignment);
+      const reports = () => reportClusters(result, absentees(), view, view.pods);
+      return { placement, explain: (): Explanation => ({ placement, policies, profile, clusters: reports() }) };
     } catch (error) {
       return unexplained({ kind: "impossible", reason: { code: "PlacementFailed", problem: messageOf(error) } });
     }
@@ -110,7 +160,20 @@ export function createPlacer(input: PlacerInput): ExplainingPlacer {
   return {
     place: (candidate, assignment, freed) => attempt(candidate, assignment, freed).placement,
     explain: (candidate, assignment) => attempt(candidate, assignment, []).explain(),
-    occupy: ({ queue, podSets }, assignment, cluster) =>
-      ledger.occupy(cluster, queue, podsOf(podSets, assignment, flavors)),
+    occupy: ({ queue, podSets }, assignment, cluster) => ledger.account(cluster).occupy({ queue, podSets, assignment }),
+    domainsToFree({ podSets }, assignment, cluster) {
+      if (!podSets.some(({ topology }) => topology?.required)) return [];
+      const account = ledger.account(cluster);
+      const required = ledger.podsOf({ podSets, assignment }, account).gangs.filter(({ request }) => request.required);
+      const [largest] = required.sort((a, b) => b.count - a.count);
+      return largest ? occupiedDomains(account, largest) : [];
+    },
+    replaceHosts(holder, failed) {
+      const account = ledger.account(clusterOf(holder));
+      const replacement = replaceHosts(account, holder, ledger.podsOf(holder, account), failed);
+      if (replacement) account.occupy({ ...holder, assignment: replacement.added });
+      return replacement?.assignment;
+    },
+    domainsOf: (cluster, levels) => reportDomains(ledger.account(cluster), levels),
   };
 }

@@ -76,7 +76,11 @@ export interface Policy {
 }
 
 /** Whether a job's pods fit on a cluster's nodes: `now`, `later` if others leave, or `never`. */
-export type Fit = { readonly kind: "now" | "later" | "unknown" } | { readonly kind: "never"; readonly reason: string };
+export type Fit =
+  | { readonly kind: "now" | "unknown" }
+  /** It has a reason where the job is placed by topology. */
+  | { readonly kind: "later"; readonly reason?: string }
+  | { readonly kind: "never"; readonly reason: string };
 
 /** What Berth has reserved on each cluster, less the jobs that this one would preempt. */
 export interface Occupancy {

@@ -21,7 +21,7 @@ const builtInFilters = (added: readonly Plugin[]): Plugin[] => [
 const builtInScorers = (added: readonly Plugin[]): Plugin[] => [
   ...[own.avoidFull, own.avoidFailed, own.topologySpread, own.clusterAffinity],
   ...added.filter((plugin) => plugin.score),
-  ...[own.cost, own.fit, own.samePlacement, own.load],
+  ...[own.podSetTopology, own.cost, own.fit, own.tightestDomain, own.samePlacement, own.load],
 ];
 
 function pluginFinder(added: readonly Plugin[]): (name: string) => Plugin {
@@ -65,6 +65,9 @@ function withRequiredFilters(given: Profile): Profile {
     add("filter", plugin);
   }
   for (const point of POINTS) for (const plugin of given.pluginsAt(point)) add(point, plugin);
+  // A gang needs its places whatever the profile. This comes last because it costs the most.
+  add("preFilter", own.podSetTopology);
+  add("filter", own.podSetTopology);
   return profile;
 }
 

@@ -1,7 +1,7 @@
 import { toNanos } from "../../model/api/quantity.ts";
 import { perObject, remembered } from "../../model/memo.ts";
 import type { Cluster, Cycle } from "./plugin.ts";
-import { nodesOf, totalRoom } from "./room/nodes.ts";
+import { summaryOf, totalRoom } from "./room/nodes.ts";
 import { type Unschedulable, unschedulable } from "./status.ts";
 
 const NODE_COUNT = "kubernetes-fleet.io/node-count";
@@ -20,7 +20,7 @@ function measured(cycle: Cycle, cluster: Cluster, name: string): bigint | undefi
     return shapes && BigInt(shapes.reduce((sum, { count }) => sum + count, 0)) * NANO;
   }
   const [, measure, resource] = RESOURCE_PROPERTY.exec(name) ?? [];
-  const nodes = resource && nodesOf(cluster);
+  const nodes = resource && summaryOf(cluster);
   if (!nodes) return undefined;
   const amount = (measure === "available" ? cycle.occupancy.freeOn(cluster) : totalRoom(nodes.empty))?.get(resource);
   if (amount === undefined && resource === "pods") return undefined;

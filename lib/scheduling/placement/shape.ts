@@ -12,8 +12,9 @@ export { podShape } from "./job.ts";
 const { plugins, profiles }: Config = config;
 const hasUserPlugins = Boolean(plugins?.length || profiles?.length);
 
-const demandOf = ({ name, requested, nodeSelector, nodeTerms, tolerations }: PodSetDemand) => [
+const demandOf = ({ name, requested, nodeSelector, nodeTerms, tolerations, topology }: PodSetDemand) => [
   name,
+  topology,
   Object.entries(requested).join(),
   nodeSelector,
   nodeTerms,

@@ -16,7 +16,7 @@ export type QuotaNeed = ReturnType<typeof quotaGap>["needs"][number];
 export function quotaGap(snapshot: Snapshot, candidate: Candidate) {
   const { queues } = buildForest(snapshot);
   const queue = queues.get(candidate.queue);
-  const request = queue && requestOf(queue, candidate.podSets, snapshot.flavors);
+  const request = queue && requestOf(queue, candidate.podSets, snapshot);
   if (!queue || !request || request.mismatch) return { needs: [], assignment: undefined };
   const asked = new Map<Account, bigint>();
   for (const { claim } of request.needs.flatMap(({ options }) => options))

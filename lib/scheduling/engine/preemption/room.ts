@@ -1,4 +1,4 @@
-import type { Holder } from "../../admission/model.ts";
+import { clusterOf, type Holder } from "../../admission/model.ts";
 import { charge, release, usesAny } from "../quota.ts";
 import type { Allocation } from "../tree.ts";
 import type { Search, Target } from "./search.ts";
@@ -29,12 +29,27 @@ export function smallestPassing(most: number, passes: (count: number) => boolean
   return high;
 }
 
+/** Each plan with all the victims that it allows once the `certain` have left. */
+export const drawAll = (search: Search, certain: readonly Target[], planner: Planner) =>
+  whileGone(certain, () =>
+    Array.from(planner(search), (plan) => {
+      const targets: Target[] = [];
+      for (const target of plan.targets) {
+        release(target.allocation.claim);
+        targets.push(target);
+      }
+      for (const { allocation } of targets) charge(allocation.claim);
+      return { plan, targets };
+    }),
+  );
+
 /** Victims whose leaving gives both quota and room on `cluster`, none of them needless, or none at all. */
 export function findRoom(room: RoomSearch, cluster: string, planner: Planner): Target[] {
   const { queue, candidate, claim, quotaTargets, hasRoom } = room;
   const contested = claim.map(({ account }) => account);
   const chosen = new Set(quotaTargets.map(({ allocation }) => allocation));
-  const isThere = (allocation: Allocation) => allocation.holder?.cluster === cluster && !chosen.has(allocation);
+  const isThere = (allocation: Allocation) =>
+    allocation.holder !== undefined && clusterOf(allocation.holder) === cluster && !chosen.has(allocation);
   const wants = (allocation: Allocation) =>
     isThere(allocation) && !allocation.evicted && (allocation.queue === queue || usesAny(allocation, contested));
   const search = { queue, candidate, claim, contested, wants };
@@ -43,18 +58,8 @@ export function findRoom(room: RoomSearch, cluster: string, planner: Planner): T
     ...room.leaving.filter(isThere).map((allocation) => alreadyLeaving(search, allocation)),
   ];
 
-  const offers = whileGone(certain, () =>
-    Array.from(planner(search), (plan) => {
-      const targets: Target[] = [];
-      for (const target of plan.targets) {
-        release(target.allocation.claim);
-        targets.push(target);
-      }
-      for (const { allocation } of targets) charge(allocation.claim);
-      return { plan, targets: [...certain, ...targets] };
-    }),
-  );
-  for (const { plan, targets } of offers) {
+  for (const { plan, targets: drawn } of drawAll(search, certain, planner)) {
+    const targets = [...certain, ...drawn];
     const works = (gone: Iterable<Target>) => hasQuota(search, plan) && hasRoom(holdersOf(gone));
     const suffices = (count: number) => whileGone(targets.slice(0, count), () => works(targets.slice(0, count)));
     if (targets.length === quotaTargets.length || !suffices(targets.length)) continue;

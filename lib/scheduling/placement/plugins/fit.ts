@@ -17,6 +17,7 @@ export const fit = {
   filter(cycle, cluster) {
     const found = cycle.occupancy.fitOn(cluster);
     if (found.kind === "never") return unschedulable(found.reason);
+    if (found.kind === "later" && found.reason) return noRoom(found.reason);
     // A worker's own Kueue may preempt to make room.
     return found.kind === "later" && !cluster.runsKueue ? cycle.once(lackOfRoom) : success;
   },

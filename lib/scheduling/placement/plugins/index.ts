@@ -4,6 +4,7 @@ import { apiServed, clusterNames, cordon, dependencies, taintToleration } from "
 import { avoidFull, fit } from "./fit.ts";
 import { cost, load, samePlacement } from "./preferences.ts";
 import { avoidFailed, cooldown, refusals } from "./setbacks.ts";
+import { podSetTopology, tightestDomain } from "./topology.ts";
 import { topologySpread } from "./topology-spread.ts";
 
 /** Berth's own plugins, for building a Profile in code. */
@@ -20,8 +21,10 @@ export const builtInPlugins = {
   dependencies,
   fit,
   load,
+  podSetTopology,
   refusals,
   samePlacement,
   taintToleration,
+  tightestDomain,
   topologySpread,
 };

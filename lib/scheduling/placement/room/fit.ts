@@ -3,9 +3,9 @@ import { formatAmount } from "../../../model/api/quantity.ts";
 import type { Requirement } from "../../../model/api/selector.ts";
 import { perObject, remembered } from "../../../model/memo.ts";
 import type { Cluster, Fit, PodNeed, Pods } from "../plugin.ts";
-import { admits, type Bin, hasWantedLabels } from "./nodes.ts";
+import { admits, type Bin, hasWantedLabels, untainted } from "./nodes.ts";
 import { canPack, capacityFor } from "./packing.ts";
-import { type Ask, amountAt, asksOf } from "./room.ts";
+import { type Ask, amountAt, asksOf, spareAt } from "./room.ts";
 
 const NOW: Fit = { kind: "now" };
 const LATER: Fit = { kind: "later" };
@@ -29,11 +29,8 @@ const noSuchNode = perObject(({ nodeLabels, nodeTerms }: PodNeed): string => {
   return `no node matches ${[...new Set(nodeLabels.map(showRequirement)), terms].filter(Boolean).join(" and ")}`;
 });
 
-const untainted = (bin: Bin): Bin =>
-  bin.traits.isTainted ? { ...bin, traits: { ...bin.traits, isTainted: false } } : bin;
-
-function whyNoNode(bins: readonly Bin[], need: PodNeed): string {
-  const labelled = bins.filter(({ traits }) => hasWantedLabels(traits, need));
+export function whyNoNode(bins: readonly Bin[], need: PodNeed): string {
+  const labelled = bins.filter((bin) => hasWantedLabels(bin, need));
   if (labelled.length === 0) return noSuchNode(need);
   const onlyTainted = labelled.find((bin) => bin.traits.isTainted && capacityFor([untainted(bin)], need) > 0);
   const taint = onlyTainted && untoleratedTaint(onlyTainted.traits.taints, need.tolerations);
@@ -53,13 +50,13 @@ const anywhere = perObject(
 );
 
 const usableBy = (bins: readonly Bin[], pods: readonly Pods[]): Bin[] =>
-  bins.filter(({ traits }) => pods.some(({ need }) => admits(traits, need)));
+  bins.filter((bin) => pods.some(({ need }) => admits(bin, need)));
 
 function sharedShortfall(bins: readonly Bin[], pods: readonly Pods[]): string | undefined {
   for (const { resource, slot } of pods.flatMap(({ need }) => asksOf(need))) {
     const askers = pods.filter(({ need }) => need.requests.has(resource));
     const asked = askers.reduce((sum, { need, count }) => sum + count * (need.requests.get(resource) ?? 0), 0);
-    const offered = usableBy(bins, askers).reduce((sum, { count, room }) => sum + count * amountAt(room, slot), 0);
+    const offered = usableBy(bins, askers).reduce((sum, { count, room }) => sum + count * spareAt(room, slot), 0);
     if (asked > offered) {
       return `its pods ask for ${showAmount(resource, asked)} ${resource} in all, but the nodes that they may use have ${showAmount(resource, offered)}`;
     }
@@ -74,7 +71,7 @@ function sharedShortfall(bins: readonly Bin[], pods: readonly Pods[]): string | 
 }
 
 /** A proof, in words, that the pods cannot fit. For pods that are all alike there is one whenever they cannot. */
-function shortfall(bins: readonly Bin[], pods: readonly Pods[]): string | undefined {
+export function shortfall(bins: readonly Bin[], pods: readonly Pods[]): string | undefined {
   for (const { need, count } of pods) {
     const most = capacityFor(bins, need, count);
     if (most === 0) return whyNoNode(bins, need);

@@ -1,39 +1,42 @@
 import type { ResourceFlavor } from "../../../model/api/kueue.ts";
 import type { NodeSelectorTerm } from "../../../model/api/pod.ts";
 import type { Requirement } from "../../../model/api/selector.ts";
-import type { Assignment, PodSetDemand } from "../../admission/model.ts";
+import { isSameList } from "../../../model/memo.ts";
+import type { Assignment, PodDemand, PodSetDemand } from "../../admission/model.ts";
 import type { PodNeed, Pods } from "../plugin.ts";
+import { type Nodes, totalRoom } from "./nodes.ts";
 
 /** Pods by the key of their need. */
 export type Tally = Map<string, Pods>;
 
+export type Flavors = ReadonlyMap<string, ResourceFlavor>;
+
 const MATCHES_NOTHING: Requirement = { key: "", operator: "In", values: [] };
 
-/** Node names are not known here, so `matchFields` may match. A term with nothing in it matches no node. */
+/** A term with nothing in it matches no node. */
 const requirementsOf = ({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm): readonly Requirement[] =>
-  matchExpressions.length + matchFields.length > 0 ? matchExpressions : [MATCHES_NOTHING];
+  matchExpressions.length + matchFields.length > 0 ? [...matchExpressions, ...matchFields] : [MATCHES_NOTHING];
 
-function toNeed(podSet: PodSetDemand, flavors: readonly ResourceFlavor[]): PodNeed {
-  const asked = Object.entries(podSet.requested).filter(([, amount]) => amount > 0n);
+function toNeed(pod: PodDemand, flavors: readonly ResourceFlavor[], isListed = (_resource: string) => true): PodNeed {
+  const asked = Object.entries(pod.requested).filter(([resource, amount]) => amount > 0n && isListed(resource));
   const requests = new Map(asked.map(([resource, amount]) => [resource, Number(amount)])).set("pods", 1);
-  const nodeLabels = [podSet.nodeSelector, ...flavors.map(({ spec }) => spec.nodeLabels ?? {})]
+  const nodeLabels = [pod.nodeSelector, ...flavors.map(({ spec }) => spec.nodeLabels ?? {})]
     .flatMap((labels) => Object.entries(labels))
     .map(([key, value]) => ({ key, operator: "In", values: [value] }));
-  const nodeTerms = podSet.nodeTerms.map(requirementsOf);
-  const tolerations = [...podSet.tolerations, ...flavors.flatMap(({ spec }) => spec.tolerations ?? [])];
+  const nodeTerms = pod.nodeTerms.map(requirementsOf);
+  const tolerations = [...pod.tolerations, ...flavors.flatMap(({ spec }) => spec.tolerations ?? [])];
   const key = JSON.stringify([[...requests], nodeLabels, nodeTerms, tolerations]);
   return { key, requests, nodeLabels, nodeTerms, tolerations };
 }
 
-const lastNeeds = new WeakMap<PodSetDemand, { flavors: readonly ResourceFlavor[]; need: PodNeed }>();
+const lastNeeds = new WeakMap<PodDemand, { flavors: readonly ResourceFlavor[]; need: PodNeed }>();
 
-function needOf(podSet: PodSetDemand, flavors: readonly ResourceFlavor[]): PodNeed {
-  const last = lastNeeds.get(podSet);
-  if (last?.flavors.length === flavors.length && last.flavors.every((each, at) => each === flavors[at])) {
-    return last.need;
-  }
-  const need = toNeed(podSet, flavors);
-  lastNeeds.set(podSet, { flavors, need });
+function needOf(pod: PodDemand, flavors: readonly ResourceFlavor[], nodes: Nodes | undefined): PodNeed {
+  if (pod.hasOwnScheduler && nodes) return toNeed(pod, flavors, (resource) => totalRoom(nodes.empty).has(resource));
+  const last = lastNeeds.get(pod);
+  if (last && isSameList(last.flavors, flavors)) return last.need;
+  const need = toNeed(pod, flavors);
+  lastNeeds.set(pod, { flavors, need });
   return need;
 }
 
@@ -46,16 +49,38 @@ export function addPods(tally: Tally, pods: Iterable<Pods>, sign: 1 | -1 = 1): T
   return tally;
 }
 
-/** The pods that an assignment would start. Pod sets with equal needs count as one. */
-export function podsOf(
-  podSets: readonly PodSetDemand[],
-  assignment: Assignment,
-  flavors: ReadonlyMap<string, ResourceFlavor>,
-): Pods[] {
-  const pods = assignment.flatMap(({ name, count, flavors: byResource }) => {
-    const podSet = podSets.find((each) => each.name === name);
-    const chosen = [...new Set(Object.values(byResource))].sort().flatMap((flavor) => flavors.get(flavor) ?? []);
-    return podSet && count > 0 ? [{ need: needOf(podSet, chosen), count }] : [];
-  });
-  return pods.length > 1 ? [...addPods(new Map(), pods).values()] : pods;
+/** A job with the flavors that it has, or is being tried with. */
+export interface Demand {
+  readonly podSets: readonly PodSetDemand[];
+  readonly assignment: Assignment;
 }
+
+/** The cluster that is to make the pods. */
+export interface Site {
+  readonly name: string;
+  readonly nodes: Nodes | undefined;
+}
+
+export interface PodSetPods extends Pods {
+  readonly podSet: PodSetDemand;
+  readonly assigned: Assignment[number];
+  readonly flavors: readonly ResourceFlavor[];
+}
+
+/** Each pod set's pods, as the site would make them. */
+export function podSetsOn({ podSets, assignment }: Demand, known: Flavors, site?: Site): PodSetPods[] {
+  return assignment.flatMap((assigned) => {
+    const podSet = podSets.find(({ name }) => name === assigned.name);
+    if (!podSet) return [];
+    const flavors = [...new Set(Object.values(assigned.flavors))].sort().flatMap((name) => known.get(name) ?? []);
+    const pod = (site && podSet.byCluster?.get(site.name)) ?? podSet;
+    return { podSet, assigned, flavors, need: needOf(pod, flavors, site?.nodes), count: assigned.count };
+  });
+}
+
+/** Pod sets with equal needs count as one. */
+export const together = (pods: readonly Pods[]): Pods[] => [...addPods(new Map(), pods).values()];
+
+/** Whether `podSetsOn` may depend on the site. */
+export const variesBySite = ({ podSets }: Demand): boolean =>
+  podSets.some(({ byCluster, hasOwnScheduler }) => byCluster?.size || hasOwnScheduler);

@@ -1,15 +1,15 @@
 import type { PodNeed, Pods } from "../plugin.ts";
-import { admits, type Bin } from "./nodes.ts";
-import { type Ask, amountAt, asksOf } from "./room.ts";
+import { admits, type Bin, withRoom } from "./nodes.ts";
+import { type Ask, amountAt, asksOf, spareAt } from "./room.ts";
 
-function podsPerNode(bin: Bin, need: PodNeed, asks: readonly Ask[]): number {
+export function podsPerNode(bin: Bin, need: PodNeed, asks: readonly Ask[] = asksOf(need)): number {
   let most = Number.MAX_SAFE_INTEGER;
   for (const { slot, amount } of asks) {
     const room = amountAt(bin.room, slot);
     if (room < amount) return 0;
     most = Math.min(most, Math.floor(room / amount));
   }
-  return admits(bin.traits, need) ? most : 0;
+  return admits(bin, need) ? most : 0;
 }
 
 /** How many such pods the nodes hold. Counting stops at `enough`. */
@@ -26,7 +26,7 @@ export function capacityFor(bins: readonly Bin[], need: PodNeed, enough = Infini
 function filled(bin: Bin, nodes: number, asks: readonly Ask[], podsEach: number): Bin {
   const room = bin.room.slice();
   for (const { slot, amount } of asks) room[slot] = amountAt(room, slot) - podsEach * amount;
-  return { traits: bin.traits, count: nodes, room };
+  return withRoom(bin, room, nodes);
 }
 
 /** First fit, a whole bin at a time, so the cost does not grow with the number of pods. */
@@ -45,7 +45,7 @@ function packAlike(bins: readonly Bin[], { need, count }: Pods): { bins: Bin[]; 
     const untouched = bin.count - Math.ceil(taken / perNode);
     if (fullNodes > 0) after.push(filled(bin, fullNodes, asks, perNode));
     if (taken % perNode > 0) after.push(filled(bin, 1, asks, taken % perNode));
-    if (untouched > 0) after.push({ traits: bin.traits, count: untouched, room: bin.room });
+    if (untouched > 0) after.push(withRoom(bin, bin.room, untouched));
     left -= taken;
   }
   return { bins: after, left };
@@ -77,14 +77,14 @@ export const canPack = (bins: readonly Bin[], pods: readonly Pods[]): boolean =>
 function drained(bins: readonly Bin[], { need, count }: Pods): Bin[] {
   const debts = asksOf(need).map(({ slot, amount }) => ({ slot, owed: amount * count }));
   return bins.map((bin) => {
-    if (!admits(bin.traits, need) || debts.some(({ slot }) => amountAt(bin.traits.allocatable, slot) === 0)) return bin;
+    if (!admits(bin, need) || debts.some(({ slot }) => amountAt(bin.traits.allocatable, slot) === 0)) return bin;
     const room = bin.room.slice();
     for (const debt of debts) {
-      const takenEach = Math.min(amountAt(room, debt.slot), Math.ceil(debt.owed / bin.count));
+      const takenEach = Math.min(spareAt(room, debt.slot), Math.ceil(debt.owed / bin.count));
       room[debt.slot] = amountAt(room, debt.slot) - takenEach;
       debt.owed = Math.max(0, debt.owed - takenEach * bin.count);
     }
-    return { ...bin, room };
+    return withRoom(bin, room);
   });
 }
 

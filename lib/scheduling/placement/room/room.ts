@@ -16,10 +16,22 @@ const slotOf = (resource: string): number => remembered(slots, resource, () => s
 
 export const amountAt = (room: Room, slot: number): number => (slot < room.length ? (room[slot] ?? 0) : 0);
 
+export const spareAt = (room: Room, slot: number): number => Math.max(0, amountAt(room, slot));
+
+export function plus(room: Room, other: Room, times: number): Room {
+  const sum = room.slice();
+  for (let slot = 0; slot < other.length; slot++) sum[slot] = amountAt(room, slot) + times * amountAt(other, slot);
+  return sum;
+}
+
+/** How many pods the room holds. */
+export const podsIn = (room: Room): number => amountAt(room, 0);
+
 /** A node that states no limit on pods has none. */
 export function toRoom(resources: Resources): Room {
   const length = Math.max(0, ...[...resources.keys()].map(slotOf)) + 1;
-  const room: number[] = Array.from({ length }, (_, slot) => (slot === 0 ? Infinity : 0));
+  const room = [Infinity];
+  while (room.length < length) room.push(0);
   for (const [resource, amount] of resources) room[slotOf(resource)] = amount;
   return room;
 }
@@ -36,3 +48,5 @@ export const asksOf = perObject(({ requests }: PodNeed): readonly Ask[] =>
     .map(([resource, amount]) => ({ resource, slot: slotOf(resource), amount }))
     .sort((a, b) => Number(b.resource.includes("/")) - Number(a.resource.includes("/"))),
 );
+
+export const roomFor = perObject(({ requests }: PodNeed): Room => toRoom(requests));
