@@ -1,6 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { KubeClient } from "../../lib/clients/kube/client.ts";
 import { type BerthEvent, EVENT_SOURCE } from "../../lib/model/api/events.ts";
 import { type Cluster, openClusters } from "../../lib/tools/sandbox/clusters/cluster.ts";
 import { startControlPlane as startOne } from "../../lib/tools/sandbox/clusters/control-plane.ts";
@@ -94,6 +95,12 @@ export function startFleet(request: FleetRequest = {}) {
     const fleet = await serveFleet(cleanup, { directory, params, clusters, schedules, intercept, ...timing });
     return { ...connect(directory), ...fleet, proxies };
   }, request.directory);
+}
+
+/** A client with the rights of Berth's functions. */
+export function asRuntime({ name, client: { connection } }: Cluster): KubeClient {
+  const identity = { "impersonate-user": "berth", "impersonate-group": "berth:runtime" };
+  return new KubeClient(name, (sent) => connection.transport({ ...sent, headers: { ...sent.headers, ...identity } }));
 }
 
 let shared: Promise<TestFleet> | undefined;

@@ -30,6 +30,7 @@ import { checkLiveness, type Inventory, surveyRoom, takeInventory } from "./insp
 import { claimedOn, requeueFromLost, settleSurvivors, sortSurvivors } from "./lost-worker.ts";
 import { disowned, jobsOn, missedChanges } from "./missed-changes.ts";
 import { saveNodes } from "./node-slices.ts";
+import { supervisePinned } from "./pinned.ts";
 import { drain, moveStalled } from "./supervise.ts";
 import { ensureHook } from "./worker-hook.ts";
 
@@ -157,6 +158,7 @@ async function inspect(services: Services, read: Objects, worker: Worker, livene
     // If another look has written meanwhile, the survey is not worth a second wait.
     if (!promptSurvey) await ignoring([409], record(services, saved, { ...contact, survey }));
     if (isMissed(inventory)) return afterBackoff(services, saved.record, inventory);
+    if (!isMissed(survey)) await orMissed(worker, supervisePinned(services, worker.name, worker.client, survey));
     if (!isMissed(survey) && !(await isPaused(services)))
       await moveStalled(services, owner, worker, inventory.copies, survey.pods);
     return NEVER;
@@ -179,6 +181,7 @@ async function surveyManager(services: Services): Promise<void> {
   const { manager } = services;
   const survey = (await manager.listMetadata(topologies)).length ? await surveyRoom(manager, undefined) : undefined;
   await saveNodes(services, MANAGER, survey?.room);
+  if (survey) await supervisePinned(services, MANAGER, manager, survey);
 }
 
 /** Gives when to look again. */
