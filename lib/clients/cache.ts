@@ -34,6 +34,7 @@ export class TokenBucket {
 export class Cache {
   readonly #entries = new QuickLRU<string, { value: unknown }>({ maxSize: MAX_ENTRIES });
   readonly #buckets = new Map<string, TokenBucket>();
+  readonly #underWay = new Map<string, Promise<unknown>>();
 
   /** The lifetime may depend on the value, so that a miss is forgotten sooner than a find. A failure is not remembered. */
   async get<T>(key: string, lifetimeMs: number | ((value: T) => number), load: () => Promise<T>): Promise<T> {
@@ -43,6 +44,13 @@ export class Cache {
     const maxAge = typeof lifetimeMs === "number" ? lifetimeMs : lifetimeMs(value);
     if (maxAge > 0) this.#entries.set(key, { value }, { maxAge });
     return value;
+  }
+
+  /** Callers that ask while a load is under way get its result, so it may be older than their question. */
+  share<T>(key: string, load: () => Promise<T>): Promise<T> {
+    const shared = this.#underWay.get(key) ?? load().finally(() => this.#underWay.delete(key));
+    this.#underWay.set(key, shared);
+    return shared as Promise<T>;
   }
 
   forget(key: string): void {

@@ -9,10 +9,12 @@ const sidecar = (requests) => asking(requests, undefined, { restartPolicy: "Alwa
 const range = (type, item) => ({ spec: { limits: [{ type, ...item }] } });
 const rulesOf = (resources) => parseConfiguration(JSON.stringify({ resources })).configuration.resources;
 
+const scheduling = { nodeSelector: { runtime: "sandbox" }, tolerations: [{ key: "gpu", operator: "Exists" }] };
+
 function read({ spec = { containers: [] }, metadata, podSet, status, limitRanges = [], rules }) {
   const podSets = [{ template: { metadata, spec }, ...podSet }];
   const workload = workloads.schema.parse({ metadata: { name: "train" }, spec: { podSets }, status });
-  const runtimeClasses = new Map([["sandbox", { overhead: { podFixed: { cpu: "250m" } } }]]);
+  const runtimeClasses = new Map([["sandbox", { overhead: { podFixed: { cpu: "250m" } }, scheduling }]]);
   return demandsOf(workload, { limitRanges, runtimeClasses, rules: rules ?? DEFAULT_CONFIGURATION.resources });
 }
 
@@ -72,8 +74,14 @@ test.each([
     charged: { cpu: "8", memory: "4Gi", "nvidia.com/gpu": "1" },
   },
   {
-    title: "puts the first default request before the container's own limit",
-    spec: { containers: [asking({}, { cpu: 4 })] },
+    title: "puts a container's own limit before the default request",
+    spec: { containers: [asking({}, { cpu: "400m" })] },
+    limitRanges: [range("Container", { defaultRequest: { cpu: "100m" } })],
+    charged: { cpu: "400m" },
+  },
+  {
+    title: "takes the first default request, and else the default limit",
+    spec: { containers: [asking({})] },
     limitRanges: [
       range("Container", { defaultRequest: { cpu: 2 } }),
       range("Container", { defaultRequest: { cpu: 3 }, default: { memory: "1Gi" } }),
@@ -107,6 +115,18 @@ test.each([
   const { podSets, problem } = read(input);
   expect(problem).toBeUndefined();
   expect(formatAmounts(podSets[0].charged)).toEqual(charged);
+});
+
+test("a RuntimeClass adds its selectors and tolerations", () => {
+  expect(read({ spec: { runtimeClassName: "sandbox", containers: [] } }).podSets).toMatchObject([scheduling]);
+});
+
+test.each([
+  [undefined, false],
+  ["default-scheduler", false],
+  ["gpu-sharing", true],
+])("with the schedulerName %s, hasOwnScheduler is %s", (schedulerName, hasOwnScheduler) => {
+  expect(read({ spec: { schedulerName, containers: [] } }).podSets).toMatchObject([{ hasOwnScheduler }]);
 });
 
 test("an excluded resource is free of charge but still takes room", () => {

@@ -72,13 +72,13 @@ beforeAll(async () => {
   await handle("reconcile-cluster", { type: "ClusterChanged", name: "worker-2" });
 });
 
-async function sent(s, name, queue = {}) {
+async function sent(s, name, queue = {}, spec = {}) {
   const kind = kindCalled(name);
   const [resource, key, worker] = [resourceOf(kind), { namespace: s.namespace, name: "train" }, s.workers[1]];
   await s.queue({ quota: { cpu: "3" }, ...queue });
   const created = await s.create(resource, {
     metadata: { ...key, labels: { [KUEUE.queueName]: "main" } },
-    spec: KINDS[name].spec,
+    spec: { ...KINDS[name].spec, ...spec },
   });
   const copy = await eventually("its copy is started on the worker that serves the kind", async () => {
     const found = await worker.client.get(resource, key);
@@ -112,6 +112,16 @@ test.each(Object.keys(KINDS))("a %s goes out and comes back", async (name) => {
   expect(conditionOf(await s.reaches("train", "Finished"), "Finished").reason).toBe("Succeeded");
   expect(kind.outcome(await local()).succeeded).toBe(true);
   await s.running("behind");
+});
+
+test("a JobSet that may restart keeps the quota of its finished Jobs", async () => {
+  const s = await scene();
+  const { report, local } = await sent(s, "JobSet", {}, { failurePolicy: { maxRestarts: 1 } });
+  await report({ replicatedJobsStatus: [{ name: "crew", active: 1, ready: 1, succeeded: 2 }] });
+  const { status } = await s.reaches("train", "PodsReady");
+  expect([(await local()).status.replicatedJobsStatus[0].succeeded, status.reclaimablePods ?? []]).toEqual([2, []]);
+  await s.submit("behind");
+  await waitsBecause(s, "behind", /cpu/);
 });
 
 test("while Berth is down, a job of any kind is refused only if it or a pod template names a Volcano Queue", async () => {

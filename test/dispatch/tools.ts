@@ -39,6 +39,19 @@ export async function eventsOf(s, name) {
   return items.map(({ reason, message }) => `${reason}: ${message}`);
 }
 
+/** As `webhookOn`, for pods alone. `answer` is given the pod, and undefined from it allows the pod as it is. */
+export const podWebhookOn = (s, cluster, answer) =>
+  webhookOn(
+    s,
+    cluster,
+    async ({ request }) =>
+      (request.kind.kind === "Pod" && (await answer(request.object, request))) || { allowed: true },
+    [{ apiGroups: [""], apiVersions: ["v1"], resources: ["pods"], operations: ["CREATE"] }],
+  );
+
+/** What the job's Workload has reserved for its first pod set. */
+export const chargeOf = async (s, name) => (await s.workload(name)).status.admission.podSetAssignments[0].resourceUsage;
+
 /**
  * Serves a mutating webhook for the Jobs that one cluster creates in the scene's namespace, and for any `moreRules`, and
  * waits until it is in force. `answer` may be a function of the review.

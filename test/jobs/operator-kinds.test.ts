@@ -98,9 +98,18 @@ test.each([
   expect(words.filter(Boolean).join(" ")).toBe(wanted);
 });
 
-test("a JobSet gives back the pods of its finished Jobs", () => {
-  const { kind, object } = aJob("JobSet", SPECS.JobSet, { replicatedJobsStatus: [{ name: "crew", succeeded: 2 }] });
-  expect(kind.podGroups(object).map(({ reclaimable }) => reclaimable)).toEqual([0, 4]);
+const failing = (failurePolicy) => ({ failurePolicy });
+
+test.each([
+  ["that fails with its first Job", {}, 4],
+  ["whose rules only fail it", failing({ maxRestarts: 0, rules: [{ action: "FailJobSet" }] }), 4],
+  ["that may restart", failing({ maxRestarts: 1 }), 0],
+  ["that may restart without limit", failing({ rules: [{ action: "RestartJobSetAndIgnoreMaxRestarts" }] }), 0],
+  ["whose finished Jobs expire", { replicatedJobs: [replicated("crew", 3, { ttlSecondsAfterFinished: 0 })] }, 0],
+])("a JobSet %s gives back only pods that cannot run again", (_, spec, reclaimable) => {
+  const status = { replicatedJobsStatus: [{ name: "crew", succeeded: 2 }] };
+  const { kind, object } = aJob("JobSet", { ...SPECS.JobSet, ...spec }, status);
+  expect(kind.podGroups(object).at(-1)).toMatchObject({ reclaimable });
 });
 
 test.each([

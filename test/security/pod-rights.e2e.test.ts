@@ -1,8 +1,12 @@
 import { expect, test } from "vitest";
 import { KubeClient } from "../../lib/clients/kube/client.ts";
+import { applyManifests } from "../../lib/controllers/deploy-crds/manifest.ts";
+import { grant, may, RBAC_GROUP } from "../../lib/controllers/deploy-crds/roles.ts";
 import { pods } from "../../lib/model/api/core.ts";
 import { MARK } from "../../lib/model/api/names.ts";
+import { workloads } from "../../lib/model/api/workload.ts";
 import { scene } from "../support/index.ts";
+import { tenantScene } from "./tenant.ts";
 
 function asRuntime({ name, client: { connection } }) {
   const identity = { "impersonate-user": "berth", "impersonate-group": "berth:runtime" };
@@ -52,5 +56,43 @@ test("Berth creates pods only as dry runs, and changes only where its own pods g
       await expect(patch(name, change), JSON.stringify(change)).rejects.toThrow(/403 .*only the node selector/);
     const { spec } = await patch("ours", pin);
     expect([spec.nodeSelector, spec.schedulingGates]).toEqual([{ rack: "1" }, undefined]);
+
+    const bound = { ...aPod("bound", own), spec: { containers, nodeName: "any", terminationGracePeriodSeconds: 0 } };
+    await s.create(pods, bound, cluster);
+    const remove = (name) => asRuntime(cluster).delete(pods, { namespace, name });
+    for (const name of ["theirs", "bound"]) await expect(remove(name)).rejects.toThrow(/403 .*may delete only/);
+    await remove("ours");
+
+    await s.create(pods, aPod("kueues", { "kueue.x-k8s.io/podset": "main" }), cluster);
+    const isPinned = await patch("kueues", pin).then(
+      () => true,
+      () => false,
+    );
+    expect(isPinned).toBe(cluster === s.manager);
   }
+});
+
+test("someone who may write Workloads but not admit them cannot forge the workers' answers", async () => {
+  const s = await tenantScene();
+  const { namespace, tenant } = s;
+  const user = { kind: "User", apiGroup: RBAC_GROUP, name: namespace };
+  const rights = [may(["create", "patch"], workloads.group, [workloads.plural])];
+  await applyManifests(s.manager.client, grant({ namespace, name: "workloads" }, [user], rights));
+  const aWorkload = (name, annotations?) => ({
+    metadata: { namespace, name, annotations },
+    spec: { podSets: [{ template: {} }] },
+  });
+  const forged = { [MARK.pods]: "{}" };
+  await s.eventually("the tenant has the right", () => tenant.client.create(workloads, aWorkload("honest")));
+  await s.create(workloads, aWorkload("answered", forged));
+  const annotate = (name, annotations) =>
+    tenant.client.patch(workloads, { namespace, name }, { metadata: { annotations } });
+  for (const write of [
+    () => tenant.client.create(workloads, aWorkload("forged", forged)),
+    () => annotate("honest", forged),
+    () => annotate("answered", { [MARK.pods]: null }),
+  ])
+    await expect(write(), String(write)).rejects.toThrow(/403 .*Only Berth writes/);
+  await annotate("answered", { note: "mine" });
+  await s.manager.client.delete(workloads, { namespace, name: "honest" });
 });

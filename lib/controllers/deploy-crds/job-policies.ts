@@ -24,7 +24,7 @@ const suspended = (root: string) =>
     " || ",
   );
 
-const mayWriteStatus = (group: string, plural: string, verb: "patch" | "update") =>
+export const mayWriteStatus = (group: string, plural: string, verb: "patch" | "update") =>
   `authorizer.group('${group}').resource('${plural}').subresource('status').namespace(request.namespace).check('${verb}').allowed()`;
 
 const ownedBy = (kind: JobKind) =>

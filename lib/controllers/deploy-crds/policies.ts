@@ -1,9 +1,10 @@
 import { readConfiguration } from "../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { namespaces } from "../../model/api/core.ts";
+import { KUEUE, MARK } from "../../model/api/names.ts";
 import { selectorPatch } from "../../model/jobs/managed-namespaces.ts";
 import { LOG_POLICY, LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
-import { jobPolicies } from "./job-policies.ts";
+import { jobPolicies, mayWriteStatus } from "./job-policies.ts";
 import { boundPolicy, type Manifest, validationsOf } from "./manifest.ts";
 import { kueueWrites } from "./registry.ts";
 import { managerPodPolicy } from "./worker-policy.ts";
@@ -55,11 +56,36 @@ function policyFor(name: string, action: "Deny" | "Warn", checks: Readonly<Recor
   return boundPolicy(name, spec, { validationActions: [action] });
 }
 
+const answersOn = (root: string) => `${root}.metadata.?annotations[?'${MARK.pods}'].orValue('')`;
+
+/** Quota is charged by the workers' answers. Whoever may write a Workload's status can admit it anyway. */
+const ANSWERS_POLICY = {
+  failurePolicy: "Fail",
+  matchConstraints: { resourceRules: kueueWrites("workloads") },
+  matchConditions: [
+    {
+      name: "new-answers",
+      expression: `${answersOn("object")} != (oldObject == null ? '' : ${answersOn("oldObject")})`,
+    },
+  ],
+  validations: validationsOf(
+    {
+      [`Only Berth writes the annotation ${MARK.pods}. Leave it as it is.`]: mayWriteStatus(
+        KUEUE.group,
+        "workloads",
+        "patch",
+      ),
+    },
+    "Forbidden",
+  ),
+};
+
 /** The manager's ValidatingAdmissionPolicies, each followed by its binding. */
 export const managerPolicies = (namespace: string): Manifest[] => [
   ...jobPolicies(namespace),
   ...managerPodPolicy(),
   ...policyFor("berth-workloads", "Deny", REFUSALS),
+  ...boundPolicy("berth-pod-answers", ANSWERS_POLICY),
   ...policyFor("berth-workload-features", "Warn", WARNINGS),
   ...boundPolicy(LOG_POLICY_NAME, LOG_POLICY.policy.spec, LOG_POLICY.binding.spec),
 ];

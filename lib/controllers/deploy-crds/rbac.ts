@@ -55,7 +55,7 @@ const runtimeOnManager = (): PolicyRule[] => [
   ...onJobs(["update"], "/finalizers"),
   may(READ, "scheduling.k8s.io", ["priorityclasses"]),
   may(["list"], "", ["pods", "nodes"]),
-  may(["patch"], "", ["pods"]),
+  may(["patch", "delete"], "", ["pods"]),
   may(["create"], "", ["events"]),
   may(["get", "list", "delete"], BERTH, ["logrequests"]),
   may(["get"], ADMISSION, ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], [LOG_POLICY_NAME]),
@@ -174,8 +174,8 @@ const runtimeOnWorker = (): PolicyRule[] => [
   ...onJobs(MANAGE),
   may(MANAGE, KUEUE.group, ["workloads"]),
   may(["get", "list"], "", ["pods", "nodes", "resourcequotas", "events"]),
-  // The policy allows only dry runs, and the pinning of Berth's own pods.
-  may(["create", "patch"], "", ["pods"]),
+  // The policy allows only dry runs, and the pinning or deletion of Berth's own pods that have no node yet.
+  may(["create", "patch", "delete"], "", ["pods"]),
   may(["get"], "", ["pods/log", "namespaces", "serviceaccounts", "persistentvolumeclaims", "configmaps"]),
   // To see that a job's Secrets exist. Whoever may create Jobs in every namespace can mount any of them already.
   may(["get"], "", ["secrets"]),

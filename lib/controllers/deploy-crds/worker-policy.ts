@@ -30,20 +30,31 @@ const keepsFieldsOf = (one: string, other: string) =>
 
 // The API server itself lets a node selector only grow, and scheduling gates only go.
 const ONLY_PINS = [
-  hasLabel(MARK.workloadUid),
   keepsFieldsOf("object", "oldObject"),
   keepsFieldsOf("oldObject", "object"),
   ...["labels", "annotations", "finalizers", "ownerReferences"].map((field) => unchanged(`metadata.?${field}`)),
 ].join(" && ");
 
+// On a manager, Kueue may have started the job before Berth took over.
+const IS_OWN_POD = `${hasLabel(MARK.workloadUid)} || (${hasLabel(KUEUE.podSet)} && variables.servesAsManager)`;
+
+const onPods = (operation: string, test: string) =>
+  `!variables.isPod || request.operation != '${operation}' || (${test})`;
+
 /** These hold on a manager too. */
 const POD_VALIDATIONS = {
-  "Berth may create a pod only as a dry run.":
-    "!variables.isPod || oldObject != null || request.?dryRun.orValue(false)",
-  [`Berth may change only the node selector and scheduling gates of a pod with the label ${MARK.workloadUid}.`]: `!variables.isPod || oldObject == null || (${ONLY_PINS})`,
+  "Berth may create a pod only as a dry run.": onPods("CREATE", "request.?dryRun.orValue(false)"),
+  [`Berth may change only the node selector and scheduling gates of a pod with the label ${MARK.workloadUid}.`]: onPods(
+    "UPDATE",
+    `(${IS_OWN_POD}) && ${ONLY_PINS}`,
+  ),
+  [`Berth may delete only a pod with the label ${MARK.workloadUid} that has no node.`]: onPods(
+    "DELETE",
+    `(${IS_OWN_POD}) && dyn(oldObject).spec.?nodeName.orValue('') == ''`,
+  ),
 };
 
-const POD_WRITES = { ...writesTo("", "pods"), operations: ["CREATE", "UPDATE"] };
+const POD_WRITES = writesTo("", "pods");
 
 const VARIABLES = {
   // The stored object counts, so that Berth cannot make another's its own by labelling it.

@@ -22,6 +22,7 @@ import { runLeaseSeconds } from "../../model/jobs/route.ts";
 import { namesNodes } from "../../model/topology/assignment.ts";
 import type { Pinning } from "../../model/topology/pinning.ts";
 import { demandsOf } from "../../scheduling/requests/requests.ts";
+import { checkPods } from "./check-pods.ts";
 import type { Created } from "./executor.ts";
 
 /** How a copy is kept from running, and the one edit that lets it run. */
@@ -34,11 +35,12 @@ const RIGHTS_MS = 10_000;
 const MAX_REMOVAL_MS = 2 * 60_000;
 const refused = (why: string): Created => ({ kind: "refused", why });
 
-function totalRequests(workload: Workload): Map<string, bigint> {
+function totalRequests(workload: Workload, cluster: string): Map<string, bigint> {
   const context = { limitRanges: [], runtimeClasses: new Map(), rules: DEFAULT_CONFIGURATION.resources };
   const total = new Map<string, bigint>();
-  for (const [index, { count, requested }] of demandsOf(workload, context).podSets.entries()) {
-    const pods = BigInt(workload.status?.admission?.podSetAssignments[index]?.count ?? count);
+  for (const [index, podSet] of demandsOf(workload, context).podSets.entries()) {
+    const { requested } = podSet.byCluster?.get(cluster) ?? podSet;
+    const pods = BigInt(workload.status?.admission?.podSetAssignments[index]?.count ?? podSet.count);
     for (const [resource, amount] of Object.entries({ ...requested, pods: 1n })) {
       total.set(resource, (total.get(resource) ?? 0n) + amount * pods);
     }
@@ -56,7 +58,7 @@ async function whyQuotaRefuses({ services, worker, key: { namespace } }: JobOnWo
     const listing = await ignoring([403], worker.client.list(resourceQuotas, { namespace }));
     return listing?.items.filter(({ spec }) => !spec.scopes?.length && !spec.scopeSelector) ?? [];
   });
-  const needed = found.length ? totalRequests(workload) : undefined;
+  const needed = found.length ? totalRequests(workload, worker.name) : undefined;
   for (const { metadata, status } of found) {
     for (const [name, hard] of Object.entries(status?.hard ?? {})) {
       const resource = name.replace(/^(requests\.|count\/(?=pods$))/, "");
@@ -96,6 +98,8 @@ async function create(at: JobOnWorker, hold: Hold, job: Job, workload: Workload)
     copyOf(job, workload, { owner, cluster: worker.name, flavors, pinning }),
     runLeaseSeconds(workload, route),
   );
+  const objection = await checkPods(at, job, workload, draft);
+  if (objection) return objection;
   return { kind: "held", running: { kind, object: await worker.client.create(resourceOf(kind), draft) } };
 }
 
@@ -123,7 +127,7 @@ async function clearName(
 async function findOrCreate(at: JobOnWorker, hold: Hold, job: Job, workload: Workload): Promise<Created> {
   // The usual case on a plain worker is that the name is free, so it tries without looking first.
   const first = runsKueue(at.worker) ? undefined : await ignoring([409], create(at, hold, job, workload));
-  if (first?.kind === "held") return first;
+  if (first && first.kind !== "refused") return first;
   const found = await readCopy(at);
   if (first && !found) return first;
   return (found && (await clearName(at, found, workload))) ?? create(at, hold, job, workload);
@@ -144,6 +148,10 @@ async function unlessIncomplete({ services, worker }: JobOnWorker, job: Job, mad
 export async function createCopy(at: JobOnWorker, hold: Hold, job: Job, workload: Workload): Promise<Created> {
   try {
     const made = await unlessIncomplete(at, job, await findOrCreate(at, hold, job, workload));
+    // The worker's admission may have edited the copy's templates.
+    const objection =
+      made.kind === "held" && isHeld(made.running) && (await checkPods(at, job, workload, made.running.object));
+    if (objection) return objection;
     if (made.kind === "held") await carryAlong(at, made.running);
     const worker = made.kind === "refused" && (await ifReconfigured(at.services, at.worker));
     return worker ? await createCopy({ ...at, worker }, hold, job, workload) : made;

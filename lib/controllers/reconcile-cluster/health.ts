@@ -25,6 +25,7 @@ export interface Answered {
   readonly inventory: Inventory | Missed;
   readonly survey?: Survey | Missed | undefined;
   readonly hook?: HookState | undefined;
+  readonly rights?: Verdict | undefined;
 }
 
 export type Contact = Answered | Unusable;
@@ -64,8 +65,10 @@ function statusAfter(record: WorkerCluster, contact: Contact, nowMs: number): Wo
       lostSince: status?.lostSince ?? toTimestamp(nowMs + 999),
     };
   }
-  const { liveness, inventory, survey, hook } = contact;
-  const verdicts = [reachable, hook && hookVerdict(hook), surveyVerdict(contact)].filter((each) => each !== undefined);
+  const { liveness, inventory, survey, hook, rights } = contact;
+  const verdicts = [reachable, hook && hookVerdict(hook), surveyVerdict(contact), rights].filter(
+    (each) => each !== undefined,
+  );
   return {
     ...status,
     lostSince: undefined,

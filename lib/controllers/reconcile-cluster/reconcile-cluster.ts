@@ -31,6 +31,7 @@ import { claimedOn, requeueFromLost, settleSurvivors, sortSurvivors } from "./lo
 import { disowned, jobsOn, missedChanges } from "./missed-changes.ts";
 import { saveNodes } from "./node-slices.ts";
 import { supervisePinned } from "./pinned.ts";
+import { checkRights } from "./rights.ts";
 import { drain, moveStalled } from "./supervise.ts";
 import { ensureHook } from "./worker-hook.ts";
 
@@ -135,15 +136,22 @@ async function inspect(services: Services, read: Objects, worker: Worker, livene
   const isBack = isReturning(read.record);
   const surveying = orMissed(worker, surveyRoom(worker.client, owner.managerUid));
   try {
-    const [inventory, hook, promptSurvey] = await all([
+    const [inventory, hook, rights, promptSurvey] = await all([
       orMissed(worker, takeInventory(worker, owner, isBack)),
       orMissed(worker, ensureHook(services, owner, worker)),
+      orMissed(worker, checkRights(worker)),
       Promise.race([surveying, sleep(PROMPT_SURVEY_MS, undefined, { ref: false })]),
     ]);
     // Before it takes new jobs, so that no job runs on two workers that are not lost.
     const survivors =
       isBack && !isMissed(inventory) ? await sortSurvivors(services, worker, inventory.copies) : undefined;
-    const contact = { kind: "answered", liveness, inventory, hook: isMissed(hook) ? undefined : hook } as const;
+    const contact = {
+      kind: "answered",
+      liveness,
+      inventory,
+      hook: isMissed(hook) ? undefined : hook,
+      rights: isMissed(rights) ? undefined : rights,
+    } as const;
     const saved = await record(services, read, { ...contact, survey: promptSurvey });
     if (!isMissed(inventory))
       await superviseCopies(

@@ -16,17 +16,17 @@ import { systemNamespaces } from "../../model/jobs/managed-namespaces.ts";
 import { type JobStep, nextJobStep } from "../../model/jobs/next-job-step.ts";
 import { hasOutdatedPriority, inStepWith, newWorkloadFor, ownedBy } from "../../model/jobs/workload-for.ts";
 import { namesNodes } from "../../model/topology/assignment.ts";
-import { awaitsObjects, isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
+import { awaitsWorkers, holdsQuota, isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { withStatus } from "../../model/workload/stored-state.ts";
 import { finished, released, withProgress } from "../../model/workload/transitions.ts";
-import { withMissingObjects } from "./missing-objects.ts";
+import { withWorkersAnswers } from "./ask-workers.ts";
 
 // Keeps a job and its Workload in step. Starting and stopping its pods is `dispatch`'s concern.
 
 async function createWorkload(services: Services, job: Job): Promise<void> {
   const { manager } = services;
   const draft = newWorkloadFor(job, services.now());
-  const [priority, surveyed] = await all([readPriority(manager, job), withMissingObjects(services, job, draft)]);
+  const [priority, surveyed] = await all([readPriority(manager, job), withWorkersAnswers(services, job, draft)]);
   try {
     await manager.create(workloads, { ...surveyed, spec: { ...surveyed.spec, ...priority } });
   } catch (error) {
@@ -50,7 +50,8 @@ async function update(services: Services, job: Job, workload: Workload): Promise
     return "again";
   }
   const priority = hasOutdatedPriority(job, workload) ? await readPriority(services.manager, job) : {};
-  if ((await commit(services, workload, { ...next, spec: { ...next.spec, ...priority } })) === workload) return "done";
+  const asked = holdsQuota(next) ? next : await withWorkersAnswers(services, job, next);
+  if ((await commit(services, workload, { ...asked, spec: { ...next.spec, ...priority } })) === workload) return "done";
   await recordOnJob(services, job, {
     reason: "UpdatedWorkload",
     message: `Updated Workload ${workload.metadata.name}.`,
@@ -107,13 +108,18 @@ async function write(services: Services, job: Job, step: JobStep): Promise<After
   return "done";
 }
 
-async function stepFor(services: Services, job: Job): Promise<After> {
+async function stepFor(services: Services, job: Job, isEdited: boolean): Promise<After> {
   const { namespace = "" } = job.object.metadata;
   const workload = await services.manager.get(workloads, { namespace, name: workloadNameOf(job) });
   if (!workload && (await isPartOfQueuedJob(services.manager, namespace, job.object))) return "done";
   const step = nextJobStep(job, workload);
-  if (step.kind === "none" && workload && awaitsObjects(workload))
-    await commit(services, workload, await withMissingObjects(services, job, workload));
+  // An edit that leaves the Workload as it is, such as a pod's annotation, can still change what a worker makes of it.
+  if (
+    step.kind === "none" &&
+    workload &&
+    (awaitsWorkers(workload) || (isEdited && isIn(workload, "Blocked", "Pending", "Stopped")))
+  )
+    await commit(services, workload, await withWorkersAnswers(services, job, workload));
   // Any change of a pinned job may stand for a new pod, which waits for its place.
   if (
     step.kind === "none" &&
@@ -172,7 +178,7 @@ export async function reconcileJob(services: Services, detail: Detail<"JobChange
       kind && (await readAfter(awaited, () => manager.get(resourceOf(kind), { namespace, name: name.name })));
     awaited = undefined;
     job = kind && object && { kind, object };
-    return job ? stepFor(services, job) : "done";
+    return job ? stepFor(services, job, jobWrite !== undefined) : "done";
   });
 
   // The event may be about a job that is gone, or about an earlier job of the same name.

@@ -12,7 +12,7 @@ import {
   workloadNameOf,
 } from "../../model/jobs/job.ts";
 import { awaitsOutcome, nextJobStep } from "../../model/jobs/next-job-step.ts";
-import { awaitsObjects, isIn, targetCluster } from "../../model/workload/phase.ts";
+import { awaitsWorkers, isIn, targetCluster } from "../../model/workload/phase.ts";
 import type { Inventory } from "./inventory.ts";
 
 /** A job that is out of step with its Workload, and the event that would bring it into step. */
@@ -39,7 +39,7 @@ function eventFor(job: Job, workload: Workload | undefined): BerthEvent | undefi
     const step = nextJobStep(job, workload);
     if (step.kind === "handToDispatch")
       return isRunningSmoothly(job, step.workload) ? undefined : dispatchDue(step.workload);
-    return step.kind !== "none" || (workload && awaitsObjects(workload)) ? lookAt(job) : undefined;
+    return step.kind !== "none" || (workload && awaitsWorkers(workload)) ? lookAt(job) : undefined;
   } catch {
     return lookAt(job); // `reconcile-job` reports it, and no other job is held up.
   }

@@ -43,7 +43,9 @@ const workerClusterSpec = z.object({
 const workerClusterStatus = z.object({
   conditions: conditions
     .optional()
-    .describe("`Reachable`; `Hooked`, with the reason for polling; `Surveyed`, false since its room became stale."),
+    .describe(
+      "`Reachable`; `Hooked`, with the reason for polling; `Surveyed`, false since its room became stale; `Authorized`, with the rights that Berth lacks.",
+    ),
   kubeconfigSecret: z.string().optional().describe("The Secret with which Berth last reached it."),
   lostSince: timestamp.optional().describe("The first failed contact since the last good one."),
   protocol: z.enum(["Plain", "Kueue"]).optional(),

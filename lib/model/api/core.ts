@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { apiGroup, kubeObject, objectMeta as metadata, stringMap } from "./meta.ts";
-import { podSpec, taint } from "./pod.ts";
+import { podSpec, taint, toleration } from "./pod.ts";
 import { resourceList } from "./quantity.ts";
 
 const core = apiGroup("", "v1");
@@ -69,7 +69,11 @@ export type Lease = z.infer<typeof lease>;
 const priorityClass = z.object({ metadata, value: z.int(), globalDefault: z.boolean().optional() });
 export type PriorityClass = z.infer<typeof priorityClass>;
 
-const runtimeClass = z.object({ metadata, overhead: z.object({ podFixed: resourceList.optional() }).optional() });
+const runtimeClass = z.object({
+  metadata,
+  overhead: z.object({ podFixed: resourceList.optional() }).optional(),
+  scheduling: z.object({ nodeSelector: stringMap.optional(), tolerations: z.array(toleration).optional() }).optional(),
+});
 export type RuntimeClass = z.infer<typeof runtimeClass>;
 
 export const namespaces = core("Namespace", "namespaces", "Cluster", kubeObject);

@@ -92,3 +92,11 @@ export const asLabelValue = (name: string): string =>
   name.length <= MAX_LABEL ? name : `${name.slice(0, MAX_LABEL - 9)}-${shortHash(name)}`;
 
 export const digestOf = (value: unknown): string => shortHash(JSON.stringify(value), 16);
+
+const withSortedKeys = (_key: string, value: unknown) =>
+  value && typeof value === "object" && !Array.isArray(value)
+    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+    : (value ?? undefined);
+
+/** The same before and after an API server has reordered the keys and dropped the nulls. */
+export const contentDigestOf = (value: unknown): string => shortHash(JSON.stringify(value, withSortedKeys), 16);

@@ -75,6 +75,8 @@ export const MARK = {
   managedBy: "berth.dev/managed-by",
   /** Annotation on a Workload: JSON, from cluster name to the objects that its job needs and that cluster lacks. */
   missing: "berth.dev/missing",
+  /** Annotation on a Workload: JSON, what each worker would make of its pods, or why it would refuse them. */
+  pods: "berth.dev/pods",
   /** Annotation on a ClusterQueue: the Volcano Queue behind it. Any namespace may use it without a LocalQueue. */
   volcanoQueue: "berth.dev/volcano-queue",
   /** Label on every CRD and webhook configuration that Berth installed; its value is "berth". */

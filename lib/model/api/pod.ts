@@ -24,7 +24,7 @@ export const toleration = z.object({
 });
 export type Toleration = z.infer<typeof toleration>;
 
-const nodeSelectorTerm = z.looseObject({
+export const nodeSelectorTerm = z.looseObject({
   matchExpressions: z.array(requirement).optional(),
   matchFields: z.array(requirement).optional(),
 });
@@ -56,6 +56,7 @@ export const podSpec = z.looseObject({
   schedulingGates: z.array(z.object({ name: z.string() })).optional(),
   priorityClassName: z.string().optional(),
   runtimeClassName: z.string().optional(),
+  schedulerName: z.string().optional(),
   serviceAccountName: z.string().optional(),
   resourceClaims: z.array(z.unknown()).optional(),
 });

@@ -1,6 +1,6 @@
 import { conditionOf, holds } from "../api/conditions.ts";
 import { isBeingDeleted } from "../api/meta.ts";
-import { MARK } from "../api/names.ts";
+import { KUEUE, MARK } from "../api/names.ts";
 import type { Admission, Workload } from "../api/workload.ts";
 import { perObject } from "../memo.ts";
 import { type ByCluster, type Ending, stored } from "./stored-state.ts";
@@ -108,10 +108,27 @@ export function refusalsEndMs(workload: Workload): number | undefined {
 export const recentRefusals = (workload: Workload, nowMs: number): ByCluster =>
   ((refusalsEndMs(workload) ?? 0) > nowMs && stored.refusals.read(workload)?.byCluster) || new Map();
 
-/** Whether what its job needs is looked for on the workers again each minute. */
-export const awaitsObjects = (workload: Workload): boolean =>
+/** The workers that would refuse its pods, each with its reason. */
+export const podRefusals = (workload: Workload): ByCluster =>
+  new Map([...stored.podAnswers.read(workload)].flatMap(([name, { refusal }]) => (refusal ? [[name, refusal]] : [])));
+
+/** No wait ends these, but another answer about its pods may. */
+const DUE_TO_PODS: readonly WaitReason["code"][] = [
+  "InvalidPodSet",
+  "ResourceNotCovered",
+  "NoSuitableFlavor",
+  "ExceedsMaxQuota",
+  "NoCluster",
+];
+
+/** Whether the workers are asked again each minute about what its job needs, and about its pods. */
+export const awaitsWorkers = (workload: Workload): boolean =>
   isIn(workload, "Blocked", "Pending", "Stopped") &&
-  (Object.keys(stored.missingObjects.read(workload)).length > 0 || stored.refusals.read(workload) !== undefined);
+  (Object.keys(stored.missingObjects.read(workload)).length > 0 ||
+    stored.refusals.read(workload) !== undefined ||
+    podRefusals(workload).size > 0 ||
+    (workload.metadata.annotations?.[MARK.managedBy] === KUEUE.multiKueue &&
+      DUE_TO_PODS.includes(stored.waiting.read(workload).code)));
 
 /** Selects the Workloads that admission has to read. */
 export const UNFINISHED = `!${MARK.finished}`;

@@ -1,10 +1,11 @@
 import * as z from "zod";
 import { type Condition, conditionOf, type Verdict, withVerdicts } from "../api/conditions.ts";
-import { shortHash } from "../api/meta.ts";
-import { MARK } from "../api/names.ts";
+import { contentDigestOf, shortHash } from "../api/meta.ts";
+import { KUEUE, MARK } from "../api/names.ts";
 import type { Admission, CheckState, Workload, WorkloadStatus } from "../api/workload.ts";
 import { withValueAt } from "../jobs/field-path.ts";
 import { perObject } from "../memo.ts";
+import { type PodAnswers, storedAnswers, templatesDigestOf } from "./pod-answers.ts";
 import { describeCause, type WaitReason, waitReason } from "./wait-reason.ts";
 
 // The one codec for what Berth keeps on a Workload beyond Kueue's fields. Most of it is in conditions, because only they
@@ -141,6 +142,25 @@ function decodeWait({ code, data }: { code: string; data: string }): WaitReason 
 
 const missingByCluster = z.record(z.string(), z.array(z.string()));
 
+const NO_ANSWERS: PodAnswers = new Map();
+
+const decodeAnswers = perObject((workload: Workload): PodAnswers => {
+  try {
+    const { of, answers } = storedAnswers.parse(JSON.parse(workload.metadata.annotations?.[MARK.pods] ?? ""));
+    if (of !== templatesDigestOf(workload)) return NO_ANSWERS;
+    return new Map(answers.flatMap(({ on, ...answer }) => on.map((cluster) => [cluster, answer])));
+  } catch {
+    return NO_ANSWERS; // Dispatch asks again before it makes a copy.
+  }
+});
+
+function encodeAnswers(workload: Workload, byCluster: PodAnswers): string {
+  const groups = Map.groupBy([...byCluster.keys()].sort(), (cluster) => contentDigestOf(byCluster.get(cluster)));
+  const answers = [...groups.values()].map((on) => ({ on, ...byCluster.get(on[0] ?? "") }));
+  // The schema orders the keys, so the same answers give the same text.
+  return JSON.stringify(storedAnswers.parse({ of: templatesDigestOf(workload), answers }));
+}
+
 const termsOf = (admission: Admission) => `-${shortHash(JSON.stringify(admission))}`;
 
 /** A reservation's id is the version of the Workload that it was granted to, and a hash of what was granted. */
@@ -256,6 +276,19 @@ export const stored = {
     write(workload: Workload, missing: Readonly<Record<string, readonly string[]>>): Workload {
       const text = Object.keys(missing).length ? JSON.stringify(missing) : undefined;
       return withValueAt(workload, ["metadata", "annotations", MARK.missing], text);
+    },
+  },
+
+  /** Workers that agree share one object. Answers count only for a job that goes to workers, and for its present templates. */
+  podAnswers: {
+    read(workload: Workload): PodAnswers {
+      const { annotations } = workload.metadata;
+      const counts = annotations?.[MARK.pods] && annotations[MARK.managedBy] === KUEUE.multiKueue;
+      return counts ? decodeAnswers(workload) : NO_ANSWERS;
+    },
+    write(workload: Workload, answers: PodAnswers): Workload {
+      const text = answers.size ? encodeAnswers(workload, answers) : undefined;
+      return withValueAt(workload, ["metadata", "annotations", MARK.pods], text);
     },
   },
 };

@@ -29,7 +29,7 @@ export interface Change {
 /** The evictions that are a cluster's doing. */
 const BY_CLUSTER = ["WorkerLost", "StartTimeout", "Drained", "EvictedByWorker", "LeaseLapsed", "Refused"];
 /** After these nothing has to change before the Workload may reserve again. */
-const REQUEUED_AT_ONCE = ["Preempted", "NodeFailures", ...BY_CLUSTER];
+const REQUEUED_AT_ONCE = ["Preempted", "NodeFailures", "Undercharged", ...BY_CLUSTER];
 
 /** Turns false those of `types` that are present. */
 function lapsed(workload: Workload, types: readonly string[], reason: string, message: string): Verdict[] {
@@ -123,10 +123,13 @@ export function claimed(workload: Workload, cluster: string, check: string, nowM
 }
 
 function withReclaimablePods(workload: Workload, { kind, object }: Job): Workload {
-  const reclaimablePods = kind.podGroups(object).flatMap(({ name, reclaimable = 0 }) => {
+  const reclaimablePods = kind.podGroups(object).flatMap(({ name, count: running, reclaimable = 0 }) => {
     const given = workload.status?.reclaimablePods?.find((each) => each.name === name)?.count ?? 0;
+    // They are counted off the pod set, which is larger than a job that was admitted in part.
+    const asked = workload.spec.podSets.find((each) => each.name === name)?.count ?? running;
+    const unneeded = reclaimable && reclaimable + Math.max(0, asked - running);
     // Quota that was handed back may be in use again by now.
-    const count = holdsQuota(workload) ? Math.max(given, reclaimable) : reclaimable;
+    const count = holdsQuota(workload) ? Math.max(given, unneeded) : reclaimable;
     return count ? [{ name, count }] : [];
   });
   return withStatus(workload, { reclaimablePods });

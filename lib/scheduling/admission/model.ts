@@ -29,6 +29,8 @@ export interface PodSetDemand extends PodDemand {
   readonly minCount?: number | undefined;
   /** What quota is charged for one pod, after excluded prefixes and transformations. `pods` is not in it. */
   readonly charged: Amounts;
+  /** Charged resources that only a worker adds. A queue that does not cover one leaves it uncharged. */
+  readonly incidental?: readonly string[] | undefined;
   /** The pod as each worker would make it, for those that have said. Workers that agree share one object. */
   readonly byCluster?: ReadonlyMap<string, PodDemand> | undefined;
   readonly topology?: TopologyRequest | undefined;

@@ -109,6 +109,7 @@ export function requestOf(queue: Queue, podSets: readonly PodSetDemand[], catalo
   for (const podSet of podSets) {
     for (const resource of Object.keys(podSet.charged)) {
       if (groups.some(({ resources }) => resources.includes(resource)) || !chargeOf(podSet, resource)) continue;
+      if (podSet.incidental?.includes(resource)) continue;
       return { podSets, needs: [], mismatch: { code: "ResourceNotCovered", queue: queue.name, resource } };
     }
     for (const group of groups) {

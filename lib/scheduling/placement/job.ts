@@ -4,7 +4,7 @@ import type { Workload } from "../../model/api/workload.ts";
 import { valueAt } from "../../model/jobs/field-path.ts";
 import { jobKindOf } from "../../model/jobs/job.ts";
 import { perObject } from "../../model/memo.ts";
-import { recentRefusals } from "../../model/workload/phase.ts";
+import { podRefusals, recentRefusals } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import type { Candidate } from "../admission/model.ts";
 import type { Job, Pods } from "./plugin.ts";
@@ -58,5 +58,5 @@ export const jobOf = ({ workload, queue, priority }: Candidate, pods: readonly P
   clusterQueue: queue,
   priority,
   pods,
-  refusals: recentRefusals(workload, nowMs),
+  refusals: new Map([...recentRefusals(workload, nowMs), ...podRefusals(workload)]),
 });

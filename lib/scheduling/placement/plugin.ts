@@ -56,7 +56,7 @@ export interface Job {
   readonly tiedToVolumes: boolean;
   /** By cluster: what it needs and was not found there. */
   readonly missingObjects: ReadonlyMap<string, readonly string[]>;
-  /** By cluster: why its copy was refused a short while ago. */
+  /** By cluster: why its pods would be refused, or its copy was a short while ago. */
   readonly refusals: ReadonlyMap<string, string>;
 }
 

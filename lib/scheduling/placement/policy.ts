@@ -2,13 +2,15 @@ import { OPTION } from "../../model/api/names.ts";
 import type { PlacementPolicy } from "../../model/api/placement-policy.ts";
 import type { Policy } from "./plugin.ts";
 
+export const pinnedClusters = (pin: string | undefined): string[] => pin?.split(/[\s,]+/).filter(Boolean) ?? [];
+
 const sourceOf = ({ metadata }: PlacementPolicy): string => `PlacementPolicy ${metadata.name}`;
 
 function allowedBy(layers: readonly PlacementPolicy[], pin: string | undefined): Policy["allowed"] {
   const fixed = layers
     .filter(({ spec }) => spec.placementType === "PickFixed")
     .map((layer) => ({ source: sourceOf(layer), names: layer.spec.clusterNames ?? [] }));
-  const names = pin?.split(/[\s,]+/).filter(Boolean) ?? [];
+  const names = pinnedClusters(pin);
   return names.length > 0 ? [...fixed, { source: `the job's ${OPTION.clusters}`, names }] : fixed;
 }
 

@@ -12,13 +12,22 @@ export { podShape } from "./job.ts";
 const { plugins, profiles }: Config = config;
 const hasUserPlugins = Boolean(plugins?.length || profiles?.length);
 
-const demandOf = ({ name, requested, nodeSelector, nodeTerms, tolerations, topology }: PodSetDemand) => [
+const demandOf = ({
   name,
+  requested,
+  nodeSelector,
+  nodeTerms,
+  tolerations,
+  hasOwnScheduler,
   topology,
+}: PodSetDemand) => [
+  name,
   Object.entries(requested).join(),
   nodeSelector,
   nodeTerms,
   tolerations,
+  hasOwnScheduler,
+  topology,
 ];
 
 /** Everything of a Workload that placement reads, apart from its assignment. Equal shapes get equal answers. */
@@ -33,6 +42,7 @@ export function placementShape(workload: Workload, podSets: readonly PodSetDeman
     annotations[OPTION.placementPolicy],
     annotations[OPTION.clusters],
     annotations[MARK.missing],
+    stored.podAnswers.read(workload).size > 0 && annotations[MARK.pods],
     refusals && [refusals.atMs, ...refusals.byCluster],
     podSets.map(demandOf),
     // No built-in plugin reads the rest, which would only keep apart jobs that could share an answer.

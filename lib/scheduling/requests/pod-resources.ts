@@ -28,9 +28,11 @@ export interface Defaults {
 const POD_LEVEL_RESOURCE = /^(cpu|memory|hugepages-.*)$/;
 
 function filledIn(written: Container["resources"], defaults: Requirements | undefined): Requirements {
-  const limits = withDefaults(toExact(written?.limits), defaults?.limits ?? NOTHING);
-  const requests = withDefaults(toExact(written?.requests), defaults?.requests ?? NOTHING);
-  return { limits, requests: withDefaults(requests, limits) };
+  const own = toExact(written?.limits);
+  const limits = withDefaults(own, defaults?.limits ?? NOTHING);
+  // The API server copies a limit into a missing request before it looks at any LimitRange.
+  const requests = [own, defaults?.requests ?? NOTHING, limits].reduce(withDefaults, toExact(written?.requests));
+  return { limits, requests };
 }
 
 export function podResources(spec: PodSpec, defaults: Defaults = {}): PodResources {

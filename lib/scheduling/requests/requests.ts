@@ -5,11 +5,14 @@ import { describeProblems } from "../../model/api/problems.ts";
 import type { Amounts } from "../../model/api/quantity.ts";
 import type { PodSet, Workload } from "../../model/api/workload.ts";
 import { topologyProblem, topologyRequestOf } from "../../model/topology/request.ts";
-import type { PodSetDemand } from "../admission/model.ts";
+import type { PodAnswers } from "../../model/workload/pod-answers.ts";
+import { stored } from "../../model/workload/stored-state.ts";
+import type { PodDemand, PodSetDemand } from "../admission/model.ts";
 import { chargeProblem, chargesFor } from "./charges.ts";
-import { roundUp, toExact } from "./exact.ts";
+import { type Exact, larger, roundUp, toExact } from "./exact.ts";
 import { limitProblem, mergeRanges } from "./limit-ranges.ts";
 import { podResources, totalRequests } from "./pod-resources.ts";
+import { eitherOf, type Pod, podOf, withChanges, withRuntimeClass } from "./real-pod.ts";
 import { templateProblem } from "./template-problem.ts";
 
 export interface RequestContext {
@@ -36,33 +39,66 @@ function countsOf({ name, count: full, minCount }: PodSet, { status }: Workload)
   return { count, minCount: fewest < count ? fewest : undefined };
 }
 
-function readPodSet(podSet: PodSet, workload: Workload, { limitRanges, runtimeClasses, rules }: RequestContext) {
+const demandOf = ({ requests, ...rest }: Pod): PodDemand => ({ requested: roundUp(requests), ...rest });
+
+/** The pod on each worker that does not refuse it. `guess` stands in for one that could not say. */
+function podsOnWorkers(answers: PodAnswers, at: number, spec: PodSpec, guess: Pod) {
+  const written = podOf(spec);
+  const groups = Map.groupBy(answers.keys(), (cluster) => answers.get(cluster));
+  return [...groups].flatMap(([answer, clusters]) => {
+    const changes = answer?.pods?.[at];
+    return answer?.refusal ? [] : [{ clusters, pod: changes ? withChanges(written, changes) : guess }];
+  });
+}
+
+/** A cluster's defaults and sidecars must not shut a job out of a queue that never rationed such a resource. Devices do. */
+export function incidentalIn(charges: Exact, spec: PodSpec, rules: ResourceRules): string[] {
+  const asked = chargesFor(podOf(spec).requests, rules);
+  return ["cpu", "memory", "ephemeral-storage"].filter((resource) => charges.has(resource) && !asked.get(resource));
+}
+
+function readPodSet(podSet: PodSet, at: number, workload: Workload, context: RequestContext) {
+  const { limitRanges, runtimeClasses, rules } = context;
   const parsed = podTemplate.safeParse(podSet.template);
   const spec: PodSpec = parsed.data?.spec ?? { containers: [] };
   const ranges = mergeRanges(limitRanges);
-  const overhead = toExact(runtimeClasses.get(spec.runtimeClassName ?? "")?.overhead?.podFixed);
-  const pod = podResources(spec, { ...ranges, overhead });
-  const requests = totalRequests(pod);
-  const charges = chargesFor(requests, rules);
-  const requested = roundUp(requests);
+  const runtimeClass = runtimeClasses.get(spec.runtimeClassName ?? "");
+  const resources = podResources(spec, { ...ranges, overhead: toExact(runtimeClass?.overhead?.podFixed) });
+  const guess = withRuntimeClass(podOf(spec, totalRequests(resources)), runtimeClass);
+  const answers = stored.podAnswers.read(workload);
+  const onWorkers = answers.size ? podsOnWorkers(answers, at, spec, guess) : [];
+  const pods = onWorkers.length ? onWorkers.map(({ pod }) => pod) : [guess];
+  const either = pods.reduce(eitherOf);
+  const charges = pods.map(({ requests }) => chargesFor(requests, rules)).reduce(larger);
+  const asks = demandOf(either);
   const demand: PodSetDemand = {
     name: podSet.name,
     ...countsOf(podSet, workload),
-    charged: charges === requests ? requested : roundUp(charges),
-    requested,
-    nodeSelector: spec.nodeSelector ?? {},
-    nodeTerms: spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [],
-    tolerations: spec.tolerations ?? [],
+    ...asks,
+    charged: charges === either.requests ? asks.requested : roundUp(charges),
+    ...(onWorkers.length > 0 && {
+      incidental: incidentalIn(charges, spec, rules),
+      byCluster: new Map(
+        onWorkers.flatMap(({ clusters, pod }) => {
+          const shared = demandOf(pod);
+          return clusters.map((cluster) => [cluster, shared]);
+        }),
+      ),
+    }),
   };
+  // The manager's LimitRanges are only a guess at the workers'.
+  const isJudged = answers.size > 0 && (!onWorkers.length || pods.some((pod) => pod !== guess));
   const problem = parsed.success
-    ? (templateProblem(parsed.data) ?? limitProblem(pod, ranges) ?? chargeProblem(requests, rules))
+    ? (templateProblem(parsed.data) ??
+      (isJudged ? undefined : limitProblem(resources, ranges)) ??
+      chargeProblem(either.requests, rules))
     : `its template is not a pod template (${describeProblems(parsed.error)}). Correct it and submit the job again.`;
   return { podSet, demand, problem: problem && `Pod set ${podSet.name} cannot be admitted: ${problem}` };
 }
 
 /** What each pod set asks of quota and of nodes. Never throws. */
 export function demandsOf(workload: Workload, context: RequestContext): Demands {
-  const read = workload.spec.podSets.map((podSet) => readPodSet(podSet, workload, context));
+  const read = workload.spec.podSets.map((podSet, at) => readPodSet(podSet, at, workload, context));
   const badRequest = topologyProblem(workload.spec.podSets);
   const podSets = read.map(({ demand, podSet }) => {
     const topology = badRequest ? undefined : topologyRequestOf(podSet);

@@ -6,7 +6,7 @@ import { isQueued, isSuspended, type Job, makesJobs } from "../../model/jobs/job
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { nextJobStep } from "../../model/jobs/next-job-step.ts";
 import { lostWorkerTimeoutMs } from "../../model/jobs/route.ts";
-import { phaseOf, type Reservation } from "../../model/workload/phase.ts";
+import { phaseOf, podRefusals, type Reservation } from "../../model/workload/phase.ts";
 import { showsDeclinedOffers, stored } from "../../model/workload/stored-state.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
@@ -56,6 +56,8 @@ export function clusterAdvice(clusters: readonly ClusterReport[], workload: Work
     ...(full.length ? [`Wait for room on the nodes of ${full.join(" or ")}.`] : []),
     ...clusters.flatMap(({ name, plugin }) => {
       if (plugin === "Cordon") return `An operator can open ${name} with \`berth uncordon ${name}\`.`;
+      if (podRefusals(workload).has(name))
+        return `Submit pods that ${name} accepts, or have its rule changed. Berth asks it again each minute.`;
       const objects = missing.get(name);
       return objects?.length ? `Create ${objects.join(", ")} on ${name}.` : [];
     }),

@@ -9,6 +9,7 @@ import { type Assessment, assess } from "./assessment.ts";
 import { byText } from "./figure.ts";
 import { displayNameOf, type JobReport, jobReport } from "./jobs.ts";
 import { type QuotaNeed, quotaGap } from "./quota-gap.ts";
+import { type RealPod, realPodsOf } from "./real-pods.ts";
 
 export type { ClusterReport } from "../../scheduling/placement/explanation.ts";
 export type { QuotaNeed } from "./quota-gap.ts";
@@ -20,6 +21,7 @@ export interface JobExplanation {
   readonly job: JobReport;
   /** While it is Pending. */
   readonly quota: readonly QuotaNeed[];
+  readonly realPods: readonly RealPod[];
   /** The first of those before it in its queue, as `namespace/name`. */
   readonly ahead: readonly string[];
   /** Those that it is preempting. */
@@ -34,7 +36,7 @@ export interface JobExplanation {
   readonly timeline: readonly Moment[];
 }
 
-type Analysis = Omit<JobExplanation, "job" | "checks" | "timeline">;
+type Analysis = Omit<JobExplanation, "job" | "realPods" | "checks" | "timeline">;
 
 const NOTHING: Analysis = {
   quota: [],
@@ -98,9 +100,14 @@ export function explainJob(
   const assessment = catalog && assess(catalog, all, nowMs);
   const job = jobReport(workload, assessment);
   const analysis = assessment ? analyse(assessment, all, workload, nowMs) : NOTHING;
+  const { uid } = workload.metadata;
+  const demand =
+    assessment?.decisions.get(uid)?.candidate ??
+    assessment?.situation.snapshot.holders.find((each) => each.uid === uid);
   return {
     job,
     ...analysis,
+    realPods: realPodsOf(workload, demand?.podSets ?? []),
     checks: (workload.status?.admissionChecks ?? []).map(({ name, state, message }) => ({ name, state, message })),
     advice: [...phaseAdvice(job, workload, assessment), ...analysis.advice],
     timeline: timelineOf(workload),

@@ -5,9 +5,24 @@ import { COMPLETION_INDEX, count, counter, endCondition, outcomeByCondition, spe
 const replicatedJob = z.object({
   name: z.string(),
   replicas: count.default(1),
-  template: z.object({ spec: z.object({ parallelism: count.default(1), completions: count.optional() }) }),
+  template: z.object({
+    spec: z.object({
+      parallelism: count.default(1),
+      completions: count.optional(),
+      ttlSecondsAfterFinished: count.nullish(),
+    }),
+  }),
 });
-const specOf = specReader(z.object({ replicatedJobs: z.array(replicatedJob).default([]) }));
+const failurePolicy = z.object({ maxRestarts: counter, rules: z.array(z.object({ action: z.string() })).catch([]) });
+const specOf = specReader(
+  z.object({ replicatedJobs: z.array(replicatedJob).default([]), failurePolicy: failurePolicy.nullish() }),
+);
+
+/** A restart runs the finished Jobs again. Restarts that are used up do not count: the status shows that too early. */
+function mayRestart(job: JobObject): boolean {
+  const { maxRestarts = 0, rules = [] } = specOf(job).failurePolicy ?? {};
+  return maxRestarts > 0 || rules.some(({ action }) => action === "RestartJobSetAndIgnoreMaxRestarts");
+}
 
 const statusList = z
   .array(z.object({ name: z.string(), active: counter, ready: counter, succeeded: counter }))
@@ -26,6 +41,8 @@ export const jobSet: JobKind = {
     specOf(job).replicatedJobs.map(({ name, replicas, template: { spec } }, index) => {
       const podsEach = Math.min(spec.parallelism, spec.completions ?? spec.parallelism);
       const succeeded = statusesOf(job).find((status) => status.name === name)?.succeeded ?? 0;
+      // The operator also makes a Job again that its time to live has deleted.
+      const staysDone = !mayRestart(job) && typeof spec.ttlSecondsAfterFinished !== "number";
       return {
         name: name.toLowerCase(),
         count: replicas * podsEach,
@@ -34,7 +51,7 @@ export const jobSet: JobKind = {
           indexLabel: COMPLETION_INDEX,
           subGroups: { indexLabel: "jobset.sigs.k8s.io/job-index", count: replicas, size: podsEach },
         },
-        reclaimable: succeeded > 0 && succeeded <= replicas ? succeeded * podsEach : 0,
+        reclaimable: staysDone && succeeded > 0 && succeeded <= replicas ? succeeded * podsEach : 0,
       };
     }),
   outcome: (job) => outcomeByCondition(job, "Completed"),

@@ -1,7 +1,7 @@
 import type { Plugin } from "../plugin.ts";
 import { lastResort, skip, success, unschedulable } from "../status.ts";
 
-/** Leaves out, for a while, the clusters that refused the job's copy. */
+/** Leaves out the clusters that would refuse the job's pods and, for a while, those that refused its copy. */
 export const refusals = {
   name: "Refusals",
   preFilter: ({ job }) => (job.refusals.size > 0 ? success : skip),

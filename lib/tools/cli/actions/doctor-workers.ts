@@ -54,6 +54,14 @@ export function judgeWorker(worker: string, record: WorkerCluster | undefined, i
   return passed(name, `Kubernetes ${status.kubernetesVersion}, protocol ${status.protocol}, hooked, ${nodes} nodes.`);
 }
 
+/** A check of its own, so that no other trouble of the worker's hides it. */
+export function judgeRights(worker: string, record: WorkerCluster | undefined): Checkup[] {
+  const authorized = record && conditionOf(record, "Authorized");
+  if (authorized?.status !== "False") return [];
+  const fix = `Run \`berth join CONTEXT --name ${worker}\` again, or apply what \`berth join CONTEXT --render\` prints. Either adds the rights with the policy that narrows them.`;
+  return [warning(`Rights on ${worker}`, authorized.message, fix)];
+}
+
 export async function checkWorkers({ manager }: Access): Promise<Checkup[]> {
   const [clusters, records, configs] = await all([
     manager.listMetadata(multiKueueClusters),
@@ -64,5 +72,8 @@ export async function checkWorkers({ manager }: Access): Promise<Checkup[]> {
     return [warning("Workers", "There are none, so jobs can run only on the manager.", "Run `berth join CONTEXT`.")];
   const listed = new Set(configs.items.flatMap(({ spec }) => spec.clusters));
   const recordOf = (name: string) => records.items.find(({ metadata }) => metadata.name === name);
-  return clusters.map(({ name }) => judgeWorker(name, recordOf(name), listed.has(name)));
+  return clusters.flatMap(({ name }) => [
+    judgeWorker(name, recordOf(name), listed.has(name)),
+    ...judgeRights(name, recordOf(name)),
+  ]);
 }

@@ -13,6 +13,7 @@ import { lostSinceOf } from "../../insight/clusters.ts";
 import { identityOf, type JobReport } from "../../insight/jobs.ts";
 import { mayHavePods, PodReader } from "../../insight/pod-reader.ts";
 import { podAdvice, podStatus } from "../../insight/pod-trouble.ts";
+import type { RealPod } from "../../insight/real-pods.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
 import { isOver } from "../../insight/states.ts";
 import { type ClusterReport, explainJob, type JobExplanation, type Moment, type QuotaNeed } from "../../insight/why.ts";
@@ -56,6 +57,14 @@ const QUOTA: Column<QuotaNeed>[] = [
   { title: "MISSING", cell: (need) => need.missing.text, style: (need) => (need.missing.value ? "red" : undefined) },
   { title: "LIMIT", cell: (need) => need.limit.text },
   { title: "HELD BY", cell: (need) => need.heldBy.map(({ job, amount }) => `${job} (${amount.text})`).join(", ") },
+];
+
+const REAL_PODS: Column<RealPod>[] = [
+  { title: "POD SET", cell: (pod) => pod.podSet },
+  { title: "WORKERS", cell: (pod) => pod.clusters.join(", ") },
+  { title: "REQUESTS", cell: (pod) => requestsCell(pod.requests) },
+  { title: "CHARGED", cell: (pod) => requestsCell(pod.charged) },
+  { title: "ADDED", cell: (pod) => pod.additions.join(", ") },
 ];
 
 const RESULTS: Readonly<Record<ClusterReport["result"], string>> = {
@@ -140,12 +149,13 @@ function podSections({ pods: answer, podsProblem }: Answer): string[] {
 }
 
 function renderAnswer(answer: Answer): string {
-  const { job, quota = [], clusters = [], policies = [], advice = [], timeline = [] } = answer;
+  const { job, quota = [], realPods = [], clusters = [], policies = [], advice = [], timeline = [] } = answer;
   const under = policies.length ? ` under PlacementPolicy ${printable(policies.join(", "))}` : "";
   return paragraphs(
     headline(answer),
     section("What to do", bullets(advice)),
     section("Quota", inset(QUOTA, quota)),
+    section("Each pod, as workers make it", inset(REAL_PODS, realPods)),
     ...podSections(answer),
     section(`Clusters${under}${job.state === "Pending" ? "" : ", if it were placed now"}`, inset(CLUSTERS, clusters)),
     section("Timeline", inset(TIMELINE, timeline)),
