@@ -4,7 +4,7 @@ import { memberFinder } from "../../lib/scheduling/placement/fleet.ts";
 import { jobOf } from "../../lib/scheduling/placement/job.ts";
 import { combinePolicies } from "../../lib/scheduling/placement/policy.ts";
 import { frameworkNamed } from "../../lib/scheduling/placement/profiles.ts";
-import { Ledger } from "../../lib/scheduling/placement/room/ledger.ts";
+import { JobView, Ledger } from "../../lib/scheduling/placement/room/ledger.ts";
 import { schedule } from "../../lib/scheduling/placement/schedule.ts";
 import {
   aCluster,
@@ -150,7 +150,11 @@ describe("under a profile of KubeFleet's plugins", () => {
       policy: combinePolicies(aPolicy("two", pickN(2)), [], undefined),
       clusters: memberFinder(abc)(["a", "b", "c"]).clusters,
       selected: ["a"],
-      occupancy: new Ledger([], new Map()).occupancy([], []),
+      occupancy: new JobView(
+        new Ledger({ holders: [], clusterNamed: () => undefined }),
+        { podSets: [], assignment: [] },
+        [],
+      ),
     });
     expect(picked.map(({ cluster }) => cluster.name)).toEqual(["c"]);
   });
