@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { pool, shortage } from "./capacity.ts";
 import { conditions } from "./conditions.ts";
 import { apiGroup, objectMeta as metadata, type ObjectMeta, stringMap, timestamp } from "./meta.ts";
 import { taint } from "./pod.ts";
@@ -57,6 +58,8 @@ const workerClusterStatus = z.object({
     .array(nodeShape)
     .optional()
     .describe("A summary of its NodeSlices. Absent when its nodes cannot be read."),
+  pools: z.array(pool).optional().describe("What its autoscaler may add, in the order in which it tries them."),
+  shortages: z.array(shortage).optional().describe("What its autoscaler has lately failed to add."),
   cooldowns: z
     .array(z.object({ shape: z.string(), until: timestamp }))
     .optional()

@@ -37,6 +37,8 @@ export const OPTION = {
   startTimeout: "berth.dev/start-timeout",
   /** On a queue or job: how long a Job on a plain worker may go on without word from Berth. */
   runLease: "berth.dev/run-lease",
+  /** On a ClusterQueue: after losing spot nodes so many times, a job runs on other capacity. */
+  maxSpotLosses: "berth.dev/max-spot-losses",
   /** On the root Cohort of a tree: "true" or "false". */
   fairSharing: "berth.dev/fair-sharing",
   /** On a ClusterQueue or Cohort: "false" shields its jobs from other queues. */

@@ -27,10 +27,14 @@ export function meetsRequirement(labels: Labels, { key, operator, values = [] }:
     case "DoesNotExist":
       return value === undefined;
     case "Gt":
-    case "Lt": {
+    case "Lt":
+    // These two are Karpenter's.
+    case "Gte":
+    case "Lte": {
       const [bound = ""] = values;
       if (value === undefined || !INTEGER.test(value) || !INTEGER.test(bound)) return false;
-      return operator === "Gt" ? BigInt(value) > BigInt(bound) : BigInt(value) < BigInt(bound);
+      if (BigInt(value) === BigInt(bound)) return operator.endsWith("e");
+      return BigInt(value) > BigInt(bound) === operator.startsWith("G");
     }
     default:
       return false;

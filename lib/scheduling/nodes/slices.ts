@@ -1,6 +1,7 @@
 import { crc32, gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
 import type { NodeSlice } from "../../model/api/berth.ts";
+import { instanceType } from "../../model/api/capacity.ts";
 import { shortHash, stringMap } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { taint } from "../../model/api/pod.ts";
@@ -23,6 +24,8 @@ const amounts = z.record(z.string(), z.number());
 const content = z.object({
   format: z.literal(1),
   kinds: z.array(z.object({ labels: stringMap, taints: z.array(taint), allocatable: amounts })),
+  /** In the first slice only. */
+  sizes: z.object({ known: z.array(instanceType), isComplete: z.boolean() }).optional(),
   nodes: z.array(
     z.object({
       name: z.string(),
@@ -44,7 +47,7 @@ const inKeyOrder = <T>(entries: Iterable<readonly [string, T]>): Record<string, 
 const toNumbers = (list: Amounts) => inKeyOrder(Object.entries(list).map(([name, amount]) => [name, Number(amount)]));
 
 /** Equal for equal nodes, whatever their order. */
-function encode(members: readonly NamedNode[]): string {
+function encode(members: readonly NamedNode[], sizes: SliceContent["sizes"]): string {
   const variety = labelVariety(members);
   const isShared = ([key]: [string, string]) => (variety.get(key) ?? 0) <= MAX_SHARED_VALUES;
   const kinds: SliceContent["kinds"] = [];
@@ -63,7 +66,7 @@ function encode(members: readonly NamedNode[]): string {
         own: own.length ? inKeyOrder(own.map(({ workloadUid, used }) => [workloadUid, toNumbers(used)])) : undefined,
       };
     });
-  return gzipSync(JSON.stringify({ format: 1, kinds, nodes } satisfies SliceContent)).toString("base64");
+  return gzipSync(JSON.stringify({ format: 1, kinds, sizes, nodes } satisfies SliceContent)).toString("base64");
 }
 
 /** Undefined if it cannot be read, as when a later release wrote it. */
@@ -86,14 +89,18 @@ const keyOf = (cluster: string): string =>
 export const slicesOf = (cluster: string): string => `${MARK.cluster}=${keyOf(cluster)}`;
 
 /** At least one, so that a cluster without nodes can be told from one that has not been looked at. */
-export function toNodeSlices(cluster: string, nodes: readonly NamedNode[]): NodeSlice[] {
+export function toNodeSlices(cluster: string, nodes: readonly NamedNode[], sizes?: SliceContent["sizes"]): NodeSlice[] {
   const key = keyOf(cluster);
   const labels = { [MARK.cluster]: key, [MARK.installedBy]: "berth" };
   for (let count = 2 ** Math.ceil(Math.log2(Math.max(1, nodes.length / USUAL_NODES_IN_A_SLICE))); ; count *= 2) {
     const members = Map.groupBy(nodes, ({ name }) => crc32(name) % count);
     const slices = Array.from({ length: count }, (_, at) => ({
       metadata: { name: `${key}-${at}`, uid: "", resourceVersion: "", labels },
-      spec: { cluster, count: members.get(at)?.length ?? 0, nodes: encode(members.get(at) ?? []) },
+      spec: {
+        cluster,
+        count: members.get(at)?.length ?? 0,
+        nodes: encode(members.get(at) ?? [], at === 0 ? sizes : undefined),
+      },
     }));
     if (count >= MAX_SLICES || slices.every(({ spec }) => spec.nodes.length <= MAX_SLICE_LENGTH)) return slices;
   }

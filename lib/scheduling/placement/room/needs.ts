@@ -17,7 +17,11 @@ const MATCHES_NOTHING: Requirement = { key: "", operator: "In", values: [] };
 const requirementsOf = ({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm): readonly Requirement[] =>
   matchExpressions.length + matchFields.length > 0 ? [...matchExpressions, ...matchFields] : [MATCHES_NOTHING];
 
-function toNeed(pod: PodDemand, flavors: readonly ResourceFlavor[], isListed = (_resource: string) => true): PodNeed {
+export function toNeed(
+  pod: PodDemand,
+  flavors: readonly ResourceFlavor[],
+  isListed = (_resource: string) => true,
+): PodNeed {
   const asked = Object.entries(pod.requested).filter(([resource, amount]) => amount > 0n && isListed(resource));
   const requests = new Map(asked.map(([resource, amount]) => [resource, Number(amount)])).set("pods", 1);
   const nodeLabels = [pod.nodeSelector, ...flavors.map(({ spec }) => spec.nodeLabels ?? {})]

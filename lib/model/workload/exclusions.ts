@@ -1,0 +1,44 @@
+import { NODE_LABEL, type Pool, RESERVATION_LABELS } from "../api/capacity.ts";
+import type { KubeObject } from "../api/meta.ts";
+import { OPTION } from "../api/names.ts";
+import type { Requirement } from "../api/selector.ts";
+import type { Workload } from "../api/workload.ts";
+
+/** The eviction of a job whose nodes were taken back. Its cause says by what. */
+export const INTERRUPTED = "Interrupted";
+export const SPOT_LOSS = "Spot";
+
+export const spotLossesOf = ({ status }: Workload): number =>
+  status?.schedulingStats?.evictions?.find((each) => each.reason === INTERRUPTED && each.underlyingCause === SPOT_LOSS)
+    ?.count ?? 0;
+
+/** What is left of its time limit, if it has one. */
+export const secondsLeftOf = ({ spec, status }: Workload): number | undefined =>
+  spec.maximumExecutionTimeSeconds &&
+  spec.maximumExecutionTimeSeconds - (status?.accumulatedPastExecutionTimeSeconds ?? 0);
+
+const notIn = (key: string, ...values: string[]): Requirement => ({ key, operator: "NotIn", values });
+
+/**
+ * The nodes that a job has to keep off on a cluster with these pools: spot nodes once it has lost too many, and Capacity
+ * Blocks that end before its time limit. Placement goes by these, and its pods get them as node affinity.
+ */
+export function exclusionsFor(
+  workload: Workload,
+  clusterQueue: KubeObject | undefined,
+  pools: readonly Pool[],
+  nowMs: number,
+): Requirement[] {
+  const mostLosses = Number(clusterQueue?.metadata.annotations?.[OPTION.maxSpotLosses]);
+  const endMs = nowMs + (secondsLeftOf(workload) ?? 0) * 1000;
+  const ending = pools
+    .flatMap(({ reservations = [] }) => reservations)
+    .filter(({ drainsAt }) => drainsAt && Date.parse(drainsAt) < endMs);
+  const ids = [...new Set(ending.map(({ id }) => id))];
+  return [
+    ...(spotLossesOf(workload) >= Math.max(1, mostLosses)
+      ? [notIn(NODE_LABEL.capacityType, "spot"), notIn(NODE_LABEL.groupCapacityType, "SPOT")]
+      : []),
+    ...(ids.length ? RESERVATION_LABELS.map((key) => notIn(key, ...ids)) : []),
+  ];
+}
