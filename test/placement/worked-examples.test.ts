@@ -152,7 +152,7 @@ describe("under a profile of KubeFleet's plugins", () => {
       selected: ["a"],
       occupancy: new JobView(
         new Ledger({ holders: [], clusterNamed: () => undefined }),
-        { podSets: [], assignment: [] },
+        { workload: { spec: {} }, podSets: [], assignment: [] },
         [],
       ),
     });

@@ -60,6 +60,7 @@ export const waitReason = z.lazy(() => {
 
     // Placement.
     reason("NoRoom", { queue, detail: clusters.optional() }),
+    reason("Shortage", { detail: clusters.optional() }),
     reason("NoCluster", { clusters }),
     reason("PlacementFailed", { problem: text }),
   ]);
@@ -157,6 +158,8 @@ export function describeCause(why: WaitReason): string {
       return `It is first in ClusterQueue ${why.queue}, and waits for preempted Workloads to stop.`;
     case "NoRoom":
       return `ClusterQueue ${why.queue} has quota for it, but it waits for room on a cluster.`;
+    case "Shortage":
+      return "The nodes that it needs cannot be had now. It keeps its place, and holds no quota until they can be tried again.";
     case "NoCluster":
       return `No cluster can run this job. ${byCluster(why.clusters)}.`;
     case "PlacementFailed":
@@ -180,6 +183,8 @@ export function describeDetail(why: WaitReason): string | undefined {
       return `It needs the place of ${listed(why.detail.victims, ", ")}.`;
     case "NoRoom":
       return `No cluster has room now. ${byCluster(why.detail)}.`;
+    case "Shortage":
+      return `${byCluster(why.detail)}.`;
   }
 }
 

@@ -108,7 +108,7 @@ export type Placement =
   | { readonly kind: "placed"; readonly clusters: readonly string[]; readonly placed?: Assignment }
   /** These clusters could hold it, best first, if others left. */
   | { readonly kind: "noRoom"; readonly clusters: readonly string[]; readonly problems: ClusterProblems }
-  /** No cluster could hold it even when empty. It blocks nobody. */
+  /** No cluster could hold it even when empty, or not while a shortage lasts. It blocks nobody. */
   | { readonly kind: "impossible"; readonly reason: WaitReason };
 
 /** A block, rack or node that would hold a gang if some of Berth's jobs left it. */

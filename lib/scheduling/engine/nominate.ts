@@ -1,6 +1,6 @@
 import { MANAGER } from "../../model/api/names.ts";
 import type { ClusterProblems, WaitReason } from "../../model/workload/wait-reason.ts";
-import type { Assignment, Candidate, Holder, Placer, PodSetDemand } from "../admission/model.ts";
+import type { Assignment, Candidate, Holder, Placement, Placer, PodSetDemand } from "../admission/model.ts";
 import { chooseFlavors, FIT, type FlavorChoice, type VictimFinder } from "./flavors.ts";
 import { assignmentOf, type FlavorCatalog, type Need, type Option, type Request, requestOf } from "./needs.ts";
 import { victimsByDomain } from "./preemption/domains.ts";
@@ -113,7 +113,7 @@ function nominateAsIs(
   const withoutRoom: Offer[] = [];
   let noRoom: Refusal | undefined;
   let noQuota: Refusal | undefined;
-  let impossible: Refusal | undefined;
+  let impossible: Extract<Placement, { kind: "impossible" }> | undefined;
   for (const needs of untried) {
     const first = needs === request.needs;
     const found = chooseFlavors(head.queue, needs, first ? head.resumeAt : [], find);
@@ -122,7 +122,9 @@ function nominateAsIs(
     const targets = choice.fit > FIT.full && choice.fit < FIT.free ? find(choice.claim, choice.short) : [];
     const placement = context.placer.place(head.candidate, assignment, holdersOf(targets));
     if (placement.kind === "impossible") {
-      impossible ??= placement;
+      // A shortage passes, so it is the better thing to tell.
+      if (!impossible || (placement.reason.code === "Shortage" && impossible.reason.code !== "Shortage"))
+        impossible = placement;
     } else if (choice.fit !== FIT.free && !targets.length) {
       if (choice.fit > FIT.never || !impossible) noQuota ??= { kind: "noQuota", choice, request: { podSets, needs } };
       continue;

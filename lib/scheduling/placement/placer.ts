@@ -6,6 +6,7 @@ import { MANAGER, OPTION } from "../../model/api/names.ts";
 import type { PlacementPolicy } from "../../model/api/placement-policy.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import type { Workload } from "../../model/api/workload.ts";
+import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import {
   type Assignment,
   type Candidate,
@@ -22,6 +23,7 @@ import { jobOf } from "./job.ts";
 import { combinePolicies } from "./policy.ts";
 import { DEFAULT_PROFILE, frameworkNamed, narrowedBy } from "./profiles.ts";
 import { JobView, Ledger, type LedgerInput } from "./room/ledger.ts";
+import type { Demand } from "./room/needs.ts";
 import { type Schedule, schedule } from "./schedule.ts";
 import type { Arrangement } from "./topology/gangs.ts";
 import { replaceHosts } from "./topology/replace.ts";
@@ -31,13 +33,14 @@ import { occupiedDomains } from "./topology/victims.ts";
 export type { ClusterReport, Explanation } from "./explanation.ts";
 
 export interface PlacerInput extends Omit<LedgerInput, "clusterNamed"> {
-  readonly nowMs: number;
   readonly clusters: readonly ClusterObjects[];
   readonly policies: readonly PlacementPolicy[];
   readonly profiles: readonly SchedulingProfile[];
   readonly queues: ReadonlyMap<string, ClusterQueue>;
   /** Undefined for a queue that runs its jobs on the manager. Give the same array for the same list. */
   clustersOf(queueName: string): readonly string[] | undefined;
+  /** Whether a ProvisioningRequest gets the nodes for such a job before it starts. */
+  isProvisioned?(queueName: string, assignment: Assignment): boolean;
   localQueueOf(workload: Workload): LocalQueue | undefined;
   /** The bundled `berth.config.ts` if absent. */
   readonly config?: Config | undefined;
@@ -109,9 +112,11 @@ function onWorkers(
     };
   }
   const problems = summarize(verdicts, absentees());
-  return best
-    ? { kind: "noRoom", clusters, problems }
-    : { kind: "impossible", reason: { code: "NoCluster", clusters: problems } };
+  if (best) return { kind: "noRoom", clusters, problems };
+  const reason: WaitReason = view.hasMetShortage
+    ? { code: "Shortage", detail: problems }
+    : { code: "NoCluster", clusters: problems };
+  return { kind: "impossible", reason };
 }
 
 /** The manager's room is looked at only for a job that is placed by topology. */
@@ -123,6 +128,13 @@ function onManager(view: JobView, assignment: Assignment): Placement {
     ? { kind: "noRoom", clusters: [MANAGER], problems }
     : { kind: "impossible", reason: { code: "NoCluster", clusters: problems } };
 }
+
+const demandOf = ({ workload, queue, podSets }: Candidate, assignment: Assignment): Demand => ({
+  workload,
+  queue,
+  podSets,
+  assignment,
+});
 
 const IN_PLACE: Placement = { kind: "placed", clusters: [] };
 
@@ -142,7 +154,12 @@ export function createPlacer(input: PlacerInput): ExplainingPlacer {
     const names = input.clustersOf(queue);
     if (!names && !topologies?.size && !podSets.some(({ topology }) => topology)) return unexplained(IN_PLACE);
     try {
-      const view = new JobView(ledger, { podSets, assignment }, freed);
+      const view = new JobView(
+        ledger,
+        demandOf(candidate, assignment),
+        freed,
+        input.isProvisioned?.(queue, assignment),
+      );
       if (!names) return unexplained(onManager(view, assignment));
       const { policy, policies, profile, framework } = rulesFor(input, candidate);
       const { clusters, absentees: unknown } = membersOf(names);
@@ -160,11 +177,13 @@ export function createPlacer(input: PlacerInput): ExplainingPlacer {
   return {
     place: (candidate, assignment, freed) => attempt(candidate, assignment, freed).placement,
     explain: (candidate, assignment) => attempt(candidate, assignment, []).explain(),
-    occupy: ({ queue, podSets }, assignment, cluster) => ledger.account(cluster).occupy({ queue, podSets, assignment }),
-    domainsToFree({ podSets }, assignment, cluster) {
-      if (!podSets.some(({ topology }) => topology?.required)) return [];
+    occupy: (candidate, assignment, cluster) => ledger.account(cluster).occupy(demandOf(candidate, assignment)),
+    domainsToFree(candidate, assignment, cluster) {
+      if (!candidate.podSets.some(({ topology }) => topology?.required)) return [];
       const account = ledger.account(cluster);
-      const required = ledger.podsOf({ podSets, assignment }, account).gangs.filter(({ request }) => request.required);
+      const required = ledger
+        .podsOf(demandOf(candidate, assignment), account)
+        .gangs.filter(({ request }) => request.required);
       const [largest] = required.sort((a, b) => b.count - a.count);
       return largest ? occupiedDomains(account, largest) : [];
     },

@@ -75,10 +75,10 @@ export interface Policy {
   readonly ignoresTaints: boolean;
 }
 
-/** Whether a job's pods fit on a cluster's nodes: `now`, `later` if others leave, or `never`. */
+/** Whether a job's pods fit on a cluster's nodes: `now`, `later` if others leave, or `never`. It is `unknown` if nodes have to be launched. */
 export type Fit =
   | { readonly kind: "now" | "unknown" }
-  /** It has a reason where the job is placed by topology. */
+  /** It has a reason where the job is placed by topology, or the cluster has pools. */
   | { readonly kind: "later"; readonly reason?: string }
   | { readonly kind: "never"; readonly reason: string };
 

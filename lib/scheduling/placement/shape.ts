@@ -2,6 +2,7 @@ import config from "#config";
 import { MARK, OPTION } from "../../model/api/names.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { jobKindOf } from "../../model/jobs/job.ts";
+import { secondsLeftOf, spotLossesOf } from "../../model/workload/exclusions.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import type { PodSetDemand } from "../admission/model.ts";
 import type { Config } from "./config.ts";
@@ -45,6 +46,8 @@ export function placementShape(workload: Workload, podSets: readonly PodSetDeman
     stored.podAnswers.read(workload).size > 0 && annotations[MARK.pods],
     refusals && [refusals.atMs, ...refusals.byCluster],
     podSets.map(demandOf),
+    secondsLeftOf(workload),
+    spotLossesOf(workload),
     // No built-in plugin reads the rest, which would only keep apart jobs that could share an answer.
     hasUserPlugins
       ? [departure, isTiedToVolumes(workload), workload.spec.priority, podAnnotationsOf(workload)]

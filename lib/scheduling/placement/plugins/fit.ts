@@ -1,15 +1,8 @@
 import type { Cycle, Plugin } from "../plugin.ts";
-import { showAmount } from "../room/fit.ts";
+import { lackOfRoom } from "../room/fit.ts";
 import { noRoom, success, unschedulable } from "../status.ts";
 
-function lackOfRoom({ job }: Cycle) {
-  const groups = job.pods.map(({ need, count }) => {
-    const asked = [...need.requests].filter(([resource]) => resource !== "pods");
-    const each = asked.map(([resource, amount]) => `${showAmount(resource, amount)} ${resource}`).join(", ");
-    return `${count} ${count === 1 ? "pod" : "pods"}${each && ` of ${each}`}`;
-  });
-  return noRoom(`no room for ${groups.join(" and ")}`);
-}
+const withoutRoom = ({ job }: Cycle) => noRoom(lackOfRoom(job.pods));
 
 /** Rules out a cluster whose empty nodes could not hold the job, and prefers known room to unknown. */
 export const fit = {
@@ -19,7 +12,7 @@ export const fit = {
     if (found.kind === "never") return unschedulable(found.reason);
     if (found.kind === "later" && found.reason) return noRoom(found.reason);
     // A worker's own Kueue may preempt to make room.
-    return found.kind === "later" && !cluster.runsKueue ? cycle.once(lackOfRoom) : success;
+    return found.kind === "later" && !cluster.runsKueue ? cycle.once(withoutRoom) : success;
   },
   score: ({ occupancy }, cluster) => (occupancy.fitOn(cluster).kind === "now" ? 1 : 0),
 } satisfies Plugin;

@@ -1,11 +1,17 @@
+import type { WorkerClusterStatus } from "../../../model/api/berth.ts";
+import type { KubeObject } from "../../../model/api/meta.ts";
+import { MANAGER } from "../../../model/api/names.ts";
+import type { Requirement } from "../../../model/api/selector.ts";
 import { remembered } from "../../../model/memo.ts";
 import { namesHosts } from "../../../model/topology/assignment.ts";
+import { exclusionsFor } from "../../../model/workload/exclusions.ts";
 import type { Holder } from "../../admission/model.ts";
 import type { Pods } from "../plugin.ts";
+import { anyOffering, type Growth, grow, growthOf } from "../pools/growth.ts";
 import { usesOfPlaces } from "../topology/domains.ts";
 import { addPods, type Demand, type Flavors, podSetsOn, type Site, type Tally } from "./needs.ts";
 import { type Bin, type Nodes, type Use, withUses } from "./nodes.ts";
-import { withPods } from "./packing.ts";
+import { packWhatFits, withPods } from "./packing.ts";
 import { podsIn } from "./room.ts";
 
 /** The room that one job takes on a cluster. */
@@ -30,30 +36,67 @@ function packed(bins: readonly Bin[], tally: Tally): readonly Bin[] {
   return free;
 }
 
+/** The room on a cluster's nodes, and what its pools have left if it has any. */
+export interface Supply {
+  readonly bins: readonly Bin[];
+  readonly growth: Growth | undefined;
+}
+
+/** Pods that find no room are waiting for new nodes, even if those are short. */
+function afterLoose({ bins, growth }: Supply, pods: readonly Pods[]): Supply {
+  if (!growth) return { bins: withPods(bins, pods), growth };
+  const onNodes = packWhatFits(bins, pods);
+  const launched = grow(growth, onNodes.left);
+  const hoped = grow(launched.growth, launched.left, anyOffering);
+  return { bins: withPods(onNodes.bins, hoped.left), growth: hoped.growth };
+}
+
+interface Setting {
+  readonly flavors: Flavors;
+  readonly queues?: ReadonlyMap<string, KubeObject> | undefined;
+  readonly status: WorkerClusterStatus | undefined;
+  readonly nowMs: number;
+  readNodes(): Nodes | undefined;
+}
+
+const NO_SIZES = { known: [], isComplete: false };
+
 /** What is reserved on one cluster during one pass. Each part is worked out when it is first needed. */
 export class Account implements Site {
   readonly name: string;
   readonly holders: readonly Holder[];
-  readonly #flavors: Flavors;
-  readonly #readNodes: () => Nodes | undefined;
+  readonly #setting: Setting;
   /** The jobs placed in this pass. */
-  readonly #added: (Demand & { readonly queue: string })[] = [];
+  readonly #added: Demand[] = [];
   readonly #footprints = new Map<Demand, Footprint>();
   #nodes: Nodes | null | undefined;
+  #idle: Growth | undefined;
   #byQueue: Map<string, number> | undefined;
   #held: { readonly bins: readonly Bin[]; readonly loose: Tally } | undefined;
-  #free: readonly Bin[] | undefined;
+  #supply: Supply | undefined;
 
-  constructor(name: string, holders: readonly Holder[], flavors: Flavors, readNodes: () => Nodes | undefined) {
+  constructor(name: string, holders: readonly Holder[], setting: Setting) {
     this.name = name;
     this.holders = holders;
-    this.#flavors = flavors;
-    this.#readNodes = readNodes;
+    this.#setting = setting;
   }
 
   get nodes(): Nodes | undefined {
-    if (this.#nodes === undefined) this.#nodes = this.#readNodes() ?? null;
+    if (this.#nodes === undefined) this.#nodes = this.#setting.readNodes() ?? null;
     return this.#nodes ?? undefined;
+  }
+
+  /** Its pools before Berth's jobs have taken from them. Undefined if it has none, or its nodes are not known. */
+  get idleGrowth(): Growth | undefined {
+    const { status: { pools, shortages = [] } = {}, nowMs } = this.#setting;
+    if (!pools?.length || !this.nodes) return undefined;
+    this.#idle ??= growthOf(pools, this.nodes.sizes ?? NO_SIZES, shortages, nowMs);
+    return this.#idle;
+  }
+
+  exclusionsFor({ workload, queue }: Demand): readonly Requirement[] {
+    const { status, queues, nowMs } = this.#setting;
+    return this.name === MANAGER ? [] : exclusionsFor(workload, queues?.get(queue), status?.pools ?? [], nowMs);
   }
 
   /** Of all queues, or of the one named. */
@@ -67,10 +110,10 @@ export class Account implements Site {
     return this.#byQueue.get(queue) ?? 0;
   }
 
-  occupy(job: Demand & { readonly queue: string }): void {
+  occupy(job: Demand): void {
     this.#added.push(job);
     this.#byQueue?.set(job.queue, (this.#byQueue.get(job.queue) ?? 0) + 1);
-    this.#free &&= this.#after(this.#free, job);
+    this.#supply &&= this.#after(this.#supply, job);
   }
 
   /** Where the holder is known to be. */
@@ -80,8 +123,8 @@ export class Account implements Site {
   }
 
   /** The room that is left, with that of `freed` given back. */
-  free(freed: readonly Holder[] = []): readonly Bin[] {
-    if (!freed.length && this.#free) return this.#free;
+  supply(freed: readonly Holder[] = []): Supply {
+    if (!freed.length && this.#supply) return this.#supply;
     const held = this.#afterHolders();
     const footprints = freed.flatMap((holder) => this.#footprints.get(holder) ?? []);
     const given = withUses(
@@ -94,21 +137,25 @@ export class Account implements Site {
       footprints.flatMap(({ loose }) => loose),
       -1,
     );
-    const left = freed.length ? withPods(given, [...loose.values()]) : packed(given, loose);
-    const free = this.#added.reduce((bins, job) => this.#after(bins, job), left);
-    if (!freed.length) this.#free = free;
-    return free;
+    const growth = this.idleGrowth;
+    const left =
+      growth || freed.length
+        ? afterLoose({ bins: given, growth }, [...loose.values()])
+        : { bins: packed(given, loose), growth };
+    const supply = this.#added.reduce((before, job) => this.#after(before, job), left);
+    if (!freed.length) this.#supply = supply;
+    return supply;
   }
 
-  #after(bins: readonly Bin[], job: Demand): readonly Bin[] {
+  #after({ bins, growth }: Supply, job: Demand): Supply {
     const { uses, loose } = remembered(this.#footprints, job, () => this.#footprint(job, bins));
-    return withPods(withUses(bins, uses), loose);
+    return afterLoose({ bins: withUses(bins, uses), growth }, loose);
   }
 
   /** `seen` counts only while it has as many pods as the job, since they may have ended or not all been made. */
   #footprint(job: Demand, bins: readonly Bin[], seen: readonly Use[] = []): Footprint {
     const { nodes } = this;
-    const podSets = podSetsOn(job, this.#flavors, this);
+    const podSets = podSetsOn(job, this.#setting.flavors, this);
     const loose = podSets.filter(({ assigned, count }) => count > 0 && !(nodes?.seen && assigned.topology));
     const uses = podSets.flatMap(({ assigned: { topology }, need }) =>
       nodes?.seen && topology ? usesOfPlaces(nodes, bins, topology, need) : [],

@@ -2,7 +2,7 @@ import { type Taint, untoleratedTaint } from "../../../model/api/pod.ts";
 import { formatAmount } from "../../../model/api/quantity.ts";
 import type { Requirement } from "../../../model/api/selector.ts";
 import { perObject, remembered } from "../../../model/memo.ts";
-import type { Cluster, Fit, PodNeed, Pods } from "../plugin.ts";
+import type { Fit, PodNeed, Pods } from "../plugin.ts";
 import { admits, type Bin, hasWantedLabels, untainted } from "./nodes.ts";
 import { canPack, capacityFor } from "./packing.ts";
 import { type Ask, amountAt, asksOf, spareAt } from "./room.ts";
@@ -80,10 +80,24 @@ export function shortfall(bins: readonly Bin[], pods: readonly Pods[]): string |
   return pods.length > 1 ? sharedShortfall(bins, pods) : undefined;
 }
 
+export function lackOfRoom(pods: readonly Pods[]): string {
+  const groups = pods.map(({ need, count }) => {
+    const asked = [...need.requests].filter(([resource]) => resource !== "pods");
+    const each = asked.map(([resource, amount]) => `${showAmount(resource, amount)} ${resource}`).join(", ");
+    return `${count} ${count === 1 ? "pod" : "pods"}${each && ` of ${each}`}`;
+  });
+  return `no room for ${groups.join(" and ")}`;
+}
+
 /** Says `never` only with a proof, so a packing that Berth merely failed to find counts as unknown. */
-export function fitOf(cluster: Cluster, empty: readonly Bin[], free: readonly Bin[], pods: readonly Pods[]): Fit {
+export function fitOf(
+  cluster: { readonly runsKueue: boolean; readonly mayGrow: boolean },
+  empty: readonly Bin[],
+  free: readonly Bin[],
+  pods: readonly Pods[],
+): Fit {
   if (canPack(free, pods)) return NOW;
-  if (cluster.worker?.spec.autoscaled) return UNKNOWN;
+  if (cluster.mayGrow) return UNKNOWN;
   if (canPack(empty, pods)) return LATER;
   const reason = shortfall(empty, pods);
   if (reason === undefined) return shortfall(free, pods) ? LATER : UNKNOWN;

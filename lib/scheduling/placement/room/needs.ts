@@ -1,7 +1,9 @@
 import type { ResourceFlavor } from "../../../model/api/kueue.ts";
 import type { NodeSelectorTerm } from "../../../model/api/pod.ts";
 import type { Requirement } from "../../../model/api/selector.ts";
+import type { Workload } from "../../../model/api/workload.ts";
 import { isSameList } from "../../../model/memo.ts";
+import { secondsLeftOf, spotLossesOf } from "../../../model/workload/exclusions.ts";
 import type { Assignment, PodDemand, PodSetDemand } from "../../admission/model.ts";
 import type { PodNeed, Pods } from "../plugin.ts";
 import { type Nodes, totalRoom } from "./nodes.ts";
@@ -44,6 +46,11 @@ function needOf(pod: PodDemand, flavors: readonly ResourceFlavor[], nodes: Nodes
   return need;
 }
 
+const excluding = (need: PodNeed, exclusions: readonly Requirement[]): PodNeed =>
+  exclusions.length
+    ? { ...need, key: need.key + JSON.stringify(exclusions), nodeLabels: [...need.nodeLabels, ...exclusions] }
+    : need;
+
 export function addPods(tally: Tally, pods: Iterable<Pods>, sign: 1 | -1 = 1): Tally {
   for (const { need, count } of pods) {
     const sum = (tally.get(need.key)?.count ?? 0) + sign * count;
@@ -55,6 +62,8 @@ export function addPods(tally: Tally, pods: Iterable<Pods>, sign: 1 | -1 = 1): T
 
 /** A job with the flavors that it has, or is being tried with. */
 export interface Demand {
+  readonly workload: Workload;
+  readonly queue: string;
   readonly podSets: readonly PodSetDemand[];
   readonly assignment: Assignment;
 }
@@ -63,6 +72,8 @@ export interface Demand {
 export interface Site {
   readonly name: string;
   readonly nodes: Nodes | undefined;
+  /** What keeps this job off some of its nodes. */
+  exclusionsFor(job: Demand): readonly Requirement[];
 }
 
 export interface PodSetPods extends Pods {
@@ -72,19 +83,30 @@ export interface PodSetPods extends Pods {
 }
 
 /** Each pod set's pods, as the site would make them. */
-export function podSetsOn({ podSets, assignment }: Demand, known: Flavors, site?: Site): PodSetPods[] {
+export function podSetsOn(job: Demand, known: Flavors, site?: Site): PodSetPods[] {
+  const { podSets, assignment } = job;
+  const exclusions = site?.exclusionsFor(job) ?? [];
   return assignment.flatMap((assigned) => {
     const podSet = podSets.find(({ name }) => name === assigned.name);
     if (!podSet) return [];
     const flavors = [...new Set(Object.values(assigned.flavors))].sort().flatMap((name) => known.get(name) ?? []);
     const pod = (site && podSet.byCluster?.get(site.name)) ?? podSet;
-    return { podSet, assigned, flavors, need: needOf(pod, flavors, site?.nodes), count: assigned.count };
+    return {
+      podSet,
+      assigned,
+      flavors,
+      need: excluding(needOf(pod, flavors, site?.nodes), exclusions),
+      count: assigned.count,
+    };
   });
 }
 
 /** Pod sets with equal needs count as one. */
 export const together = (pods: readonly Pods[]): Pods[] => [...addPods(new Map(), pods).values()];
 
+const mayHaveExclusions = (workload: Workload): boolean =>
+  secondsLeftOf(workload) !== undefined || spotLossesOf(workload) > 0;
+
 /** Whether `podSetsOn` may depend on the site. */
-export const variesBySite = ({ podSets }: Demand): boolean =>
-  podSets.some(({ byCluster, hasOwnScheduler }) => byCluster?.size || hasOwnScheduler);
+export const variesBySite = ({ workload, podSets }: Demand): boolean =>
+  mayHaveExclusions(workload) || podSets.some(({ byCluster, hasOwnScheduler }) => byCluster?.size || hasOwnScheduler);

@@ -5,6 +5,7 @@ import { type Labels, meetsRequirement, type Requirement } from "../../../model/
 import { isSameList, perObject, remembered } from "../../../model/memo.ts";
 import { decodeSlice } from "../../nodes/slices.ts";
 import type { Cluster, PodNeed, Resources } from "../plugin.ts";
+import type { Sizes } from "../pools/offerings.ts";
 import { plus, type Room, spareAt, toResources, toRoom } from "./room.ts";
 
 export interface NodeTraits {
@@ -43,6 +44,8 @@ export interface Nodes {
   readonly free: readonly Bin[];
   /** Where Berth's pods were at the last look, by the UID of their Workload. Undefined if the nodes have no names. */
   readonly seen: ReadonlyMap<string, readonly Use[]> | undefined;
+  /** The sizes of node that its pools may launch. */
+  readonly sizes?: Sizes | undefined;
 }
 
 /** The key under which a pod's `matchFields` selects a node by name. */
@@ -88,7 +91,7 @@ const fromShapes = perObject((shapes: readonly NodeShape[]): Nodes | null => {
 });
 
 const readSlice = perObject((slice: NodeSlice) => {
-  const { kinds = [], nodes } = decodeSlice(slice) ?? {};
+  const { kinds = [], nodes, sizes } = decodeSlice(slice) ?? {};
   const varying = new Set(nodes?.flatMap(({ labels }) => Object.keys(labels)));
   const allTraits = kinds.map(({ labels, taints, allocatable }) =>
     traitsOf(labels, varying, taints, asRoom(allocatable)),
@@ -100,21 +103,21 @@ const readSlice = perObject((slice: NodeSlice) => {
     const bin: Bin = { traits, node: { labels }, count: 1, room: free ? asRoom(free) : traits.allocatable };
     return { name, bin, own };
   });
-  return named ?? null;
+  return named ? { named, sizes } : null;
 });
 
 function joinSlices(slices: readonly NodeSlice[]): Nodes | undefined {
   const read = slices.map(readSlice).filter((each) => each !== null);
   if (read.length < slices.length) return undefined;
   // While the number of slices changes, a node may be in two of them.
-  const nodes = [...new Map(read.flat().map((node) => [node.name, node])).values()];
+  const nodes = [...new Map(read.flatMap(({ named }) => named).map((node) => [node.name, node])).values()];
   nodes.sort((a, b) => plainFirst(a.bin.traits, b.bin.traits) || (a.name < b.name ? -1 : 1));
   const seen = new Map<string, Use[]>();
   nodes.forEach(({ own = {} }, at) => {
     for (const [uid, used] of Object.entries(own)) remembered(seen, uid, () => []).push({ at, room: asRoom(used) });
   });
   const free = nodes.map(({ bin }) => bin);
-  return { empty: free.map(asEmpty), free, seen };
+  return { empty: free.map(asEmpty), free, seen, sizes: read.find(({ sizes }) => sizes)?.sizes };
 }
 
 const lastJoined = new WeakMap<

@@ -95,3 +95,14 @@ export function withPods(bins: readonly Bin[], pods: readonly Pods[]): readonly 
     return left > 0 ? drained(after, { need: each.need, count: left }) : after;
   }, bins);
 }
+
+/** Gives the pods that find no room, and the room that the others leave. */
+export function packWhatFits(start: readonly Bin[], pods: readonly Pods[]): { bins: readonly Bin[]; left: Pods[] } {
+  let bins = start;
+  const left = hardestFirst(start, pods).flatMap((each) => {
+    const after = packAlike(bins, each);
+    bins = after.bins;
+    return after.left > 0 ? { need: each.need, count: after.left } : [];
+  });
+  return { bins, left };
+}

@@ -187,27 +187,35 @@ export interface GangFit {
 
 const later = (reason: string): GangFit => ({ fit: { kind: "later", reason } });
 
+interface GangSite {
+  /** Undefined for the manager. */
+  readonly cluster: Cluster | undefined;
+  readonly nodes: Nodes | undefined;
+  /** Berth is told that nodes come on demand. */
+  readonly mayGrow: boolean;
+  readonly hasPools: boolean;
+}
+
 /**
- * `cluster` is undefined for the manager. Where Berth cannot know which nodes there will be, a job that requires
- * nothing is placed as if it had no topology, for which this gives undefined, and any other waits.
+ * Nobody can say where a node will be before it is there. So where nodes are unknown or still to come, a job that
+ * requires nothing is placed as if it had no topology, for which this gives undefined, and any other waits.
  */
 export function gangFit(
-  cluster: Cluster | undefined,
-  nodes: Nodes | undefined,
+  { cluster, nodes, mayGrow, hasPools }: GangSite,
   free: readonly Bin[],
   job: JobPods,
 ): GangFit | undefined {
   const { name, worker, runsKueue } = cluster ?? {};
   const mayGoUnplaced = runsKueue || !job.gangs.some(({ request }) => isBinding(request));
-  const isAutoscaled = worker?.spec.autoscaled;
   if (!nodes?.seen) {
     const isUnreadable = worker && holds(worker, "Surveyed") && !worker.status?.nodeShapes;
-    if (runsKueue || (mayGoUnplaced && (isAutoscaled || isUnreadable))) return undefined;
+    if (runsKueue || (mayGoUnplaced && (mayGrow || isUnreadable))) return undefined;
     return later(isUnreadable ? "Berth may not read its nodes and pods" : "its nodes have not been read yet");
   }
   const now = arrange(name, nodes, free, job);
   if (typeof now !== "function") return { fit: { kind: "now" }, arrangement: now };
-  if (isAutoscaled) return mayGoUnplaced ? { fit: UNKNOWN } : later(now());
+  if ((mayGrow || hasPools) && mayGoUnplaced) return undefined;
+  if (mayGrow) return later(now());
   const ever = arrange(name, nodes, nodes.empty, job);
   if (typeof ever !== "function") return later(now());
   // A worker's own Kueue adds the tolerations of its own flavors, which Berth does not see.

@@ -55,7 +55,7 @@ export function replaceHosts(
   const assignment = [...holder.assignment];
   const added: Assignment[number][] = [];
   const hostOf = ({ values }: Entry) => values.at(-1) ?? "";
-  let bins = account.free();
+  let bins = account.supply().bins;
 
   for (const gang of gangs) {
     const index = assignment.findIndex(({ name }) => name === gang.name);

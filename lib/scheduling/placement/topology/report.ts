@@ -20,7 +20,7 @@ export interface DomainReport {
 export function reportDomains(account: Account, levels: readonly string[]): DomainReport | undefined {
   const { nodes } = account;
   if (!nodes?.seen) return undefined;
-  const free = account.free();
+  const free = account.supply().bins;
   const uses = account.holders.flatMap((holder) => account.usesOf(holder).map(({ at }) => ({ at, uid: holder.uid })));
   const usesAt = Map.groupBy(uses, ({ at }) => at);
   const report = ({ path, members, children }: Domain): DomainReport => ({

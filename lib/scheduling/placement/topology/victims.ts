@@ -11,7 +11,7 @@ import { firstDepthOf, type Group } from "./pack.ts";
 export function occupiedDomains(account: Account, group: Group): OccupiedDomain[] {
   const { nodes } = account;
   if (!nodes?.seen) return [];
-  const free = account.free();
+  const free = account.supply().bins;
   const domains = domainsAt(rootOf(nodes, group.levels), firstDepthOf(group));
   const holders = domains.map(() => new Map<Holder, Use[]>());
   const holdersAt = new Map(domains.flatMap(({ members }, index) => members.map((at) => [at, holders[index]])));
