@@ -84,8 +84,11 @@ test.each([
     { concurrentAdmissionPolicy: { migration: { mode: "TryPreferredFlavors" } } },
   ],
   ["LocalQueue", "spec.fairSharing", { fairSharing: { weight: 2 } }],
-  ["ProvisioningRequestConfig", "no provisioning requests", { provisioningClassName: "a" }],
-  ["AdmissionCheck", "no provisioning requests", { controllerName: "kueue.x-k8s.io/provisioning-request" }],
+  [
+    "AdmissionCheck",
+    "must name a ProvisioningRequestConfig",
+    { controllerName: "kueue.x-k8s.io/provisioning-request" },
+  ],
   ["MultiKueueConfig", "spec.quotaManagement", { clusters: ["a"], quotaManagement: "Automated" }],
   ["MultiKueueCluster", "clusterProfileRef", { clusterSource: { clusterProfileRef: { name: "a" } } }],
   ["MultiKueueCluster", "locationType", { clusterSource: { kubeConfig: { location: "a", locationType: "Path" } } }],

@@ -62,6 +62,7 @@ async function concernsAdmission(clients: CommitClients, change: Change): Promis
     metadata.annotations,
     status?.reclaimablePods ?? [],
     status?.unhealthyNodes ?? [],
+    status?.admissionChecks?.filter(({ state }) => state === "Retry" || state === "Rejected").length ?? 0,
   ];
   if (mergePatch(inputs(read), inputs(next)) || (stored.declined.read(next) && !stored.declined.read(read)))
     return true;

@@ -31,7 +31,7 @@ const BY_ADMISSION = /is forbidden: |denied (the )?request/;
 const names = z.array(z.looseObject({ name: z.string() })).catch([]);
 
 /** An operator may supply an image, or a volume that the template only mounts. */
-function completed({ metadata, spec }: PodTemplate) {
+export function completed({ metadata, spec }: PodTemplate) {
   const volumes = names.parse(spec.volumes);
   const mounts = [...spec.containers, ...(spec.initContainers ?? [])].flatMap((each) => names.parse(each.volumeMounts));
   const absent = new Set(mounts.map(({ name }) => name)).difference(new Set(volumes.map(({ name }) => name)));

@@ -3,15 +3,16 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import { ownerOf, readControl } from "../../clients/manager/control.ts";
 import { log, type Services } from "../../clients/services.ts";
 import { reachableWorker, runsKueue, type Worker } from "../../clients/worker/connect.ts";
-import { listCopies, removeCopy, removeOffer } from "../../clients/worker/copies.ts";
+import { judgeByItsWorkload, listCopies, removeCopy, removeOffer } from "../../clients/worker/copies.ts";
 import { CARRIED_KINDS, carries, usedBy } from "../../clients/worker/dependencies.ts";
+import { deleteRequests } from "../../clients/worker/provisioning-requests.ts";
 import { holdsBrake } from "../../model/api/configuration.ts";
 import { multiKueueClusters } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
-import { KUEUE, MARK } from "../../model/api/names.ts";
+import { KUEUE, MANAGER, MARK } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
-import { isOurs, judge, type Owner, stampOn } from "../../model/copies/copy.ts";
+import { isCurrent, isOurs, isOursFor, judge, type Owner, stampOn } from "../../model/copies/copy.ts";
 import { type Job, prebuiltWorkloadOf } from "../../model/jobs/job.ts";
 
 const WORKERS_AT_ONCE = 20;
@@ -99,6 +100,14 @@ async function collectOn({ worker, carried, copies, offers }: OnWorker, onManage
 const passOver = (cluster: string) => (error: unknown) =>
   log.warn("A worker was not cleaned", { cluster, reason: messageOf(error) });
 
+/** On the manager a request is owned by its Workload, which outlives the reservation that it was made for. */
+const collectRequests = (services: Services, owner: Owner) =>
+  deleteRequests(services.manager, { labelSelector: `${KUEUE.origin}=${owner.origin}` }, async (object) => {
+    if (!isOursFor(owner, object, MANAGER)) return false;
+    const { workload } = await judgeByItsWorkload(services, object, false);
+    return !workload || !isCurrent(owner, object, workload, MANAGER);
+  });
+
 /** Deletes what this manager left on workers and no longer needs. A manager that cannot be read stops it. */
 export async function collectGarbage(services: Services): Promise<void> {
   const { manager, parameters } = services;
@@ -108,6 +117,7 @@ export async function collectGarbage(services: Services): Promise<void> {
     ownerOf(services),
   ]);
   if (holdsBrake(control)) return;
+  await collectRequests(services, owner).catch(passOver(MANAGER));
   const listings: OnWorker[] = [];
   await inParallel(clusters, WORKERS_AT_ONCE, async ({ name }) => {
     const worker = await reachableWorker(services, name);

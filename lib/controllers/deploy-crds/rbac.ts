@@ -4,6 +4,7 @@ import { KEYS_SECRET } from "../../clients/manager/path-keys.ts";
 import { serviceAccounts } from "../../model/api/core.ts";
 import { DEFINITION_KINDS, isReadInOwnNamespace } from "../../model/api/definitions.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
+import { podTemplates, provisioningRequests, REQUEST_VERBS } from "../../model/api/provisioning.ts";
 import { volcanoQueues } from "../../model/api/volcano.ts";
 import { JOB_KINDS } from "../../model/jobs/kinds.ts";
 import { LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
@@ -26,6 +27,10 @@ const onCrds = (verbs: readonly string[]) => may(verbs, "apiextensions.k8s.io", 
 const onJobs = (verbs: readonly string[], suffix = ""): PolicyRule[] =>
   JOB_KINDS.map((kind) => may(verbs, kind.group, [kind.plural + suffix]));
 
+const REQUESTS_NODES = [provisioningRequests, podTemplates].map((each) =>
+  may(REQUEST_VERBS, each.group, [each.plural]),
+);
+
 const statusOf = (plurals: readonly string[]) => plurals.map((plural) => `${plural}/status`);
 
 /** Workloads, and the kinds into which Volcano Queues are projected. */
@@ -39,6 +44,8 @@ const readsDefinitions = (inOwnNamespace: boolean): PolicyRule[] =>
 const runtimeOnManager = (): PolicyRule[] => [
   ...readsDefinitions(false),
   may(READ, KUEUE.group, ["workloads"]),
+  may(["list"], KUEUE.group, ["provisioningrequestconfigs"]),
+  ...REQUESTS_NODES,
   may(["create", "patch", "delete"], KUEUE.group, WRITTEN),
   may(
     ["patch"],
@@ -173,6 +180,7 @@ export function managerRbac(namespace: string, { gitops, carry }: ManagerRbacOpt
 const runtimeOnWorker = (): PolicyRule[] => [
   ...onJobs(MANAGE),
   may(MANAGE, KUEUE.group, ["workloads"]),
+  ...REQUESTS_NODES,
   may(["get", "list"], "", ["pods", "nodes", "resourcequotas", "events"]),
   // The policy allows only dry runs, and the pinning or deletion of Berth's own pods that have no node yet.
   may(["create", "patch", "delete"], "", ["pods"]),

@@ -66,13 +66,7 @@ function kueueRegistrations(namespace: string): Registration[] {
       ...validating,
       ...failOpen,
       name: "unsupported.validation.berth.dev",
-      rules: kueueWrites(
-        "localqueues",
-        "admissionchecks",
-        "multikueueconfigs",
-        "multikueueclusters",
-        "provisioningrequestconfigs",
-      ),
+      rules: kueueWrites("localqueues", "admissionchecks", "multikueueconfigs", "multikueueclusters"),
       ...onlyIf("new-spec", `${mayBeUnsupported} && ${newSpec}`),
     },
     {

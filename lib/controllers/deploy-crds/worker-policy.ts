@@ -1,5 +1,6 @@
 import { validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { COPY_FINALIZER, KUEUE, MARK } from "../../model/api/names.ts";
+import { podTemplates, provisioningRequests } from "../../model/api/provisioning.ts";
 import { jobRules } from "../../model/webhooks/job-registrations.ts";
 import { boundPolicy, type Manifest, validationsOf } from "./manifest.ts";
 import { RUNTIME, type Subject } from "./roles.ts";
@@ -98,7 +99,8 @@ export function workerPolicy(subjects: readonly Subject[]): Manifest[] {
   const rules = [
     writesTo(validatingWebhooks.group, validatingWebhooks.plural),
     writesTo(KUEUE.group, "workloads"),
-    writesTo("", "configmaps", "secrets"),
+    writesTo("", "configmaps", "secrets", podTemplates.plural),
+    writesTo(provisioningRequests.group, provisioningRequests.plural),
     POD_WRITES,
     ...jobRules(EVERY_WRITE).map((rule) => ({ ...rule, apiVersions: ["*"] })),
   ];

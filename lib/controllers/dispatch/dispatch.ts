@@ -19,6 +19,7 @@ import { isClosed } from "../../model/workload/transitions.ts";
 import { inPlace } from "./executor.ts";
 import { adoptIfInherited } from "./kueue-worker.ts";
 import { nextStep, type Observation } from "./next-step.ts";
+import { dueProvisioning } from "./provision.ts";
 import { CONTACT_FAILED, executorOn, type Subject, takeStep, tryWorker } from "./steps.ts";
 
 // Observes one Workload. `next-step.ts` decides, and `steps.ts` writes through the executor of the place where it runs.
@@ -38,15 +39,21 @@ interface Progress {
   blips: number;
 }
 
-/** The name of the check that Berth answers. Undefined while another controller's check is not Ready. */
-async function dueCheckOf({ manager }: Services, workload: Workload): Promise<string | undefined> {
+/** The checks that Berth answers. The MultiKueue check is not due while another controller's is not Ready. */
+async function dueChecksOf(
+  services: Services,
+  workload: Workload,
+): Promise<Pick<Observation, "dueCheck" | "provisioning">> {
+  const provisioning = await dueProvisioning(services, workload);
   const checks = isIn(workload, "Reserved") && targetCluster(workload) ? (workload.status?.admissionChecks ?? []) : [];
-  const open = checks.filter(({ state }) => state !== "Ready");
+  const open = checks.filter(
+    ({ name, state }) => state !== "Ready" && !provisioning.some((each) => each.name === name),
+  );
   const [check] = open;
-  if (open.length !== 1 || check?.state !== "Pending") return undefined;
-  if (checks.length === 1) return check.name;
-  const definition = await manager.get(admissionChecks, { name: check.name });
-  return definition && isDispatchCheck(definition) ? check.name : undefined;
+  if (open.length !== 1 || check?.state !== "Pending") return { provisioning };
+  if (checks.length === 1) return { dueCheck: check.name };
+  const definition = await services.manager.get(admissionChecks, { name: check.name });
+  return { provisioning, dueCheck: definition && isDispatchCheck(definition) ? check.name : undefined };
 }
 
 /** A later job of the same name is not this Workload's. */
@@ -78,7 +85,7 @@ async function stepOnWorker(subject: Subject, at: JobOnWorker, detail: Detail<"D
     ...(await executor.observe(workload, found)),
     job: jobOf(subject, workload),
     workload,
-    dueCheck: await dueCheckOf(services, workload),
+    ...(await dueChecksOf(services, workload)),
     deletion: isInterrupted ? "interrupted" : progress.hasAwaitedHook ? "unreported" : undefined,
   };
   const step = nextStep(seen);
@@ -93,7 +100,7 @@ async function stepOnManager(subject: Subject, workload: Workload): Promise<Afte
   const job = jobOf(subject, workload);
   const executor = targetCluster(workload) ? undefined : inPlace(services);
   const observed = (await executor?.observe(workload, job)) ?? { execution: undefined };
-  const seen = { ...observed, job, workload, dueCheck: await dueCheckOf(services, workload) };
+  const seen = { ...observed, job, workload, ...(await dueChecksOf(services, workload)) };
   return takeStep(subject, executor, seen, nextStep(seen));
 }
 

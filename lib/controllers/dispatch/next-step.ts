@@ -2,6 +2,8 @@ import type { Workload } from "../../model/api/workload.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import { whyOutOfDate } from "../../model/jobs/next-job-step.ts";
 import { stillFits } from "../../model/jobs/workload-for.ts";
+import { consumesRequest } from "../../model/provisioning/answer.ts";
+import type { ProvisioningCheck } from "../../model/provisioning/check.ts";
 import { isIn, phaseOf } from "../../model/workload/phase.ts";
 import type { Ending } from "../../model/workload/stored-state.ts";
 import { type Eviction, endingOf } from "../../model/workload/transitions.ts";
@@ -13,8 +15,10 @@ export interface Observation extends Observed {
   readonly job: Job | undefined;
   /** Read after the object that runs. */
   readonly workload: Workload;
-  /** Berth's own check, if it is the only one that is not Ready. */
+  /** The MultiKueue check, if all others are Ready or among `provisioning`. */
   readonly dueCheck?: string | undefined;
+  /** Its provisioning checks that are Pending. */
+  readonly provisioning?: readonly ProvisioningCheck[] | undefined;
   /** What the change hook says of the copy's deletion: that it came before any outcome, or nothing in time. */
   readonly deletion?: "interrupted" | "unreported" | undefined;
 }
@@ -22,7 +26,7 @@ export interface Observation extends Observed {
 export type Step =
   | { readonly kind: "offer"; readonly job: Job; readonly check: string }
   | { readonly kind: "claim"; readonly cluster: string; readonly check: string }
-  | { readonly kind: "create"; readonly job: Job }
+  | { readonly kind: "create" | "provision"; readonly job: Job }
   | { readonly kind: "start" | "show" | "stop" | "allowDeletion"; readonly running: Job }
   | { readonly kind: "recordResult"; readonly running: Job; readonly ending: Ending }
   | { readonly kind: "evict"; readonly eviction: Eviction }
@@ -50,7 +54,8 @@ function whileAdmitted(seen: Observation, cluster: string | undefined): Step {
   if (eviction) return { kind: "evict", eviction };
   if (!execution) {
     // A new copy starts from zero, and so needs the quota that the last one's finished pods gave back.
-    if (!workload.status?.reclaimablePods?.some(({ count }) => count > 0))
+    // A ProvisioningRequest goes with the copy that it was made for.
+    if (!workload.status?.reclaimablePods?.some(({ count }) => count > 0) && !consumesRequest(workload))
       return beforeCreation(seen, (job) => ({ kind: "create", job }));
     const message = `It had to leave ${cluster}: its copy there was deleted`;
     return { kind: "evict", eviction: { reason: "EvictedByWorker", message } };
@@ -82,5 +87,9 @@ export function nextStep(seen: Observation): Step {
     return beforeCreation(seen, (job) => (check ? { kind: "offer", job, check } : { kind: "wait" }));
   // A copy that was taken back from a lost worker was claimed by its reservation, and runs already.
   if (cluster && check) return { kind: "claim", cluster, check };
-  return resultStep(seen) ?? (phase.name === "Reserved" && !cluster ? { kind: "wait" } : whileAdmitted(seen, cluster));
+  if (phase.name !== "Reserved" || cluster) return resultStep(seen) ?? whileAdmitted(seen, cluster);
+  const provisions = seen.provisioning?.length || consumesRequest(workload);
+  return (
+    resultStep(seen) ?? (provisions ? beforeCreation(seen, (job) => ({ kind: "provision", job })) : { kind: "wait" })
+  );
 }

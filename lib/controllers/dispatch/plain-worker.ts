@@ -16,6 +16,8 @@ import { hasLapsed, withRunLease } from "../../model/copies/run-lease.ts";
 import { isSuspended, type Job, withSuspend } from "../../model/jobs/job.ts";
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { resourceOf } from "../../model/jobs/kinds.ts";
+import { withCheckUpdates } from "../../model/jobs/pod-additions.ts";
+import { consumesRequest } from "../../model/provisioning/answer.ts";
 import { createCopy, type Hold } from "./create-copy.ts";
 import type { Execution, Executor, Refusal } from "./executor.ts";
 
@@ -73,7 +75,9 @@ export function onWorker(at: JobOnWorker, hold: Hold): WorkerExecutor {
     ask: async () => ({ kind: "admitted" }),
     async start(job, workload, copy) {
       const { metadata } = copy.object;
-      const patch = mergePatch(copy.object, hold.started(copy, workload));
+      const isDueUpdates = isHeld(copy) && consumesRequest(workload);
+      const updated = isDueUpdates ? { ...copy, object: withCheckUpdates(copy, workload) } : copy;
+      const patch = mergePatch(copy.object, hold.started(updated, workload));
       try {
         if (patch) await client.patch(resourceOf(copy.kind), { ...metadata, resourceVersion: "" }, patch);
       } catch (error) {

@@ -11,14 +11,23 @@ import { messageOf } from "../../model/api/problems.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { protocolOf } from "../../model/copies/copy.ts";
 import { endedAtMs, type Job } from "../../model/jobs/job.ts";
-import { Contradiction } from "../../model/jobs/pod-additions.ts";
+import { Contradiction, withCheckUpdates } from "../../model/jobs/pod-additions.ts";
+import { type Answer, withAnswers } from "../../model/provisioning/answer.ts";
 import { isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { type Ending, stored } from "../../model/workload/stored-state.ts";
 import { claimed, evicted, finished, refusedBy, released, withProgress } from "../../model/workload/transitions.ts";
 import type { Executor, Refusal } from "./executor.ts";
 import { onKueueWorker } from "./kueue-worker.ts";
 import type { Observation, Step } from "./next-step.ts";
-import { onPlainWorker, type WorkerExecutor } from "./plain-worker.ts";
+import { onPlainWorker, type Reply, type WorkerExecutor } from "./plain-worker.ts";
+import {
+  type Provision,
+  passedWith,
+  provisionInPlace,
+  provisionOnWorker,
+  releaseNodes,
+  withLateAnswers,
+} from "./provision.ts";
 import { ungatePods } from "./ungate.ts";
 
 /** The job that one invocation of `dispatch` is about. */
@@ -71,12 +80,22 @@ async function start(services: Services, executor: Executor, { job, workload }: 
   return "done";
 }
 
-async function ask(at: JobOnWorker, job: Job, workload: Workload) {
+type Response =
+  | Exclude<Reply, { kind: "admitted" | "refused" }>
+  | Exclude<Provision, { kind: "provisioned" }>
+  | { readonly kind: "wait" }
+  | { readonly kind: "held"; readonly running: Job; readonly answers: readonly Answer[] };
+
+async function ask(at: JobOnWorker, { workload, provisioning = [] }: Observation, job: Job): Promise<Response> {
   const made = await (await executorOn(at)).create(job, workload);
   if (made.kind !== "held") return made;
   const reply = await (await executorOn(at, made.running)).ask(workload, made.running);
-  return reply.kind === "admitted" ? made : reply;
+  if (reply.kind !== "admitted") return reply;
+  const provision = await provisionOnWorker(at, made.running, workload, provisioning);
+  return provision.kind === "provisioned" ? { ...made, answers: provision.answers } : provision;
 }
+
+const refusersOf = (workload: Workload) => [...(stored.refusals.read(workload)?.byCluster.keys() ?? [])];
 
 /** Goes down the ranking until a worker takes the job. Then it claims that worker, and only then starts the copy. */
 async function offerInTurn(subject: Subject, seen: Observation, job: Job, check: string): Promise<After> {
@@ -84,43 +103,57 @@ async function offerInTurn(subject: Subject, seen: Observation, job: Job, check:
   const { workload } = seen;
   const ranking = workload.status?.nominatedClusterNames ?? [];
   const [refused, declined] = [new Map<string, string>(), new Map<string, string>()];
+  let awaited: readonly Answer[] = [];
+  let failure: Answer | undefined;
 
   for (const cluster of ranking) {
-    const answer = await tryWorker(subject, cluster, (at) => ask(at, job, workload));
-    if (answer.kind === "wait" || answer.kind === "deciding") break;
+    const answer = await tryWorker(subject, cluster, (at) => ask(at, seen, job));
+    if (answer.kind === "provisioning") awaited = answer.answers;
+    if (answer.kind === "wait" || answer.kind === "deciding" || answer.kind === "provisioning") break;
+    if (answer.kind === "refused") failure = answer.failure ?? failure;
     if (answer.kind === "unusable") refused.set(cluster, answer.message);
     else if (answer.kind !== "held") (answer.kind === "refused" ? refused : declined).set(cluster, answer.why);
     else {
-      const next = claimed(refusedBy(workload, refused, services.now()), cluster, check, services.now());
-      const claim = await commit(services, workload, next);
+      const checked = withAnswers(refusedBy(workload, refused, services.now()), answer.answers, services.now());
+      // A Contradiction has to show before the claim, or the job would be given nodes again and again.
+      if (answer.answers.length) withCheckUpdates(answer.running, checked);
+      const claim = await commit(services, workload, claimed(checked, cluster, check, services.now()));
       const after = await tryWorker(subject, cluster, async (at) =>
         start(services, await executorOn(at, answer.running), { ...seen, workload: claim }, answer.running),
       );
       // Offers made in an earlier round may stand on workers further down.
-      const asked = stored.declined.read(workload) ? ranking : [...refused.keys(), ...declined.keys()];
+      const standing = stored.declined.read(workload) ? ranking : [...declined.keys()];
+      const asked = new Set([...refusersOf(claim), ...standing]);
       await cleanUpOn(
         subject,
         claim,
-        asked.filter((other) => other !== cluster),
+        [...asked].filter((other) => other !== cluster),
       );
       return after === "again" ? after : "done";
     }
   }
 
   const nowMs = services.now();
-  const rest = refusedBy(workload, refused, nowMs);
+  const rest = refusedBy(withAnswers(workload, awaited, nowMs), refused, nowMs);
   if (targetCluster(rest)) {
     await commit(
       services,
       workload,
       declined.size ? stored.declined.write(rest, { check, byCluster: declined }, nowMs) : rest,
     );
+    const withdraw = ({ worker }: JobOnWorker) => releaseNodes(worker.client, workload);
+    await all([...refused.keys()].map((cluster) => tryWorker(subject, cluster, withdraw)));
+    return "done";
+  }
+  if (failure) {
+    // The check's retry rules decide, and admission evicts it.
+    await commit(services, workload, withAnswers(workload, [failure], nowMs));
     return "done";
   }
   const reasons = [...(stored.refusals.read(rest)?.byCluster ?? [])].map(([cluster, why]) => `${cluster}: ${why}`);
   const eviction = { reason: "Refused", message: `No worker took it. ${reasons.join("; ")}` };
   await commit(services, workload, released(evicted(rest, eviction, nowMs), nowMs));
-  await cleanUpOn(subject, workload, ranking);
+  await cleanUpOn(subject, workload, refusersOf(rest));
   return "done";
 }
 
@@ -148,6 +181,7 @@ async function recordResult(
     if (isStopped) await commit(services, workload, stored.ending.write(workload, ending, services.now()));
     return isStopped ? "again" : "done";
   }
+  await releaseNodes(executor.client, workload);
   await commit(services, workload, finished(workload, ending, services.now()));
   const isKept = job && !isBeingDeleted(workload) && services.parameters.keepFinished;
   await (isKept ? executor.releaseCopy(running) : executor.cleanUp(workload));
@@ -168,9 +202,11 @@ async function giveUpQuota(
     if (!(await podsAreGone(services, executor.client, workload, phase.cause.sinceMs))) return "done";
     if (!ending) await showStopped(services.manager, job, workload);
   }
+  if (executor) await releaseNodes(executor.client, workload);
   const nowMs = services.now();
   await commit(services, workload, ending ? finished(workload, ending, nowMs) : released(workload, nowMs));
-  await (executor?.cleanUp(workload) ?? cleanUpOn(subject, workload, phase.reservation?.candidates ?? []));
+  const asked = [...(phase.reservation?.candidates ?? []), ...refusersOf(workload)];
+  await (executor?.cleanUp(workload) ?? cleanUpOn(subject, workload, asked));
   return "done";
 }
 
@@ -181,8 +217,12 @@ async function write(subject: Subject, executor: Executor | undefined, seen: Obs
   switch (step.kind) {
     case "offer":
       return offerInTurn(subject, seen, step.job, step.check);
-    case "claim":
-      return commit(services, workload, claimed(workload, step.cluster, step.check, nowMs)).then(() => "again");
+    case "claim": {
+      const checked = withAnswers(workload, passedWith(seen.provisioning ?? [], "It runs already."), nowMs);
+      return commit(services, workload, claimed(checked, step.cluster, step.check, nowMs)).then(() => "again");
+    }
+    case "provision":
+      return provisionInPlace(subject, step.job, workload, seen.provisioning ?? []);
     case "evict":
       return commit(services, workload, evicted(workload, step.eviction, nowMs)).then(() => "again");
     case "finish":
@@ -203,10 +243,12 @@ async function write(subject: Subject, executor: Executor | undefined, seen: Obs
     }
     case "start":
       return start(services, executor, seen, step.running);
-    case "show":
+    case "show": {
       if (job) await executor.show(job, step.running);
-      await commit(services, workload, withProgress(workload, step.running, nowMs));
+      const checked = await withLateAnswers(services, executor.client, workload);
+      await commit(services, workload, withProgress(checked, step.running, nowMs));
       return ungatePods(services, executor.client, workload, step.running).then(() => "done");
+    }
     case "recordResult":
       return recordResult(services, executor, seen, step.running, step.ending);
     case "stop":

@@ -71,6 +71,12 @@ function fromManager(change: Change): BerthEvent[] {
         { type: "ClusterChanged", after },
         { type: "AdmissionDue", after },
       ];
+    case `provisioningrequestconfigs.${KUEUE.group}`:
+      return [{ type: "ClusterChanged", after }];
+    case "provisioningrequests.autoscaling.x-k8s.io": {
+      const workload = change.object.metadata.annotations?.[MARK.workloadName] ?? "";
+      return [{ type: "DispatchDue", namespace: after.namespace ?? "", workload, after }];
+    }
     case `topologies.${KUEUE.group}`:
       return [
         { type: "ClusterChanged", name: MANAGER, after },

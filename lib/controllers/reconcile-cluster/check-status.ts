@@ -1,6 +1,7 @@
 import { all, inParallel } from "../../clients/async.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { saveStatus } from "../../clients/kube/save.ts";
+import { readProvisioningChecks } from "../../clients/manager/provisioning.ts";
 import type { Services } from "../../clients/services.ts";
 import { holds, type Verdict, withVerdicts } from "../../model/api/conditions.ts";
 import {
@@ -12,6 +13,7 @@ import {
   multiKueueConfigs,
 } from "../../model/api/kueue.ts";
 import { isDispatchCheck } from "../../model/jobs/route.ts";
+import { activityOf, isProvisioningCheck } from "../../model/provisioning/check.ts";
 
 const WRITES_AT_ONCE = 8;
 const MAX_ROUNDS = 5;
@@ -47,8 +49,12 @@ export async function updateChecks({ manager, now }: Services): Promise<boolean>
       manager.list(multiKueueClusters),
     ]);
     let wrote = false;
-    await inParallel(checks.items.filter(isDispatchCheck), WRITES_AT_ONCE, async (check) => {
-      const verdict = checkVerdict(check, configs.items, clusters.items);
+    const provisioning = checks.items.some(isProvisioningCheck) ? await readProvisioningChecks(manager) : [];
+    await inParallel(checks.items, WRITES_AT_ONCE, async (check) => {
+      const verdict = isDispatchCheck(check)
+        ? checkVerdict(check, configs.items, clusters.items)
+        : provisioning.filter(({ name }) => name === check.metadata.name).map(activityOf)[0];
+      if (!verdict) return;
       const conditions = withVerdicts(check.status?.conditions, [verdict], now(), check.metadata.generation);
       if ((await ignoring([404, 409], saveStatus(manager, admissionChecks, check, { conditions }))) !== check)
         wrote = true;

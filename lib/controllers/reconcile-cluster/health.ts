@@ -26,6 +26,7 @@ export interface Answered {
   readonly survey?: Survey | Missed | undefined;
   readonly hook?: HookState | undefined;
   readonly rights?: Verdict | undefined;
+  readonly provisioning?: Verdict | undefined;
 }
 
 export type Contact = Answered | Unusable;
@@ -66,7 +67,7 @@ function statusAfter(record: WorkerCluster, contact: Contact, nowMs: number): Wo
     };
   }
   const { liveness, inventory, survey, hook, rights } = contact;
-  const verdicts = [reachable, hook && hookVerdict(hook), surveyVerdict(contact), rights].filter(
+  const verdicts = [reachable, hook && hookVerdict(hook), surveyVerdict(contact), rights, contact.provisioning].filter(
     (each) => each !== undefined,
   );
   return {

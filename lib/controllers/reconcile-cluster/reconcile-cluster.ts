@@ -31,6 +31,7 @@ import { claimedOn, requeueFromLost, settleSurvivors, sortSurvivors } from "./lo
 import { disowned, jobsOn, missedChanges } from "./missed-changes.ts";
 import { saveNodes } from "./node-slices.ts";
 import { supervisePinned } from "./pinned.ts";
+import { checkProvisioning } from "./provisioning.ts";
 import { checkRights } from "./rights.ts";
 import { drain, moveStalled } from "./supervise.ts";
 import { ensureHook } from "./worker-hook.ts";
@@ -136,10 +137,11 @@ async function inspect(services: Services, read: Objects, worker: Worker, livene
   const isBack = isReturning(read.record);
   const surveying = orMissed(worker, surveyRoom(worker.client, owner.managerUid));
   try {
-    const [inventory, hook, rights, promptSurvey] = await all([
+    const [inventory, hook, rights, provisioning, promptSurvey] = await all([
       orMissed(worker, takeInventory(worker, owner, isBack)),
       orMissed(worker, ensureHook(services, owner, worker)),
       orMissed(worker, checkRights(worker)),
+      orMissed(worker, checkProvisioning(services, worker)),
       Promise.race([surveying, sleep(PROMPT_SURVEY_MS, undefined, { ref: false })]),
     ]);
     // Before it takes new jobs, so that no job runs on two workers that are not lost.
@@ -151,6 +153,7 @@ async function inspect(services: Services, read: Objects, worker: Worker, livene
       inventory,
       hook: isMissed(hook) ? undefined : hook,
       rights: isMissed(rights) ? undefined : rights,
+      provisioning: isMissed(provisioning) ? undefined : provisioning,
     } as const;
     const saved = await record(services, read, { ...contact, survey: promptSurvey });
     if (!isMissed(inventory))

@@ -12,6 +12,7 @@ import {
   workloadNameOf,
 } from "../../model/jobs/job.ts";
 import { awaitsOutcome, nextJobStep } from "../../model/jobs/next-job-step.ts";
+import { consumesRequest } from "../../model/provisioning/answer.ts";
 import { awaitsWorkers, isIn, targetCluster } from "../../model/workload/phase.ts";
 import type { Inventory } from "./inventory.ts";
 
@@ -56,6 +57,15 @@ export function laggardsIn({ jobs, unfinished, finished }: Inventory): Laggard[]
     const event = done.has(key) ? awaitsOutcome(job) && lookAt(job) : eventFor(job, workload);
     return event ? [{ job, workload, event }] : [];
   });
+}
+
+/** An event for each Workload whose ProvisioningRequest may have an answer that no hook reported, and that is no laggard. */
+export function forRequests({ unfinished }: Inventory): BerthEvent[] {
+  const mayHaveNews = (workload: Workload) =>
+    isIn(workload, "Reserved")
+      ? !targetCluster(workload)
+      : isIn(workload, "Starting", "Running") && consumesRequest(workload);
+  return unfinished.filter((each) => mayHaveNews(each) && jobNameOf(each)).map(dispatchDue);
 }
 
 /** An event for each Workload whose job is gone. */

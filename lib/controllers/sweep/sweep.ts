@@ -14,7 +14,7 @@ import { holdsQuota, isIn } from "../../model/workload/phase.ts";
 import { withoutBacklog } from "./backlog.ts";
 import { isCatchingUp } from "./catch-up.ts";
 import { readInventory } from "./inventory.ts";
-import { forOwnerless, laggardsIn } from "./out-of-step.ts";
+import { forOwnerless, forRequests, laggardsIn } from "./out-of-step.ts";
 import { expired } from "./retention.ts";
 
 const DELETIONS_AT_ONCE = 8;
@@ -64,7 +64,7 @@ async function sweepJobs(services: Services): Promise<Set<string>> {
   ]);
   const laggards = laggardsIn(inventory);
   const own = hasHelp ? withoutBacklog(laggards, services.now()) : laggards;
-  await services.publish([...own.map(({ event }) => event), ...forOwnerless(inventory)]);
+  await services.publish([...own.map(({ event }) => event), ...forOwnerless(inventory), ...forRequests(inventory)]);
 
   const live = inventory.unfinished.filter((workload) => !isIn(workload, "Finished"));
   const holders = live.filter(holdsQuota);

@@ -7,7 +7,6 @@ import {
   localQueues,
   multiKueueClusters,
   multiKueueConfigs,
-  provisioningRequestConfigs,
   resourceFlavors,
 } from "../../model/api/kueue.ts";
 import type { KubeObject, Resource } from "../../model/api/meta.ts";
@@ -68,7 +67,6 @@ const CHECKS = new Map([
   check(admissionChecks, none, unsupported.admissionCheckWarnings),
   check(multiKueueConfigs, none, unsupported.multiKueueConfigWarnings),
   check(multiKueueClusters, none, unsupported.multiKueueClusterWarnings),
-  check(provisioningRequestConfigs, none, () => [`spec: ${unsupported.NO_PROVISIONING}, so this has no effect`]),
   check(configMaps, configurationProblems, configurationWarnings),
 ]);
 

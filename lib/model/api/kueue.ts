@@ -207,10 +207,14 @@ const spec = z.object({
   podSetMergePolicy: z.enum(["IdenticalPodTemplates", "IdenticalWorkloadSchedulingRequirements"]).optional(),
 });
 
-/** Stored so that Kueue's manifests apply. Berth does not act on it. */
+export type ProvisioningSpec = z.infer<typeof spec>;
+
+const provisioningRequestConfig = z.object({ metadata, spec: spec.optional() });
+export type ProvisioningRequestConfig = z.infer<typeof provisioningRequestConfig>;
+
 export const provisioningRequestConfigs = kueueKind(
   "ProvisioningRequestConfig",
   "provisioningrequestconfigs",
   "Cluster",
-  z.object({ metadata, spec: spec.optional() }),
+  provisioningRequestConfig,
 );

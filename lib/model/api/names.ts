@@ -2,6 +2,8 @@
 export const KUEUE = {
   group: "kueue.x-k8s.io",
   provisioning: "kueue.x-k8s.io/provisioning-request",
+  /** On a job: what follows this in an annotation's key names a parameter of its ProvisioningRequests. */
+  provisioningParameter: "provreq.kueue.x-k8s.io/",
   queueName: "kueue.x-k8s.io/queue-name",
   priorityClass: "kueue.x-k8s.io/priority-class",
   maxExecutionSeconds: "kueue.x-k8s.io/max-exec-time-seconds",

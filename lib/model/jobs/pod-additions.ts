@@ -73,6 +73,15 @@ function withFieldsOf(object: JobObject, group: PodGroup, template: PodTemplate)
   );
 }
 
+/** A copy that was made before its checks were Ready, with their updates. Throws a Contradiction. */
+export function withCheckUpdates({ kind, object }: Job, { status }: Workload): JobObject {
+  const updates = status?.admissionChecks?.flatMap((check) => check.podSetUpdates ?? []) ?? [];
+  return kind.podGroups(object).reduce((next, group) => {
+    const own = updates.filter(({ name }) => name === group.name);
+    return own.length ? withFieldsOf(next, group, own.reduce(withAddition, templateOf(object, group))) : next;
+  }, object);
+}
+
 const withCount = (object: JobObject, group: PodGroup, count: number): JobObject =>
   (group.countFields ?? []).reduce((next, field) => withValueAt(next, field, count), object);
 

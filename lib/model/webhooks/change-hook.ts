@@ -2,6 +2,7 @@ import { configMaps, namespaces } from "../api/core.ts";
 import { DEFINITION_KINDS, KINDS_WITH_READ_STATUS } from "../api/definitions.ts";
 import { shortHash } from "../api/meta.ts";
 import { CONTROL_CONFIG_MAP, COPY_FINALIZER, FIELD_MANAGER, KUEUE, MARK } from "../api/names.ts";
+import { provisioningRequests } from "../api/provisioning.ts";
 import type { Owner } from "../copies/copy.ts";
 import { jobRules, withLabel } from "./job-registrations.ts";
 import type { Registration, Rule } from "./registration.ts";
@@ -37,6 +38,7 @@ const rule = (group: string, version: string, ...resources: string[]): Rule => (
 });
 
 const kueueRule = (...resources: string[]) => rule(KUEUE.group, "v1beta2", ...resources);
+const ANSWERS = rule(provisioningRequests.group, "*", `${provisioningRequests.plural}/status`);
 const jobWrites = () => jobRules(EVERY_WRITE, ["status"]);
 
 /** Namespaces and ConfigMaps change often in ways that do not matter, so they have narrower hooks of their own. */
@@ -57,10 +59,11 @@ export function managerHookRegistrations(namespace: string): Registration[] {
     hook("queued-jobs", jobWrites(), { objectSelector: withLabel(KUEUE.queueName) }),
     hook("managed-jobs", jobWrites(), { objectSelector: withLabel(MARK.managed) }),
     hook("queues", [
-      kueueRule("workloads", "workloads/status"),
+      kueueRule("workloads", "workloads/status", "provisioningrequestconfigs"),
       ...definitionRules(),
       rule("scheduling.volcano.sh", "v1beta1", "queues"),
     ]),
+    hook("provisioning", [ANSWERS], { objectSelector: withLabel(MARK.workloadUid) }),
     hook("namespaces", [{ ...rule("", "v1", "namespaces"), operations: ["UPDATE"] }], {
       matchConditions: [{ name: "relabelled", expression: relabelled }],
     }),
@@ -124,7 +127,7 @@ export function workerHookRegistrations({ origin, managerUid, cluster }: HookOwn
   };
   const objectSelector = { matchLabels: { [KUEUE.origin]: origin } };
   return [
-    hook("copies", [...jobWrites(), kueueRule("workloads/status")], {
+    hook("copies", [...jobWrites(), kueueRule("workloads/status"), ANSWERS], {
       objectSelector,
       matchConditions: [ours, hasNews, isSettled, isEdited, hasVerdict],
     }),

@@ -1,9 +1,8 @@
 import type { AdmissionCheck, ClusterQueue, LocalQueue, MultiKueueCluster, MultiKueueConfig } from "../api/kueue.ts";
-import { KUEUE } from "../api/names.ts";
+import { configNameOf, isProvisioningCheck, NAMES_NO_CONFIG } from "../provisioning/check.ts";
 
 // What Kueue does and Berth does not. Each warning names the field, and says what happens instead.
 
-export const NO_PROVISIONING = "Berth makes no provisioning requests";
 const NO_USAGE_ORDER = "Berth has no admission fair sharing, so Workloads wait in order of priority and age";
 
 export function* clusterQueueWarnings({ spec }: ClusterQueue): Generator<string> {
@@ -18,9 +17,9 @@ export function* localQueueWarnings({ spec }: LocalQueue): Generator<string> {
   if (spec.fairSharing) yield `spec.fairSharing: ${NO_USAGE_ORDER}`;
 }
 
-export function* admissionCheckWarnings({ spec }: AdmissionCheck): Generator<string> {
-  if (spec.controllerName !== KUEUE.provisioning) return;
-  yield `spec.controllerName: ${NO_PROVISIONING}, so a ClusterQueue that names this check admits nothing`;
+export function* admissionCheckWarnings(check: AdmissionCheck): Generator<string> {
+  if (isProvisioningCheck(check) && !configNameOf(check))
+    yield `spec.parameters: ${NAMES_NO_CONFIG}, or a ClusterQueue that names this check admits nothing`;
 }
 
 export function* multiKueueConfigWarnings({ spec }: MultiKueueConfig): Generator<string> {

@@ -14,6 +14,7 @@ import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
 import type { Parameters } from "../../model/api/parameters.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { checkNamesOf, isDispatchCheck, needsNoLocalQueue } from "../../model/jobs/route.ts";
+import { isProvisioningCheck } from "../../model/provisioning/check.ts";
 import { queuesUnderCycle } from "../engine/forest.ts";
 import { type QueueHealth, queueHealth } from "./queue-health.ts";
 
@@ -23,6 +24,8 @@ export interface QueueEntry {
   readonly health: QueueHealth;
   /** The check that sends its jobs to workers, and those workers. Undefined if it runs them on the manager. */
   readonly dispatch: { readonly check: string; readonly clusters: readonly string[] } | undefined;
+  /** Those of its checks that ask an autoscaler for a job's nodes. */
+  readonly provisioningChecks: readonly string[];
 }
 
 const byName = <T extends KubeObject>(objects: readonly T[]): ReadonlyMap<string, T> =>
@@ -85,9 +88,8 @@ export class Catalog {
     };
     this.queues = new Map(
       clusterQueues.map((object): [string, QueueEntry] => {
-        const check = checkNamesOf(object)
-          .flatMap((name) => checks.get(name) ?? [])
-          .find(isDispatchCheck);
+        const own = checkNamesOf(object).flatMap((name) => checks.get(name) ?? []);
+        const check = own.find(isDispatchCheck);
         const clusters = configs.get(check?.spec.parameters?.name ?? "")?.spec.clusters ?? [];
         const { name } = object.metadata;
         return [
@@ -97,6 +99,7 @@ export class Catalog {
             object,
             health: queueHealth(object, context),
             dispatch: check && { check: check.metadata.name, clusters },
+            provisioningChecks: own.filter(isProvisioningCheck).map(({ metadata }) => metadata.name),
           },
         ];
       }),
@@ -117,11 +120,10 @@ export class Catalog {
   }
 }
 
+type Flavored = readonly { readonly flavors?: Readonly<Record<string, string>> | undefined }[];
+
 /** The checks that a reservation in these flavors has to pass. */
-export function checksFor(
-  { object }: QueueEntry,
-  assignments: readonly { readonly flavors?: Readonly<Record<string, string>> | undefined }[],
-): string[] {
+export function checksFor({ object }: QueueEntry, assignments: Flavored): string[] {
   const used = assignments.flatMap(({ flavors = {} }) => Object.values(flavors));
   const rules = object.spec.admissionChecksStrategy?.admissionChecks ?? [];
   const applying = rules.filter(
@@ -129,3 +131,8 @@ export function checksFor(
   );
   return [...new Set(applying.map(({ name }) => name))];
 }
+
+/** Whether a reservation in these flavors asks for its nodes before it starts, so that they need not be there yet. */
+export const isProvisioned = (queue: QueueEntry, assignments: Flavored): boolean =>
+  queue.provisioningChecks.length > 0 &&
+  checksFor(queue, assignments).some((name) => queue.provisioningChecks.includes(name));

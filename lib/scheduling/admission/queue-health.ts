@@ -1,7 +1,6 @@
 import { conditionOf, holds } from "../../model/api/conditions.ts";
 import type { AdmissionCheck, ClusterQueue, ResourceFlavor } from "../../model/api/kueue.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
-import { KUEUE } from "../../model/api/names.ts";
 import { checkNamesOf, isDispatchCheck } from "../../model/jobs/route.ts";
 
 /** A ClusterQueue's `Active` condition. */
@@ -23,7 +22,6 @@ export const flavorNamesOf = ({ spec }: Pick<ClusterQueue, "spec">): string[] =>
 
 function whyInactive(check: AdmissionCheck): string {
   const stated = conditionOf(check, "Active")?.message;
-  if (check.spec.controllerName === KUEUE.provisioning) return "Berth has no provisioning requests.";
   return stated ?? `Its controller ${check.spec.controllerName} has not reported on it.`;
 }
 

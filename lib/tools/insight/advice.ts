@@ -1,6 +1,6 @@
 import { formatDuration } from "../../model/api/duration.ts";
 import { controllerOf, isBeingDeleted, toTimestamp } from "../../model/api/meta.ts";
-import { KUEUE, OPTION } from "../../model/api/names.ts";
+import { KUEUE, MARK, OPTION } from "../../model/api/names.ts";
 import type { Workload, WorkloadSpec } from "../../model/api/workload.ts";
 import { isQueued, isSuspended, type Job, makesJobs } from "../../model/jobs/job.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
@@ -95,10 +95,13 @@ function whileOutOfReach(workload: Workload, cluster: string, catalog: Catalog):
 }
 
 function whileReserved(workload: Workload, { admission }: Reservation, catalog: Catalog | undefined): string[] {
-  const dispatchCheck = catalog?.queues.get(admission.clusterQueue)?.dispatch?.check;
+  const queue = catalog?.queues.get(admission.clusterQueue);
+  const dispatchCheck = queue?.dispatch?.check;
   return openChecksOf(workload).flatMap((check) => {
     if (showsDeclinedOffers(check)) return "It starts once a worker's own Kueue admits it.";
     const { name } = check;
+    if (queue?.provisioningChecks.includes(name))
+      return `It starts once an autoscaler has provided its nodes. On that cluster, \`kubectl describe provisioningrequests -n ${workload.metadata.namespace} -l ${MARK.workloadUid}=${workload.metadata.uid}\` shows the request.`;
     const controller = catalog?.definitions.checks.find(({ metadata }) => metadata.name === name)?.spec.controllerName;
     return controller && name !== dispatchCheck ? `${controller} has to set AdmissionCheck ${name} to Ready.` : [];
   });

@@ -92,7 +92,7 @@ export const multiKueueClusterCrd = kueueCrd({
 
 export const provisioningRequestConfigCrd = kueueCrd({
   resource: provisioningRequestConfigs,
-  description: "Accepted so that Kueue's manifests apply. Provisioning requests are not supported.",
+  description: "How an AdmissionCheck asks an autoscaler for a job's nodes before the job starts.",
   shortNames: ["prc"],
   fields: {
     "spec.provisioningClassName": OBJECT_NAME,

@@ -1,7 +1,15 @@
 import { all } from "../../../clients/async.ts";
 import { CREDENTIALS_REFUSED, type WorkerCluster, workerClusters } from "../../../model/api/berth.ts";
 import { conditionOf } from "../../../model/api/conditions.ts";
-import { multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue.ts";
+import {
+  type AdmissionCheck,
+  admissionChecks,
+  clusterQueues,
+  multiKueueClusters,
+  multiKueueConfigs,
+} from "../../../model/api/kueue.ts";
+import { checkNamesOf, isDispatchCheck } from "../../../model/jobs/route.ts";
+import { isProvisioningCheck } from "../../../model/provisioning/check.ts";
 import type { Access } from "../connect.ts";
 import { type Checkup, failed, judgeVersion, passed, warning } from "./checkup.ts";
 
@@ -62,18 +70,44 @@ export function judgeRights(worker: string, record: WorkerCluster | undefined): 
   return [warning(`Rights on ${worker}`, authorized.message, fix)];
 }
 
+/** `queues` are the ClusterQueues with a provisioning check that send jobs to it. */
+export function judgeProvisioning(
+  worker: string,
+  record: WorkerCluster | undefined,
+  queues: readonly string[],
+): Checkup[] {
+  const provisions = record && conditionOf(record, "Provisions");
+  if (provisions?.status !== "False" || !queues.length) return [];
+  const message = `${provisions.message} Jobs of ClusterQueue ${queues.join(", ")} that need one pass it over.`;
+  const install = "Install their CRD there, and run Cluster Autoscaler with --enable-provisioning-requests.";
+  return [warning(`Provisioning on ${worker}`, message, provisions.reason === "NotServed" ? install : JOIN_AGAIN)];
+}
+
 export async function checkWorkers({ manager }: Access): Promise<Checkup[]> {
-  const [clusters, records, configs] = await all([
+  const [clusters, records, configs, checks, queues] = await all([
     manager.listMetadata(multiKueueClusters),
     manager.list(workerClusters),
     manager.list(multiKueueConfigs),
+    manager.list(admissionChecks),
+    manager.list(clusterQueues),
   ]);
   if (!clusters.length)
     return [warning("Workers", "There are none, so jobs can run only on the manager.", "Run `berth join CONTEXT`.")];
   const listed = new Set(configs.items.flatMap(({ spec }) => spec.clusters));
   const recordOf = (name: string) => records.items.find(({ metadata }) => metadata.name === name);
+  const sendsTo = (worker: string, check: AdmissionCheck) =>
+    isDispatchCheck(check) &&
+    configs.items.some(
+      ({ metadata, spec }) => metadata.name === check.spec.parameters?.name && spec.clusters.includes(worker),
+    );
+  const provisioningOn = (worker: string) =>
+    queues.items.flatMap((queue) => {
+      const own = checks.items.filter(({ metadata }) => checkNamesOf(queue).includes(metadata.name));
+      return own.some(isProvisioningCheck) && own.some((each) => sendsTo(worker, each)) ? queue.metadata.name : [];
+    });
   return clusters.flatMap(({ name }) => [
     judgeWorker(name, recordOf(name), listed.has(name)),
     ...judgeRights(name, recordOf(name)),
+    ...judgeProvisioning(name, recordOf(name), provisioningOn(name)),
   ]);
 }

@@ -2,9 +2,15 @@ import { checkVerdict } from "../../../controllers/reconcile-cluster/check-statu
 import { workerClusters } from "../../../model/api/berth.ts";
 import { conditionOf, type Verdict, withVerdicts } from "../../../model/api/conditions.ts";
 import { type Node, namespaces, nodes, type Pod, pods } from "../../../model/api/core.ts";
-import { admissionChecks, multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue.ts";
-import { KUEUE, MARK } from "../../../model/api/names.ts";
+import {
+  admissionChecks,
+  multiKueueClusters,
+  multiKueueConfigs,
+  provisioningRequestConfigs,
+} from "../../../model/api/kueue.ts";
+import { MARK } from "../../../model/api/names.ts";
 import { isDispatchCheck } from "../../../model/jobs/route.ts";
+import { activityOf, isProvisioningCheck, withConfig } from "../../../model/provisioning/check.ts";
 import { nodeShapes } from "../../../scheduling/nodes/capacity.ts";
 import type { Entry } from "./manifests.ts";
 import type { ManifestStore } from "./store.ts";
@@ -75,12 +81,14 @@ export function assumeWorkers(store: ManifestStore, onWorkers: readonly Entry[],
 export function assumeChecks(store: ManifestStore, nowMs: number): string[] {
   return store.all(admissionChecks).flatMap((check) => {
     const isOwn = isDispatchCheck(check);
-    if (!isOwn && check.spec.controllerName === KUEUE.provisioning) return [];
+    const provisions = isProvisioningCheck(check);
     const verdict = isOwn
       ? checkVerdict(check, store.all(multiKueueConfigs), store.all(multiKueueClusters))
-      : assumed("Active");
-    if (isOwn || !conditionOf(check, "Active"))
+      : provisions
+        ? activityOf(withConfig(check, store.all(provisioningRequestConfigs)))
+        : assumed("Active");
+    if (isOwn || provisions || !conditionOf(check, "Active"))
       store.put(admissionChecks, { ...check, status: { conditions: withVerdicts([], [verdict], nowMs) } });
-    return isOwn ? [] : `AdmissionCheck ${check.metadata.name} is taken to pass every job.`;
+    return isOwn || !verdict.holds ? [] : `AdmissionCheck ${check.metadata.name} is taken to pass every job.`;
   });
 }
