@@ -118,7 +118,7 @@ test("the runtime role assumes only the workers' roles that are listed", () => {
   const roles = ["arn:aws:iam::444455556666:role/a", "arn:aws:iam::*:role/b"];
   const assumes = (given) =>
     built(given).RuntimeRole.Properties.Policies[0].PolicyDocument.Statement.filter(
-      ({ Action }) => Action !== "eks:DescribeCluster",
+      ({ Action }) => !["eks:DescribeCluster", "ec2:DescribeInstanceTypes"].includes(Action),
     );
   expect(assumes({})).toEqual([]);
   expect(assumes({ workerRoles: roles.join() })).toEqual([

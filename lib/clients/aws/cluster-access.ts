@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type { EksIdentity } from "../../model/api/berth.ts";
+import { AWS_REGION } from "../../model/api/ec2.ts";
 import { type Place, parsePlace } from "../../model/api/manager-place.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { KubeconfigError, kubeconfigForServer, parseUntrustedKubeconfig } from "../kube/kubeconfig.ts";
@@ -12,7 +13,6 @@ import { CLIENT_OPTIONS } from "./services/calls.ts";
 /** Less than a token's 15 minutes, and than the time that a session has left when it signs one. */
 const TOKEN_USE_MS = 10 * 60_000;
 
-const REGION = /^[a-z]{2}(-[a-z]+)+-\d+$/;
 const ROLE_ARN = /^arn:aws[a-z-]*:iam::\d{12}:role\/[\w+=,.@/-]+$/;
 
 /** What Node calls a certificate that no known CA has signed. The request has not been sent. */
@@ -91,7 +91,7 @@ export async function managerTransport(place: string | undefined): Promise<Trans
 /** Reaches an EKS worker as Berth's runtime role, or as the role `roleArn`, which the runtime role assumes. */
 export function eksTransport(identity: EksIdentity): Transport {
   const bad = (what: string) => new KubeconfigError("BadKubeConfig", `spec.eks.${what}.`);
-  if (!REGION.test(identity.region)) throw bad("region must be an AWS region, such as us-east-1");
+  if (!AWS_REGION.test(identity.region)) throw bad("region must be an AWS region, such as us-east-1");
   if (identity.roleArn !== undefined && !ROLE_ARN.test(identity.roleArn)) throw bad("roleArn must be a role's ARN");
   const roles = [process.env.BERTH_RUNTIME_ROLE, identity.roleArn];
   return tokenTransport(identity, roles, async () => {

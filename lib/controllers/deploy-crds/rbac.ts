@@ -1,6 +1,7 @@
 import { ROUTE_PROBE } from "../../clients/kube/probe.ts";
 import { INFO_CONFIG_MAP } from "../../clients/manager/info.ts";
 import { KEYS_SECRET } from "../../clients/manager/path-keys.ts";
+import { KARPENTER_KINDS } from "../../model/api/autoscalers.ts";
 import { serviceAccounts } from "../../model/api/core.ts";
 import { DEFINITION_KINDS, isReadInOwnNamespace } from "../../model/api/definitions.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
@@ -189,6 +190,7 @@ const runtimeOnWorker = (): PolicyRule[] => [
   may(["get"], "", ["secrets"]),
   may(["get"], "scheduling.k8s.io", ["priorityclasses"]),
   may(["get"], "node.k8s.io", ["runtimeclasses"]),
+  ...KARPENTER_KINDS.map((kind) => may(["list"], kind.group, [kind.plural])),
   may(MANAGE, ADMISSION, ["validatingwebhookconfigurations"]),
   onCrds(["get"]),
 ];

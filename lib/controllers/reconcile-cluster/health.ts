@@ -56,6 +56,22 @@ function surveyVerdict({ inventory, survey }: Answered): Verdict | undefined {
   return survey && { type: "Surveyed", holds: true, reason: "Surveyed", message: "Its nodes and pods were read." };
 }
 
+/** Undefined where it says nothing, so that a worker without an autoscaler has no such condition. */
+function poolsVerdict(record: WorkerCluster, { survey }: Answered): Verdict | undefined {
+  const growth = isMissed(survey) ? undefined : survey?.growth;
+  const type = "PoolsReadable";
+  const kinds = growth?.forbidden.map(({ plural, group }) => `${plural}.${group}`).join(" and ");
+  if (kinds)
+    return {
+      type,
+      holds: false,
+      reason: "RightsMissing",
+      message: `Berth lacks "list" on ${kinds}, to see what Karpenter may add.`,
+    };
+  const message = "Berth may read what its autoscaler writes.";
+  return growth && conditionOf(record, type) && { type, holds: true, reason: "RightsGranted", message };
+}
+
 function statusAfter(record: WorkerCluster, contact: Contact, nowMs: number): WorkerClusterStatus {
   const { status } = record;
   const reachable = reachability(record, contact);
@@ -67,9 +83,14 @@ function statusAfter(record: WorkerCluster, contact: Contact, nowMs: number): Wo
     };
   }
   const { liveness, inventory, survey, hook, rights } = contact;
-  const verdicts = [reachable, hook && hookVerdict(hook), surveyVerdict(contact), rights, contact.provisioning].filter(
-    (each) => each !== undefined,
-  );
+  const verdicts = [
+    reachable,
+    hook && hookVerdict(hook),
+    surveyVerdict(contact),
+    poolsVerdict(record, contact),
+    rights,
+    contact.provisioning,
+  ].filter((each) => each !== undefined);
   return {
     ...status,
     lostSince: undefined,
@@ -77,7 +98,12 @@ function statusAfter(record: WorkerCluster, contact: Contact, nowMs: number): Wo
     cooldowns: status?.cooldowns?.filter(({ until }) => Date.parse(until) > nowMs),
     ...(hook && { mode: hook.mode }),
     ...(liveness && { kubernetesVersion: liveness.kubernetesVersion }),
-    ...(survey && !isMissed(survey) && { nodeShapes: survey.room && mergeNodes(survey.room) }),
+    ...(survey &&
+      !isMissed(survey) && {
+        nodeShapes: survey.room && mergeNodes(survey.room),
+        pools: survey.growth?.pools,
+        shortages: survey.growth?.shortages,
+      }),
     ...(!isMissed(inventory) && {
       protocol: inventory.protocol,
       jobKinds: [...inventory.jobKinds],

@@ -1,6 +1,7 @@
 import { all } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
+import type { Services } from "../../clients/services.ts";
 import { type Liveness, readProtocol, readVersion, type Worker } from "../../clients/worker/connect.ts";
 import { listCopies } from "../../clients/worker/copies.ts";
 import { type Node, nodes, type Pod, pods } from "../../model/api/core.ts";
@@ -8,6 +9,7 @@ import { isHeld, isOursFor, type Owner, type Protocol } from "../../model/copies
 import type { Job } from "../../model/jobs/job.ts";
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { type NamedNode, namedNodes } from "../../scheduling/nodes/capacity.ts";
+import { type Growth, surveyPools } from "./survey-pools.ts";
 
 /** What a worker runs for Berth. */
 export interface Inventory {
@@ -24,6 +26,7 @@ export interface Survey {
   /** Those that have not ended. */
   readonly pods: readonly Pod[] | undefined;
   readonly room: NamedNode[] | undefined;
+  readonly growth?: Growth | undefined;
 }
 
 const LIVENESS_DEADLINE_MS = 10_000;
@@ -47,13 +50,23 @@ export async function takeInventory(worker: Worker, owner: Owner, isReturning: b
   return { protocol, jobKinds: jobs.jobKinds, copies, activeJobs };
 }
 
-/** `managerUid` is undefined where the cluster is the manager. */
-export async function surveyRoom(client: KubeClient, managerUid: string | undefined): Promise<Survey> {
+async function readRoom(client: KubeClient) {
   const withinMs = SURVEY_DEADLINE_MS;
   const [nodeList, podList] = await all([
     ignoring([403], client.list(nodes, { withinMs })),
     ignoring([403], client.list(pods, { fieldSelector: LIVE_PODS, withinMs })),
   ]);
-  const room = nodeList && podList && namedNodes(nodeList.items, podList.items, managerUid);
-  return { nodes: nodeList?.items, pods: podList?.items, room };
+  return { nodes: nodeList?.items, pods: podList?.items };
+}
+
+export async function surveyManagersRoom(manager: KubeClient): Promise<Survey> {
+  const { nodes, pods } = await readRoom(manager);
+  return { nodes, pods, room: nodes && pods && namedNodes(nodes, pods, undefined) };
+}
+
+export async function surveyWorker(services: Services, worker: Worker, managerUid: string): Promise<Survey> {
+  const { nodes, pods } = await readRoom(worker.client);
+  if (!nodes || !pods) return { nodes, pods, room: undefined };
+  const growth = await surveyPools(services, worker, managerUid, { nodes, pods });
+  return { nodes, pods, growth, room: namedNodes(growth.nodes, pods, managerUid) };
 }

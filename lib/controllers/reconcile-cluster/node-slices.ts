@@ -4,7 +4,7 @@ import { save } from "../../clients/kube/save.ts";
 import type { Services } from "../../clients/services.ts";
 import { nodeSlices } from "../../model/api/berth.ts";
 import type { NamedNode } from "../../scheduling/nodes/capacity.ts";
-import { slicesOf, toNodeSlices } from "../../scheduling/nodes/slices.ts";
+import { type StoredSizes, slicesOf, toNodeSlices } from "../../scheduling/nodes/slices.ts";
 
 const WRITES_AT_ONCE = 4;
 
@@ -13,10 +13,11 @@ export async function saveNodes(
   { manager, publish }: Services,
   cluster: string,
   nodes: readonly NamedNode[] | undefined,
+  sizes?: StoredSizes,
 ): Promise<void> {
   const { items } = await manager.list(nodeSlices, { labelSelector: slicesOf(cluster) });
   const stored = new Map(items.map((slice) => [slice.metadata.name, slice]));
-  const wanted = nodes ? toNodeSlices(cluster, nodes) : [];
+  const wanted = nodes ? toNodeSlices(cluster, nodes, sizes) : [];
   const changed = wanted.filter(({ metadata, spec }) => stored.get(metadata.name)?.spec.nodes !== spec.nodes);
   const surplus = items.filter(({ metadata }) => !wanted.some((each) => each.metadata.name === metadata.name));
   // A conflict means that another look has just written what it saw.

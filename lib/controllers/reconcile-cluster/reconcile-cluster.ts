@@ -26,9 +26,10 @@ import { lacksLeaseLabel } from "../../model/copies/run-lease.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import { updateChecks } from "./check-status.ts";
 import { type Contact, isMissed, isReturning, type Missed, recordContact } from "./health.ts";
-import { checkLiveness, type Inventory, surveyRoom, takeInventory } from "./inspect.ts";
+import { checkLiveness, type Inventory, surveyManagersRoom, surveyWorker, takeInventory } from "./inspect.ts";
 import { claimedOn, requeueFromLost, settleSurvivors, sortSurvivors } from "./lost-worker.ts";
 import { disowned, jobsOn, missedChanges } from "./missed-changes.ts";
+import { awaitsVerdict, moveShort } from "./move-short.ts";
 import { saveNodes } from "./node-slices.ts";
 import { supervisePinned } from "./pinned.ts";
 import { checkProvisioning } from "./provisioning.ts";
@@ -42,6 +43,9 @@ const SECOND_LOOKS_FOR_MS = 30_000;
 const MAX_WAIT_MS = 20_000;
 const HOOK_LAG_MS = 30_000;
 const PROMPT_SURVEY_MS = 3000;
+/** While an autoscaler has not answered. Three such looks end before the next sweep's, so chains do not pile up. */
+const QUICK_LOOK_MS = 15_000;
+const MAX_QUICK_LOOKS = 3;
 const NEVER = Number.POSITIVE_INFINITY;
 
 /** Gives what went wrong on the worker in place of throwing it. A fault of the manager's is still thrown. */
@@ -122,20 +126,32 @@ interface Objects {
 }
 
 async function record(services: Services, read: Objects, contact: Contact): Promise<Objects> {
-  // The nodes go first, so that whoever sees a worker's new summary has them too.
   const survey = contact.kind === "answered" ? contact.survey : undefined;
-  if (survey && !isMissed(survey)) await saveNodes(services, read.record.metadata.name, survey.room);
   const { changed, ...saved } = await recordContact(services, read.cluster, read.record, contact);
-  if (changed)
-    await updateChecks(services).finally(() => services.publish([{ type: "AdmissionDue" }, { type: "QueueChanged" }]));
+  try {
+    // The nodes go last, so that a new one is never counted beside the headroom that it took.
+    if (survey && !isMissed(survey))
+      await saveNodes(services, read.record.metadata.name, survey.room, survey.growth?.sizes);
+  } finally {
+    if (changed)
+      await updateChecks(services).finally(() =>
+        services.publish([{ type: "AdmissionDue" }, { type: "QueueChanged" }]),
+      );
+  }
   return saved;
 }
 
 /** Only what needs the survey waits for a slow one. Gives when to look again. */
-async function inspect(services: Services, read: Objects, worker: Worker, liveness: Liveness): Promise<number> {
+async function inspect(
+  services: Services,
+  read: Objects,
+  worker: Worker,
+  liveness: Liveness,
+  looks: number,
+): Promise<number> {
   const owner = await ownerOf(services);
   const isBack = isReturning(read.record);
-  const surveying = orMissed(worker, surveyRoom(worker.client, owner.managerUid));
+  const surveying = orMissed(worker, surveyWorker(services, worker, owner.managerUid));
   try {
     const [inventory, hook, rights, provisioning, promptSurvey] = await all([
       orMissed(worker, takeInventory(worker, owner, isBack)),
@@ -167,12 +183,19 @@ async function inspect(services: Services, read: Objects, worker: Worker, livene
 
     const survey = await surveying;
     // If another look has written meanwhile, the survey is not worth a second wait.
-    if (!promptSurvey) await ignoring([409], record(services, saved, { ...contact, survey }));
+    const isRecorded = promptSurvey ?? (await ignoring([409], record(services, saved, { ...contact, survey })));
     if (isMissed(inventory)) return afterBackoff(services, saved.record, inventory);
-    if (!isMissed(survey)) await orMissed(worker, supervisePinned(services, worker.name, worker.client, survey));
-    if (!isMissed(survey) && !(await isPaused(services)))
-      await moveStalled(services, owner, worker, inventory.copies, survey.pods);
-    return NEVER;
+    if (isMissed(survey)) return NEVER;
+    await orMissed(worker, supervisePinned(services, worker.name, worker.client, survey));
+    if (await isPaused(services)) return NEVER;
+    const { copies } = inventory;
+    const outlooks = survey.growth?.outlooks;
+    // A job that left before its shortage was on record would come straight back.
+    if (outlooks?.size && isRecorded)
+      await moveShort(services, owner, worker.name, { copies, pods: survey.pods ?? [], outlooks });
+    await moveStalled(services, owner, worker, copies, survey.pods);
+    const looksAgain = outlooks && looks < MAX_QUICK_LOOKS && awaitsVerdict(outlooks, services.now());
+    return looksAgain ? services.now() + QUICK_LOOK_MS : NEVER;
   } finally {
     await surveying;
   }
@@ -190,13 +213,13 @@ async function releaseUnregistered(services: Services, name: string, record: Wor
 /** The manager's own nodes matter only to jobs that are placed by topology. */
 async function surveyManager(services: Services): Promise<void> {
   const { manager } = services;
-  const survey = (await manager.listMetadata(topologies)).length ? await surveyRoom(manager, undefined) : undefined;
+  const survey = (await manager.listMetadata(topologies)).length ? await surveyManagersRoom(manager) : undefined;
   await saveNodes(services, MANAGER, survey?.room);
   if (survey) await supervisePinned(services, MANAGER, manager, survey);
 }
 
 /** Gives when to look again. */
-async function lookAt(services: Services, name: string): Promise<number> {
+async function lookAt(services: Services, name: string, looks: number): Promise<number> {
   const { manager } = services;
   if (name === MANAGER) return surveyManager(services).then(() => NEVER);
   const [cluster, stored] = await readWorkerObjects(services, name);
@@ -210,7 +233,7 @@ async function lookAt(services: Services, name: string): Promise<number> {
     return requeueFromLost(services, (await record(services, read, worker)).record, triedAtMs);
 
   const answer = await ping(worker);
-  if ("clockMs" in answer) return inspect(services, read, worker, answer);
+  if ("clockMs" in answer) return inspect(services, read, worker, answer, looks);
   const saved = await record(services, read, isMissed(answer) ? { kind: "answered", inventory: answer } : answer);
   if (isMissed(answer)) return afterBackoff(services, saved.record, answer);
   const nextDueMs = await requeueFromLost(services, saved.record, triedAtMs);
@@ -218,10 +241,13 @@ async function lookAt(services: Services, name: string): Promise<number> {
 }
 
 /** One worker's health, capacity, hook and missed changes, and the status of the AdmissionChecks. */
-export async function reconcileCluster(services: Services, { name, after }: Detail<"ClusterChanged">): Promise<void> {
+export async function reconcileCluster(
+  services: Services,
+  { name, after, looks = 0 }: Detail<"ClusterChanged">,
+): Promise<void> {
   const { manager, remainingMs } = services;
   await retrying(remainingMs, () => awaitCommit(manager, after));
-  const lookAgainAtMs = name === undefined ? NEVER : await retrying(remainingMs, () => lookAt(services, name));
+  const lookAgainAtMs = name === undefined ? NEVER : await retrying(remainingMs, () => lookAt(services, name, looks));
   if (name === undefined || after) {
     if (await retrying(remainingMs, () => updateChecks(services))) await services.publish([{ type: "AdmissionDue" }]);
   }
@@ -230,5 +256,5 @@ export async function reconcileCluster(services: Services, { name, after }: Deta
   const waitMs = lookAgainAtMs - services.now();
   if (waitMs > Math.min(MAX_WAIT_MS, remainingMs() - SECOND_LOOK_MS)) return;
   await sleep(Math.max(0, waitMs));
-  await services.publish([{ type: "ClusterChanged", name }]);
+  await services.publish([{ type: "ClusterChanged", name, looks: looks + 1 }]);
 }

@@ -62,6 +62,17 @@ function coolDown(services: Services, name: string, shape: string): Promise<unkn
   });
 }
 
+/** The copy's Workload, if its pods have never all started, with its queues and its start timeout. */
+export async function readStarting({ manager, parameters }: Services, owner: Owner, cluster: string, copy: Job) {
+  const { workloadName: name } = stampOn(copy.object);
+  const { namespace = "" } = copy.object.metadata;
+  const workload = name ? await manager.get(workloads, { namespace, name }) : undefined;
+  if (!workload || !isCurrent(owner, copy.object, workload, cluster) || !isIn(workload, "Starting")) return undefined;
+  if (conditionOf(workload, "PodsReady")?.reason === "WaitForRecovery") return undefined;
+  const route = await readRoute(manager, namespace, workload.spec.queueName);
+  return { workload, route, limitMs: startTimeoutMs(workload, route, parameters.startTimeout) };
+}
+
 /** Moves on the jobs whose pods have never all started, and cools the worker down for jobs of their shape. */
 export async function moveStalled(
   services: Services,
@@ -70,18 +81,13 @@ export async function moveStalled(
   copies: readonly Job[],
   pods: readonly Pod[] | undefined,
 ): Promise<void> {
-  const { manager, parameters } = services;
   const byWorkload = Map.groupBy(pods ?? [], ({ metadata }) => metadata.labels?.[MARK.workloadUid]);
   const running = pods ? copies.filter((copy) => !isHeld(copy) && !copy.kind.outcome(copy.object)) : [];
   await inParallel(running, WRITES_AT_ONCE, async (copy) => {
-    const { workloadUid, workloadName: name } = stampOn(copy.object);
-    const { namespace = "" } = copy.object.metadata;
-    const why = name && whyStalled(copy, byWorkload.get(workloadUid) ?? []);
-    const workload = name && why ? await manager.get(workloads, { namespace, name }) : undefined;
-    if (!workload || !isCurrent(owner, copy.object, workload, worker.name) || !isIn(workload, "Starting")) return;
-    if (conditionOf(workload, "PodsReady")?.reason === "WaitForRecovery") return;
-    const route = await readRoute(manager, namespace, workload.spec.queueName);
-    const limitMs = startTimeoutMs(workload, route, parameters.startTimeout);
+    const why = whyStalled(copy, byWorkload.get(stampOn(copy.object).workloadUid) ?? []);
+    const starting = why && (await readStarting(services, owner, worker.name, copy));
+    if (!starting) return;
+    const { workload, limitMs } = starting;
     if (!limitMs || services.now() < (heldSinceMs(workload, "Admitted") ?? services.now()) + limitMs) return;
     await coolDown(services, worker.name, podShape(workload));
     const message = `It did not start on ${worker.name} within ${formatDuration(limitMs)}: ${why}.`;

@@ -45,7 +45,7 @@ const workerClusterStatus = z.object({
   conditions: conditions
     .optional()
     .describe(
-      "`Reachable`; `Hooked`, with the reason for polling; `Surveyed`, false since its room became stale; `Authorized`, with the rights that Berth lacks; `Provisions`, false if it takes no ProvisioningRequests.",
+      "`Reachable`; `Hooked`, with the reason for polling; `Surveyed`, false since its room became stale; `Authorized` and `PoolsReadable`, with the rights that Berth lacks; `Provisions`, false if it takes no ProvisioningRequests.",
     ),
   kubeconfigSecret: z.string().optional().describe("The Secret with which Berth last reached it."),
   lostSince: timestamp.optional().describe("The first failed contact since the last good one."),

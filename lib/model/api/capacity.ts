@@ -25,6 +25,9 @@ export const RESERVATION_LABELS = [
   "eks.amazonaws.com/capacity-reservation-id",
 ];
 
+/** How Karpenter and EKS Auto Mode begin the labels that follow from an instance type. */
+export const SIZE_PREFIXES = ["karpenter.k8s.aws/instance-", "eks.amazonaws.com/instance-"];
+
 const reservation = z.object({
   id: z.string(),
   instanceType: z.string(),
@@ -63,6 +66,7 @@ export const shortage = z.object({
   cause: z.enum(["StockOut", "AccountQuota", "BrokenPool"]),
   message: z.string().describe("The autoscaler's own words."),
   since: timestamp,
+  lastFound: timestamp.optional().describe("Only what happens after this ends or renews it."),
   until: timestamp.describe("No job is sent for it before this, and then one at a time until a node comes."),
   failures: z.int().describe("How often in a row it was found short."),
 });
@@ -74,10 +78,12 @@ const amounts = z.record(z.string(), z.number());
 /** A size of node. A cluster's are stored with its nodes, since a pool may allow hundreds. */
 export const instanceType = z.object({
   name: z.string(),
-  /** Those that follow from the type, such as its GPUs' name. Any other `instance-` label may have any value. */
+  /** Those that follow from the type. It has no devices or disks but these, and other `instance-` labels may have any value. */
   labels: stringMap,
   /** What counts against a pool's limits. */
   capacity: amounts,
   allocatable: amounts,
+  /** The amounts are those of a real node, and no estimate. */
+  isSeen: z.boolean().optional(),
 });
 export type InstanceType = z.infer<typeof instanceType>;

@@ -40,7 +40,11 @@ const node = z.object({
   metadata,
   spec: z.object({ unschedulable: z.boolean().optional(), taints: z.array(taint).optional() }).default({}),
   status: z
-    .object({ allocatable: resourceList.optional(), conditions: z.array(builtInCondition).optional() })
+    .object({
+      capacity: resourceList.optional(),
+      allocatable: resourceList.optional(),
+      conditions: z.array(builtInCondition).optional(),
+    })
     .optional(),
 });
 export type Node = z.infer<typeof node>;

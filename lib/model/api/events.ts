@@ -43,7 +43,12 @@ export const eventDetails = {
   /** For `dispatch`. `cluster` is a worker that holds a copy. */
   DispatchDue: z.object({ ...common, namespace: name, workload: name, job: job.optional(), cluster: name.optional() }),
   /** For `reconcile-cluster`. The name may be the manager's. Without one, only the AdmissionChecks are brought up to date. */
-  ClusterChanged: z.object({ ...common, name: name.optional() }),
+  ClusterChanged: z.object({
+    ...common,
+    name: name.optional(),
+    /** How many looks at the same waiting pods have led to this one. */
+    looks: z.int().min(0).optional(),
+  }),
   /** For `reconcile-queue`. */
   QueueChanged: z.object(common),
   /** For `sweep`: events about jobs are coming late, so more of them are probably backing off. */

@@ -37,6 +37,8 @@ export const OPTION = {
   workerLostTimeout: "berth.dev/worker-lost-timeout",
   /** On a queue or job: a duration, or "never". */
   startTimeout: "berth.dev/start-timeout",
+  /** On a queue or job: how long one that got only some of its nodes waits for the rest, or "never". */
+  partialStartTimeout: "berth.dev/partial-start-timeout",
   /** On a queue or job: how long a Job on a plain worker may go on without word from Berth. */
   runLease: "berth.dev/run-lease",
   /** On a ClusterQueue: after losing spot nodes so many times, a job runs on other capacity. */

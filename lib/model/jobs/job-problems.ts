@@ -17,10 +17,12 @@ function optionProblem({ object: { metadata } }: Job): string | undefined {
   if (seconds !== undefined && !(/^[1-9]\d*$/.test(seconds) && Number(seconds) <= LARGEST_INT32)) {
     return `the label ${KUEUE.maxExecutionSeconds} must be a positive whole number of seconds`;
   }
-  const wrong = [OPTION.workerLostTimeout, OPTION.startTimeout, OPTION.runLease].find((key) => {
-    const value = metadata.annotations?.[key];
-    return value !== undefined && value !== "never" && toMilliseconds(value) === undefined;
-  });
+  const wrong = [OPTION.workerLostTimeout, OPTION.startTimeout, OPTION.partialStartTimeout, OPTION.runLease].find(
+    (key) => {
+      const value = metadata.annotations?.[key];
+      return value !== undefined && value !== "never" && toMilliseconds(value) === undefined;
+    },
+  );
   return wrong && `the annotation ${wrong} must be a duration such as 15m, or "never"`;
 }
 

@@ -35,6 +35,12 @@ const timeoutMs = (option: string | undefined, fallbackMs: number): number =>
 export const startTimeoutMs = (workload: Workload, route: Route, defaultMs: number): number =>
   timeoutMs(optionOf(OPTION.startTimeout, workload, route), defaultMs);
 
+/** Long enough for Karpenter to try once more. */
+const PARTIAL_START_MS = 5 * 60_000;
+
+export const partialStartTimeoutMs = (workload: Workload, route: Route): number =>
+  timeoutMs(optionOf(OPTION.partialStartTimeout, workload, route), PARTIAL_START_MS);
+
 export const runLeaseSeconds = (workload: Workload, route: Route): number | undefined =>
   leaseSeconds(optionOf(OPTION.runLease, workload, route));
 

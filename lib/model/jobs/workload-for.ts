@@ -16,6 +16,7 @@ const JOB_OPTIONS: readonly string[] = [
   OPTION.movable,
   OPTION.workerLostTimeout,
   OPTION.startTimeout,
+  OPTION.partialStartTimeout,
   OPTION.runLease,
 ];
 

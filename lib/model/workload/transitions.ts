@@ -27,7 +27,15 @@ export interface Change {
 }
 
 /** The evictions that are a cluster's doing. */
-const BY_CLUSTER = ["WorkerLost", "StartTimeout", "Drained", "EvictedByWorker", "LeaseLapsed", "Refused"];
+const BY_CLUSTER = [
+  "WorkerLost",
+  "StartTimeout",
+  "CapacityShortage",
+  "Drained",
+  "EvictedByWorker",
+  "LeaseLapsed",
+  "Refused",
+];
 /** After these nothing has to change before the Workload may reserve again. */
 const REQUEUED_AT_ONCE = ["Preempted", "NodeFailures", "Undercharged", ...BY_CLUSTER];
 

@@ -12,12 +12,15 @@ const ECHO_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable|unschedulable)
 
 /** Taints that Kubernetes and autoscalers put on a node while it starts, struggles or leaves. */
 const PASSING_TAINT =
-  /^(node\.kubernetes\.io\/(.+-pressure|network-unavailable|out-of-service)|node\.cloudprovider\.kubernetes\.io\/.+|ToBeDeletedByClusterAutoscaler|karpenter\.sh\/(disrupted|unregistered))$/;
+  /^(node\.kubernetes\.io\/(.+-pressure|network-unavailable|out-of-service)|node\.cloudprovider\.kubernetes\.io\/.+|ToBeDeletedByClusterAutoscaler|(startup|ignore|status)-taint\.cluster-autoscaler\.kubernetes\.io\/.+|karpenter\.sh\/(disrupted|unregistered))$/;
 
 const isLasting = ({ key, effect }: Taint): boolean =>
   effect !== "PreferNoSchedule" && !ECHO_TAINT.test(key) && !PASSING_TAINT.test(key);
 
-const takesPods = (node: Node): boolean =>
+export const lastingTaints = ({ spec }: Node): Taint[] =>
+  (spec.taints ?? []).filter(isLasting).map(({ key, value, effect }) => ({ key, ...(value ? { value } : {}), effect }));
+
+export const takesPods = (node: Node): boolean =>
   holds(node, "Ready") && !node.spec.unschedulable && !node.spec.taints?.some(({ key }) => PASSING_TAINT.test(key));
 
 /** The pods of one of Berth's Workloads on one node. */
@@ -48,11 +51,10 @@ function describeNode(node: Node, podsByWorkload: ReadonlyMap<string | undefined
     const left = amount - (used[resource] ?? 0n);
     return [resource, isOpen && left > 0n ? left : 0n];
   });
-  const taints = (node.spec.taints ?? []).filter(isLasting);
   return {
     name: node.metadata.name,
     labels: node.metadata.labels ?? {},
-    taints: taints.map(({ key, value, effect }) => ({ key, ...(value ? { value } : {}), effect })),
+    taints: lastingTaints(node),
     allocatable,
     free: { ...(isOpen ? {} : { pods: 0n }), ...Object.fromEntries(free) },
     own: [...podsByWorkload].flatMap(([workloadUid, pods]) => (workloadUid ? { workloadUid, used: usedBy(pods) } : [])),

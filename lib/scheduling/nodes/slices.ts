@@ -21,11 +21,19 @@ const MAX_SHARED_VALUES = 8;
 
 const amounts = z.record(z.string(), z.number());
 
+const sizes = z.object({
+  known: z.array(instanceType),
+  isComplete: z.boolean(),
+  /** When EC2 last answered, and a digest of the region and the requirements for which its sizes were kept. */
+  answered: z.object({ question: z.string(), atMs: z.number() }).optional(),
+});
+export type StoredSizes = z.infer<typeof sizes>;
+
 const content = z.object({
   format: z.literal(1),
   kinds: z.array(z.object({ labels: stringMap, taints: z.array(taint), allocatable: amounts })),
   /** In the first slice only. */
-  sizes: z.object({ known: z.array(instanceType), isComplete: z.boolean() }).optional(),
+  sizes: sizes.optional(),
   nodes: z.array(
     z.object({
       name: z.string(),
@@ -87,6 +95,8 @@ const keyOf = (cluster: string): string =>
 
 /** Selects the cluster's NodeSlices. */
 export const slicesOf = (cluster: string): string => `${MARK.cluster}=${keyOf(cluster)}`;
+
+export const firstSliceOf = (cluster: string): string => `${keyOf(cluster)}-0`;
 
 /** At least one, so that a cluster without nodes can be told from one that has not been looked at. */
 export function toNodeSlices(cluster: string, nodes: readonly NamedNode[], sizes?: SliceContent["sizes"]): NodeSlice[] {

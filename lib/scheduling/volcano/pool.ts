@@ -1,4 +1,5 @@
 import type { NodeShape, WorkerCluster } from "../../model/api/berth.ts";
+import type { Pool } from "../../model/api/capacity.ts";
 import { holds } from "../../model/api/conditions.ts";
 import type { Node } from "../../model/api/core.ts";
 import { type Amounts, toAmounts } from "../../model/api/quantity.ts";
@@ -32,6 +33,18 @@ export function managerCapacity(nodes: readonly Node[]): Capacity {
   return { amounts, source: `the manager's ${usable.length} node(s)` };
 }
 
+/** A resource keeps a limit only if every pool has one for it. A node that is launching is in neither term of the sum. */
+function withHeadroom(onNodes: Amounts, pools: readonly Pool[]): Amounts {
+  const total = (field: "limits" | "headroom") => addAmounts(pools.map((pool) => toAmounts(pool[field])));
+  const [sum, limits] = [addAmounts([onNodes, total("headroom")]), total("limits")];
+  const isLimited = (resource: string) =>
+    resource !== "nodes" && pools.every((pool) => pool.limits?.[resource] !== undefined);
+  const limited = Object.entries(sum).filter(([resource]) => isLimited(resource) && resource !== "pods");
+  return Object.fromEntries(
+    limited.map(([resource, amount]) => [resource, [amount, limits[resource] ?? 0n].reduce((a, b) => (a > b ? a : b))]),
+  );
+}
+
 /** An unreachable worker keeps its last node shapes, and counts until it is lost. */
 export function fleetCapacity({ workers, lostBeforeMs }: Fleet): Capacity {
   const isLost = ({ status }: WorkerCluster) => Date.parse(status?.lostSince ?? "") < lostBeforeMs;
@@ -42,6 +55,8 @@ export function fleetCapacity({ workers, lostBeforeMs }: Fleet): Capacity {
   const reporting = counted.filter(({ status }) => status?.nodeShapes);
   const amounts = addAmounts(reporting.flatMap(({ status }) => status?.nodeShapes ?? []).map(offeredBy));
   const source = `the nodes of ${reporting.length} of ${workers.length} worker(s)`;
+  const pools = reporting.flatMap(({ status }) => status?.pools ?? []).filter(({ state }) => state !== "NotReady");
+  if (pools.length) return { amounts: withHeadroom(amounts, pools), source: `${source}, and what their pools may add` };
   // Until a worker has answered, no limit would let the first queue take everything.
   const isSilent = !reporting.length && !counted.some((worker) => holds(worker, "Reachable"));
   return { amounts: isSilent ? NOTHING : amounts, source };

@@ -30,7 +30,12 @@ export interface Model {
   readonly workers: readonly string[];
 }
 
-const CARRIED_OPTIONS = [OPTION.placementPolicy, OPTION.workerLostTimeout, OPTION.startTimeout];
+const CARRIED_OPTIONS = [
+  OPTION.placementPolicy,
+  OPTION.workerLostTimeout,
+  OPTION.startTimeout,
+  OPTION.partialStartTimeout,
+];
 
 const checksOf = ({ workers }: Model) => (workers.length ? { admissionChecks: [{ name: SHARED_NAME }] } : undefined);
 const shieldOf = ({ spec }: Queue) => (spec.reclaimable === false ? "false" : undefined);

@@ -62,11 +62,18 @@ const DESCRIBE_WORKERS = allow(
   sub(`arn:${pseudo("Partition")}:eks:*:${pseudo("AccountId")}:cluster/*`),
 );
 
+/** For the sizes of node that Karpenter may launch. The action takes no narrower resource. */
+const DESCRIBE_SIZES = allow("ec2:DescribeInstanceTypes", "*");
+
 export function clusterRoles(stack: Stack): Resources {
   const { manager, parameters, functions } = stack;
   const { workerRoles, gitops } = parameters;
   const [runtime, installer] = [clusterRoleId("runtime"), clusterRoleId("installer")];
-  const reachWorkers = [DESCRIBE_WORKERS, ...(workerRoles ? [allow("sts:AssumeRole", workerRoles)] : [])];
+  const reachWorkers = [
+    DESCRIBE_WORKERS,
+    DESCRIBE_SIZES,
+    ...(workerRoles ? [allow("sts:AssumeRole", workerRoles)] : []),
+  ];
   const always = { [runtime]: assumedRole(stack, "runtime", reachWorkers) };
   if (manager?.kind !== "eks") return always;
   const readers = functions.filter(({ may }) => may.includes("read"));

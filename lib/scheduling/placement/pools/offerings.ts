@@ -24,6 +24,9 @@ export interface Offering {
 const WELL_KNOWN =
   /^((node|topology|beta|failure-domain\.beta)\.)?kubernetes\.io\/|^topology\.k8s\.aws\/|^(karpenter\.k8s\.aws|eks\.amazonaws\.com)\/instance-/;
 
+/** A size without such a label has no such part. */
+const OF_A_PART = /^(karpenter\.k8s\.aws|eks\.amazonaws\.com)\/instance-(gpu-|accelerator-|local-nvme$)/;
+
 /** Whether one value, or none, meets all of them. They are for the same key. */
 function canMeetAll(requirements: readonly Requirement[]): boolean {
   const named = requirements.flatMap(({ values = [] }) => values);
@@ -43,6 +46,7 @@ function mayMeet({ pool, size, labels }: Offering, wanted: readonly Requirement[
     const { key } = each;
     const known = [labels, size?.labels].find((some) => some && Object.hasOwn(some, key));
     if (known) return meetsRequirement(known, each);
+    if (size && !isBlank && OF_A_PART.test(key)) return meetsRequirement({}, each);
     const onKey = own.filter((other) => other.key === key);
     if (!onKey.length && !isBlank && !WELL_KNOWN.test(key)) return meetsRequirement({}, each);
     return canMeetAll([...onKey, ...wanted.filter((other) => other.key === key)]);
@@ -56,7 +60,8 @@ export function allows(
 ): boolean {
   if (autoscaler === "ClusterAutoscaler") return instanceTypes?.includes(name) ?? false;
   const known = { ...labels, [NODE_LABEL.instanceType]: name };
-  return requirements.every((each) => !Object.hasOwn(known, each.key) || meetsRequirement(known, each));
+  const isKnown = (key: string) => Object.hasOwn(known, key) || OF_A_PART.test(key);
+  return requirements.every((each) => !isKnown(each.key) || meetsRequirement(known, each));
 }
 
 function offeringsIn(pool: Pool, sizes: readonly InstanceType[], isComplete: boolean): Offering[] {

@@ -83,6 +83,26 @@ export function judgeProvisioning(
   return [warning(`Provisioning on ${worker}`, message, provisions.reason === "NotServed" ? install : JOIN_AGAIN)];
 }
 
+/** Says nothing of a worker without an autoscaler. */
+export function judgePools(worker: string, record: WorkerCluster | undefined): Checkup[] {
+  const readable = record && conditionOf(record, "PoolsReadable");
+  const troubled = record?.status?.pools?.filter(({ state }) => state !== "Ready") ?? [];
+  return [
+    ...(readable?.status === "False" ? [warning(`Pools of ${worker}`, readable.message, JOIN_AGAIN)] : []),
+    ...troubled.map(({ name, state, problem }) => {
+      const effect =
+        state === "Unknown"
+          ? "It is unknown, so any job may be sent for it"
+          : "It is not ready, so no job is sent for it";
+      return warning(
+        `Pool ${name} on ${worker}`,
+        `${effect}. ${problem}`,
+        `Check it, and its autoscaler, on ${worker}.`,
+      );
+    }),
+  ];
+}
+
 export async function checkWorkers({ manager }: Access): Promise<Checkup[]> {
   const [clusters, records, configs, checks, queues] = await all([
     manager.listMetadata(multiKueueClusters),
@@ -109,5 +129,6 @@ export async function checkWorkers({ manager }: Access): Promise<Checkup[]> {
     judgeWorker(name, recordOf(name), listed.has(name)),
     ...judgeRights(name, recordOf(name)),
     ...judgeProvisioning(name, recordOf(name), provisioningOn(name)),
+    ...judgePools(name, recordOf(name)),
   ]);
 }
