@@ -1,6 +1,6 @@
 import { webhookUrl } from "../../clients/manager/path-keys.ts";
 import { mutatingWebhooks, validatingWebhooks } from "../../model/api/admission-registration.ts";
-import { KUEUE } from "../../model/api/names.ts";
+import { KUEUE, OPTION } from "../../model/api/names.ts";
 import { volcanoQueues } from "../../model/api/volcano.ts";
 import { managerHookRegistrations } from "../../model/webhooks/change-hook.ts";
 import { jobRegistrations } from "../../model/webhooks/job-registrations.ts";
@@ -48,7 +48,7 @@ const spellingRegistrations = [...RESPELLINGS].map(([kind, respellings]): Regist
   };
 });
 
-/** No write to a status or to metadata calls any of these, and no write to a Workload in the v1beta2 spelling. */
+/** No write to a status or to other metadata than one option calls any of these, and no write to a Workload in the v1beta2 spelling. */
 function kueueRegistrations(namespace: string): Registration[] {
   const validating = { stage: "Validating", route: "validateKueue" } as const;
   const newSpec = newOr(differs(".?spec"));
@@ -60,7 +60,7 @@ function kueueRegistrations(namespace: string): Registration[] {
       ...failClosed,
       name: "quota.validation.berth.dev",
       rules: kueueWrites("clusterqueues", "cohorts", "resourceflavors"),
-      ...onlyIf("new-spec", newSpec),
+      ...onlyIf("new-spec", anyOf([newSpec, differs(`.metadata.?annotations[?'${OPTION.maxSpotLosses}']`)])),
     },
     {
       ...validating,

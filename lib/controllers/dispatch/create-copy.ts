@@ -13,6 +13,7 @@ import { displayName, isBeingDeleted } from "../../model/api/meta.ts";
 import { formatAmount, toAmount } from "../../model/api/quantity.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { copyOf, isCurrent, isHeld, isOurs, stampOn, wasMadeFor } from "../../model/copies/copy.ts";
+import { ignoringDisruptions, mayBeInterrupted, withExclusions } from "../../model/copies/interruptible.ts";
 import { droppedFields } from "../../model/jobs/dropped-fields.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import type { JobObject } from "../../model/jobs/job-kind.ts";
@@ -21,6 +22,7 @@ import { resourceOf } from "../../model/jobs/kinds.ts";
 import { runLeaseSeconds } from "../../model/jobs/route.ts";
 import { namesNodes } from "../../model/topology/assignment.ts";
 import type { Pinning } from "../../model/topology/pinning.ts";
+import { exclusionsFor } from "../../model/workload/exclusions.ts";
 import { demandsOf } from "../../scheduling/requests/requests.ts";
 import { checkPods } from "./check-pods.ts";
 import type { Created } from "./executor.ts";
@@ -94,8 +96,14 @@ async function create(at: JobOnWorker, hold: Hold, job: Job, workload: Workload)
   ]);
   if (missing.length) return refused(`it lacks ${missing.join(", ")}`);
   if (overQuota) return refused(overQuota);
-  const draft = hold.held(
+  const { status } = worker.record ?? {};
+  const copy = withExclusions(
+    kind,
     copyOf(job, workload, { owner, cluster: worker.name, flavors, pinning }),
+    exclusionsFor(workload, route.clusterQueue, status?.pools ?? [], services.now()),
+  );
+  const draft = hold.held(
+    mayBeInterrupted({ kind, object: copy }, status) ? ignoringDisruptions(kind, copy) : copy,
     runLeaseSeconds(workload, route),
   );
   const objection = await checkPods(at, job, workload, draft);

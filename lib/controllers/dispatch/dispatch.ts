@@ -17,6 +17,7 @@ import { isDispatchCheck } from "../../model/jobs/route.ts";
 import { isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { isClosed } from "../../model/workload/transitions.ts";
 import { inPlace } from "./executor.ts";
+import { withInterruption } from "./interrupted.ts";
 import { adoptIfInherited } from "./kueue-worker.ts";
 import { nextStep, type Observation } from "./next-step.ts";
 import { dueProvisioning } from "./provision.ts";
@@ -82,7 +83,7 @@ async function stepOnWorker(subject: Subject, at: JobOnWorker, detail: Detail<"D
   const executor = await executorOn(at, copy);
   const isInterrupted = detail.after?.interrupts && detail.after.uid === object?.metadata.uid;
   const seen: Observation = {
-    ...(await executor.observe(workload, found)),
+    ...(await withInterruption(at, workload, await executor.observe(workload, found))),
     job: jobOf(subject, workload),
     workload,
     ...(await dueChecksOf(services, workload)),

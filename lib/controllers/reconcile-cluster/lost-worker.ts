@@ -7,6 +7,7 @@ import { readRoute } from "../../clients/manager/queues.ts";
 import type { ManagerAccess, Services } from "../../clients/services.ts";
 import type { Worker } from "../../clients/worker/connect.ts";
 import { cleanUp, dropFinalizer, judgeByItsWorkload, removeCopy } from "../../clients/worker/copies.ts";
+import { findInterruption } from "../../clients/worker/interruptions.ts";
 import { type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
 import { heldSinceMs } from "../../model/api/conditions.ts";
 import { formatDuration } from "../../model/api/duration.ts";
@@ -90,11 +91,11 @@ export function fateOf(copy: Job, judgement: Judgement): "leave" | "offerBack" |
   return copy.kind.outcome(copy.object) || hasLapsed(copy) || isBeingDeleted(copy.object) ? "remove" : "offerBack";
 }
 
-/** Gives a waiting Workload its copy's result, so that the work does not run again. False if its job has gone. */
+/** Gives a waiting Workload its copy's result, so that the work does not run again. False if its job has gone, or an interruption failed it. */
 async function takeResult(services: Services, worker: Worker, copy: Job, workload: Workload | undefined) {
   const outcome = resultOf(copy);
   const job = workload && (await readOwnJob(services, workload));
-  if (!outcome || !workload || !job) return false;
+  if (!outcome || !workload || !job || (await findInterruption(worker, copy, services.now()))) return false;
   // The job's result is the lasting record: no copy is made of a job that has one, whatever admission does meanwhile.
   await mirrorStatus(services, job, copy, worker.name);
   await commit(services, workload, finishedOnLostWorker(workload, worker.name, endingOf(outcome), services.now()));

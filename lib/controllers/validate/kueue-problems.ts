@@ -1,4 +1,5 @@
 import type { ClusterQueue, Cohort, ResourceFlavor, ResourceGroup } from "../../model/api/kueue.ts";
+import { OPTION } from "../../model/api/names.ts";
 import { type Quantity, toNanos } from "../../model/api/quantity.ts";
 import type { LabelSelector, Labels } from "../../model/api/selector.ts";
 
@@ -148,6 +149,13 @@ function* checkProblems(queue: ClusterQueue, before: ClusterQueue | undefined): 
   }
 }
 
+/** A wrong value that is already stored is let through, so that the queue can still be edited. */
+function* spotLossProblems(queue: ClusterQueue, before: ClusterQueue | undefined): Generator<string> {
+  const [value, stored] = [queue, before].map((each) => each?.metadata.annotations?.[OPTION.maxSpotLosses]);
+  if (value === undefined || value === stored || /^[1-9]\d*$/.test(value)) return;
+  yield `metadata.annotations[${OPTION.maxSpotLosses}]: ${JSON.stringify(value)} must be a whole number from 1. To use no spot nodes at all, select others in the queue's flavors`;
+}
+
 export function* clusterQueueProblems(queue: ClusterQueue, before?: ClusterQueue): Generator<string> {
   const { resourceGroups = [], cohortName, namespaceSelector = {}, fairSharing, preemption } = queue.spec;
   const { preference, whenCanBorrow, whenCanPreempt } = queue.spec.flavorFungibility;
@@ -159,6 +167,7 @@ export function* clusterQueueProblems(queue: ClusterQueue, before?: ClusterQueue
   yield* selectorProblems("spec.namespaceSelector", namespaceSelector);
   yield* weightProblems(fairSharing?.weight);
   yield* checkProblems(queue, before);
+  yield* spotLossProblems(queue, before);
   if (preemption.reclaimWithinCohort === "Never" && preemption.borrowWithinCohort.policy !== "Never") {
     yield "spec.preemption.borrowWithinCohort.policy: must be Never while reclaimWithinCohort is Never";
   }

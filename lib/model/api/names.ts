@@ -65,6 +65,8 @@ export const MARK = {
   cluster: "berth.dev/cluster",
   /** Annotation on a copy under a run lease: the deadline that its job set for itself in seconds, or "none". */
   ownDeadline: "berth.dev/own-deadline",
+  /** Annotation on a copy whose nodes may be taken back: JSON, from the start of each pod's UID to its node. */
+  podNodes: "berth.dev/pod-nodes",
   /** Label on a copy under a run lease. */
   leased: "berth.dev/leased",
   /** Label on a job that names no queue in a namespace where all jobs are managed. */

@@ -5,6 +5,7 @@ import { KUEUE, MARK } from "../api/names.ts";
 import type { Admission, CheckState, Workload, WorkloadStatus } from "../api/workload.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Outcome } from "../jobs/job-kind.ts";
+import { INTERRUPTED } from "./exclusions.ts";
 import { holdsQuota, isIn, lostReservationOf, phaseOf, reservationIdOf, targetCluster } from "./phase.ts";
 import {
   type ByCluster,
@@ -37,7 +38,7 @@ const BY_CLUSTER = [
   "Refused",
 ];
 /** After these nothing has to change before the Workload may reserve again. */
-const REQUEUED_AT_ONCE = ["Preempted", "NodeFailures", "Undercharged", ...BY_CLUSTER];
+const REQUEUED_AT_ONCE = ["Preempted", "NodeFailures", "Undercharged", INTERRUPTED, ...BY_CLUSTER];
 
 /** Turns false those of `types` that are present. */
 function lapsed(workload: Workload, types: readonly string[], reason: string, message: string): Verdict[] {

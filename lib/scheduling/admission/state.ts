@@ -10,7 +10,7 @@ import { describeWait, type WaitReason } from "../../model/workload/wait-reason.
 import { createPlacer, type ExplainingPlacer } from "../placement/placer.ts";
 import { placementShape } from "../placement/shape.ts";
 import { demandsOf } from "../requests/requests.ts";
-import type { Catalog } from "./catalog.ts";
+import { type Catalog, isProvisioned } from "./catalog.ts";
 import { whyInadmissible, whyNoQueue } from "./eligibility.ts";
 import type { Assignment, Candidate, Holder, PodSetDemand, Snapshot } from "./model.ts";
 
@@ -166,6 +166,10 @@ function placerFor(catalog: Catalog, holders: readonly Holder[], nowMs: number):
     queues: new Map(clusterQueues.map((each) => [each.metadata.name, each])),
     clustersOf: (queue) => catalog.queues.get(queue)?.dispatch?.clusters,
     localQueueOf: (workload) => catalog.localQueueOf(workload),
+    isProvisioned(name, assignment) {
+      const queue = catalog.queues.get(name);
+      return queue !== undefined && isProvisioned(queue, assignment);
+    },
   });
 }
 

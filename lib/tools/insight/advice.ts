@@ -6,7 +6,8 @@ import { isQueued, isSuspended, type Job, makesJobs } from "../../model/jobs/job
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { nextJobStep } from "../../model/jobs/next-job-step.ts";
 import { lostWorkerTimeoutMs } from "../../model/jobs/route.ts";
-import { phaseOf, podRefusals, type Reservation } from "../../model/workload/phase.ts";
+import { exclusionsFor, INTERRUPTED, SPOT_LOSS } from "../../model/workload/exclusions.ts";
+import { isIn, phaseOf, podRefusals, type Reservation } from "../../model/workload/phase.ts";
 import { showsDeclinedOffers, stored } from "../../model/workload/stored-state.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
@@ -104,6 +105,23 @@ function whileReserved(workload: Workload, { admission }: Reservation, catalog: 
       return `It starts once an autoscaler has provided its nodes. On that cluster, \`kubectl describe provisioningrequests -n ${workload.metadata.namespace} -l ${MARK.workloadUid}=${workload.metadata.uid}\` shows the request.`;
     const controller = catalog?.definitions.checks.find(({ metadata }) => metadata.name === name)?.spec.controllerName;
     return controller && name !== dispatchCheck ? `${controller} has to set AdmissionCheck ${name} to Ready.` : [];
+  });
+}
+
+/** How often it was interrupted, and what its queue does about spot losses. */
+export function interruptionAdvice(workload: Workload, catalog: Catalog | undefined): string[] {
+  const times = (count: number) => (count === 1 ? "once" : `${count} times`);
+  const losses = workload.status?.schedulingStats?.evictions?.filter(({ reason }) => reason === INTERRUPTED) ?? [];
+  return losses.map(({ underlyingCause: cause, count }) => {
+    if (cause !== SPOT_LOSS) return `It was requeued ${times(count)} after it lost a node (${cause}).`;
+    const told = `It was requeued ${times(count)} after it lost spot nodes.`;
+    const queue = catalog?.queueOf(workload)?.object;
+    if (!queue || isIn(workload, "Finished")) return told;
+    if (exclusionsFor(workload, queue, [], 0).length) return `${told} It now keeps off them.`;
+    const most = Number(queue.metadata.annotations?.[OPTION.maxSpotLosses]);
+    return most
+      ? `${told} After ${most} losses it keeps off them.`
+      : `${told} An operator can limit that with ${OPTION.maxSpotLosses} on ClusterQueue ${queue.metadata.name}.`;
   });
 }
 

@@ -4,7 +4,14 @@ import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import type { Assignment, Candidate } from "../../scheduling/admission/model.ts";
 import { admissionStateOf } from "../../scheduling/admission/state.ts";
 import type { ClusterReport, Explanation } from "../../scheduling/placement/explanation.ts";
-import { changesThatAdmit, clusterAdvice, fitsNowhere, phaseAdvice, quotaAdvice } from "./advice.ts";
+import {
+  changesThatAdmit,
+  clusterAdvice,
+  fitsNowhere,
+  interruptionAdvice,
+  phaseAdvice,
+  quotaAdvice,
+} from "./advice.ts";
 import { type Assessment, assess } from "./assessment.ts";
 import { byText } from "./figure.ts";
 import { displayNameOf, type JobReport, jobReport } from "./jobs.ts";
@@ -109,7 +116,7 @@ export function explainJob(
     ...analysis,
     realPods: realPodsOf(workload, demand?.podSets ?? []),
     checks: (workload.status?.admissionChecks ?? []).map(({ name, state, message }) => ({ name, state, message })),
-    advice: [...phaseAdvice(job, workload, assessment), ...analysis.advice],
+    advice: [...phaseAdvice(job, workload, assessment), ...analysis.advice, ...interruptionAdvice(workload, catalog)],
     timeline: timelineOf(workload),
   };
 }
