@@ -20,10 +20,15 @@ describe("a worker that is cut off", () => cutOffWorker(() => fleet));
 describe("the endpoints", () => fleetWideSecurity(() => fleet));
 
 test("a short storm of every quick fault breaks no invariant", { timeout: 480_000 }, async () => {
-  const storm = { seed: 7, jobs: 40, faults: QUICK_FAULTS, hooks: true, schedules: true };
-  const { violations, injected } = await runStorm(fleet, { ...storm, sweepEveryMs: 5000, longestStallMs: 3000 });
+  const storm = { seed: 7, jobs: 40, gangs: true, faults: QUICK_FAULTS, hooks: true, schedules: true };
+  const { violations, injected, figures } = await runStorm(fleet, {
+    ...storm,
+    sweepEveryMs: 5000,
+    longestStallMs: 3000,
+  });
   expect(violations).toEqual(CLEAN_RUN);
   expect(Object.keys(injected).sort()).toEqual(QUICK_FAULTS.toSorted());
+  expect(figures.podsPinned).toBeGreaterThan(0);
 });
 
 test("none of the above left a secret in a log, an event or a status", async () => {

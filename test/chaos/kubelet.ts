@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isRefusal } from "../../lib/clients/kube/errors.ts";
+import { HOSTNAME } from "./room-observer.ts";
 import { isLive, pathsIn, watch } from "./watch.ts";
 
 /** A pod that is bound to a node outlives its deletion until a kubelet confirms it. */
@@ -17,21 +18,38 @@ export async function insist(signal, request) {
   }
 }
 
-/** Lets each pod succeed after a seeded time, and takes a seeded time to stop one that is deleted. */
-export function playKubelet(worker, namespace, dice, signal) {
+/** As a scheduler would, once the node that the pod is pinned to is not `down`. */
+async function bind({ client }, path, node, down, signal) {
+  while (down.has(node) && !signal.aborted) await sleep(200);
+  const body = { metadata: { name: path.split("/").at(-1) }, target: { name: node } };
+  await insist(signal, () => client.json("POST", `${path}/binding`, { body }));
+}
+
+/**
+ * Binds each pod that is ungated, lets it succeed after a seeded time, and takes a seeded time to stop one that is
+ * deleted.
+ */
+export function playKubelet(worker, namespace, dice, signal, { down = new Set(), onBound = (_pod) => undefined } = {}) {
   const { pods } = pathsIn(namespace);
   const handled = new Set();
   return watch(worker, pods, signal, (changes) => {
     for (const [pod, isGone] of changes) {
       const { name, uid, deletionTimestamp } = pod.metadata;
-      const task = `${uid} ${Boolean(deletionTimestamp)}`;
-      if (isGone || !isLive(pod) || handled.has(task)) continue;
+      const { nodeName, nodeSelector, schedulingGates } = pod.spec;
+      const task = `${uid} ${deletionTimestamp ? "stop" : nodeName ? "run" : "bind"}`;
+      if (!isGone && !isLive(pod)) handled.add(`${uid} stop`);
+      if (isGone || !isLive(pod) || schedulingGates?.length || handled.has(task)) continue;
       handled.add(task);
+      if (!nodeName && !deletionTimestamp) {
+        void bind(worker, `${pods}/${name}`, nodeSelector?.[HOSTNAME] ?? ON_A_NODE.nodeName, down, signal);
+        continue;
+      }
+      if (!deletionTimestamp) onBound(pod);
       const succeed = { body: { status: { phase: "Succeeded" } }, contentType: "application/merge-patch+json" };
       const act = () =>
         deletionTimestamp
           ? worker.client.json("DELETE", `${pods}/${name}`, { body: { gracePeriodSeconds: 0 } })
-          : handled.has(`${uid} true`) || worker.client.json("PATCH", `${pods}/${name}/status`, succeed);
+          : handled.has(`${uid} stop`) || worker.client.json("PATCH", `${pods}/${name}/status`, succeed);
       void sleep(dice.between("pod", 200, 3000)).then(() => insist(signal, act));
     }
   });

@@ -25,6 +25,7 @@ const options = new Command("npm run chaos --")
   .option("--faults <list>", `none, or some of ${FAULTS.join(", ")} (default: all)`, faultList)
   .option("--no-hooks", "drop every event from a change hook")
   .option("--no-schedules", `run no schedule, and by default none of ${NEED_SCHEDULES.join(", ")}`)
+  .option("--no-gangs", "give the workers no racks, and so no node to fail")
   .option("--cold-starts", "start every invocation cold")
   .option("--event-delay <ms>", "the mean delay of the fault event-delay", wholeNumber, 130)
   .addOption(

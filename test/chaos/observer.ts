@@ -1,9 +1,17 @@
+import { observeRoom } from "./room-observer.ts";
 import { holds, isLive, pathsIn, watch } from "./watch.ts";
 
 /** Whole CPUs, as the test set them up. All the queues are in one cohort. */
 export type Quotas = Record<string, { nominal: number; borrowingLimit: number }>;
 
-export const NO_VIOLATIONS = { overAdmissions: [], doubleRuns: [], earlyReleases: [], lostWorkers: [] };
+export const NO_VIOLATIONS = {
+  overAdmissions: [],
+  doubleRuns: [],
+  earlyReleases: [],
+  lostWorkers: [],
+  doubleBookings: [],
+  misplacedPods: [],
+};
 
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
@@ -11,7 +19,7 @@ const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 function cpusOf({ spec, status }) {
   const perSet = spec.podSets.map(({ name, count, template }) => {
     const done = status.reclaimablePods?.find((each) => each.name === name)?.count ?? 0;
-    return (count - done) * sum(template.spec.containers.map(({ resources }) => Number(resources.requests.cpu)));
+    return (count - done) * sum(template.spec.containers.map(({ resources }) => Number(resources.requests.cpu ?? 0)));
   });
   return sum(perSet);
 }
@@ -25,7 +33,8 @@ function cpusOf({ spec, status }) {
  */
 export async function observe({ manager, workers }, namespace: string, quotas: Quotas, signal: AbortSignal) {
   const paths = pathsIn(namespace);
-  const found = { overAdmissions: new Set(), doubleRuns: new Set(), earlyReleases: new Set(), lostWorkers: new Set() };
+  const found = Object.fromEntries(Object.keys(NO_VIOLATIONS).map((kind) => [kind, new Set()]));
+  const room = observeRoom(found);
   const seen = { events: 0, suspicions: 0, preemptions: 0, peakCpus: 0 };
   const charges = new Map();
   const confirmations = new Set();
@@ -67,6 +76,7 @@ export async function observe({ manager, workers }, namespace: string, quotas: Q
   }
 
   function checkJob({ name, reservations, copies, pods }) {
+    room.checkPods(name, (uid) => copies.get(uid)?.reservation);
     const [first, ...others] = pods.values();
     const rival = others.find(({ copyUid }) => copyUid !== first.copyUid);
     // A pod that lives before and after the read of its rival lived during it.
@@ -92,15 +102,16 @@ export async function observe({ manager, workers }, namespace: string, quotas: Q
     }
   }
 
-  function onWorkload(workload, isGone) {
+  function onWorkload(workload, isGone, isListed) {
     const { metadata, status } = workload;
     const job = jobNamed(metadata.ownerReferences[0].name);
     const isHolding = !isGone && status?.admission && !holds(workload, "Finished");
     if (isHolding) charges.set(metadata.uid, { queue: status.admission.clusterQueue, cpus: cpusOf(workload) });
     else charges.delete(metadata.uid);
     for (const id of job.reservations.keys()) job.reservations.set(id, false);
-    if (isHolding)
-      job.reservations.set(status.conditions.find(({ type }) => type === "berth.dev/Reservation").message, true);
+    const reservation = isHolding && status.conditions.find(({ type }) => type === "berth.dev/Reservation").message;
+    if (isHolding) job.reservations.set(reservation, true);
+    room.onWorkload(workload, reservation || undefined, isListed);
     const evictions = (cause) => status?.schedulingStats?.evictions?.find(({ reason }) => reason === cause)?.count ?? 0;
     if (evictions("WorkerLost")) found.lostWorkers.add(`${job.name} had its worker declared lost`);
     const preemptions = evictions("Preempted");
@@ -129,14 +140,18 @@ export async function observe({ manager, workers }, namespace: string, quotas: Q
     const copyUid = labels["batch.kubernetes.io/controller-uid"];
     if (!isGone && isLive(pod)) job.pods.set(uid, { worker, name, uid, copyUid });
     else job.pods.delete(uid);
+    room.onPod(job.name, copyUid, pod, job.pods.has(uid));
     return job;
   };
 
   const follow = (cluster, path, note) =>
-    watch(cluster, path, signal, (changes) => {
+    watch(cluster, path, signal, (changes, isListed) => {
       seen.events += changes.length;
-      const touched = changes.map(([object, isGone]) => note(object, isGone));
-      if (note === onWorkload) checkQuota();
+      const touched = changes.map(([object, isGone]) => note(object, isGone, isListed));
+      if (note === onWorkload) {
+        checkQuota();
+        room.checkRoom();
+      }
       for (const job of touched) checkJob(job);
     });
   const watches = await Promise.all([
@@ -158,7 +173,7 @@ export async function observe({ manager, workers }, namespace: string, quotas: Q
     /** Someone other than Berth is about to delete this copy. If it has not finished, another may take its place. */
     expectDeletion: (uid: string) => deletedByOthers.add(uid),
     reservationsOf: (name: string): number => jobNamed(name).reservations.size,
-    figures: () => ({ ...seen, relists: sum(watches.map(({ relists }) => relists)) }),
+    figures: () => ({ ...seen, ...room.figures(), relists: sum(watches.map(({ relists }) => relists)) }),
     async violations() {
       await Promise.all(confirmations);
       return Object.fromEntries(Object.entries(found).map(([kind, messages]) => [kind, [...messages]]));

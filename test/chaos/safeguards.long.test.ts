@@ -60,3 +60,16 @@ describe.each(CASES)("without $safeguard", ({ safeguard, fault, jobs, patienceMs
     expect(found.length).toBeLessThanOrEqual(injected[fault]);
   });
 });
+
+test("without booked-room, gangs turn the observer red", async () => {
+  await without(fleet, "booked-room");
+  const { violations } = await runStorm(fleet, {
+    seed: 3,
+    jobs: 11,
+    gangs: true,
+    faults: [],
+    hooks: true,
+    schedules: true,
+  });
+  expect(violations.doubleBookings).not.toEqual([]);
+});

@@ -35,6 +35,10 @@ export const SAFEGUARDS = {
     names: ["reconcile-cluster"],
     passages: [['if (!isRefusal(error, 429)) return { kind: "unusable"', 'if (error) return { kind: "unusable"']],
   },
+  "booked-room": {
+    names: ["admit"],
+    passages: [["arrange(name, nodes, free, job)", "arrange(name, nodes, nodes.empty, job)"]],
+  },
   "status-translation": {
     names: ["dispatch"],
     passages: [["holding(status, type) ?? { ...end, type }", "...[holding(status, type) ?? []].flat()"]],

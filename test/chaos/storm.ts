@@ -1,11 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { workerRbac } from "../../lib/controllers/deploy-crds/rbac.ts";
 import { Dice, Injector, MEAN_GAPS } from "../../lib/tools/sandbox/faults/injector.ts";
 import { PASS } from "../../lib/tools/sandbox/faults/tap.ts";
+import { grant } from "../../lib/tools/sandbox/install.ts";
 import { jobs } from "../support/objects.ts";
 import { DELETION_GAPS, deleteCopies } from "./deletions.ts";
 import { BYSTANDERS_QUEUE, INCIDENTS } from "./incidents.ts";
 import { insist, playKubelet } from "./kubelet.ts";
 import { NO_VIOLATIONS, observe } from "./observer.ts";
+import { addRacks, failNode, NODE_GAPS, seededGang } from "./racks.ts";
+import { GPU } from "./room-observer.ts";
 import { furnish, leftovers, seededJob, unfinishedJobs, useAllWorkers } from "./world.ts";
 
 const OUTAGES = ["cut", "hang", "restart"];
@@ -14,13 +18,21 @@ const LATER_INCIDENTS = ["slow-worker", "rate-limit", "delete-namespace"];
 /** Each of these takes a fleet that was started for it. */
 const OF_THE_FLEET = ["event-delay", "old-worker", "upgrade"];
 /** Those that any fleet can meet within seconds. */
-export const QUICK_FAULTS = [...Object.keys(MEAN_GAPS), ...Object.keys(DELETION_GAPS), ...OUTAGES];
+export const QUICK_FAULTS = [...Object.keys({ ...MEAN_GAPS, ...DELETION_GAPS, ...NODE_GAPS }), ...OUTAGES];
 export const FAULTS = [...QUICK_FAULTS, ...LATER_INCIDENTS, ...OF_THE_FLEET];
 /** These lose an event or an invocation's last word, which only a schedule makes up for. */
-export const NEED_SCHEDULES = ["drop", "kill", "freeze", "lost-reply", "late-write", ...Object.keys(INCIDENTS)];
+export const NEED_SCHEDULES = [
+  "drop",
+  "kill",
+  "freeze",
+  "lost-reply",
+  "late-write",
+  ...Object.keys({ ...NODE_GAPS, ...INCIDENTS }),
+];
 
 export const CLEAN_RUN = { ...NO_VIOLATIONS, lostJobs: [], orphans: [], stuckDeletions: [] };
 
+const NAMESPACE = "kueue-system";
 const FULL_SIZE = 2000;
 const MAX_ROUNDS = 3;
 const SWEEP_EVERY_MS = 10_000;
@@ -28,6 +40,7 @@ const MAX_STALL_MS = 20_000;
 /** A run in which nothing ends for this long has lost the rest. */
 const PATIENCE_MS = 150_000;
 const SUBMITTERS = 4;
+const JOBS_PER_GANG = 5;
 
 function touch({ manager, workers, proxies }, url) {
   const { client } = workers.find(({ name }) => proxies[name].server === url.origin) ?? manager;
@@ -61,7 +74,9 @@ function gapsFor({ jobs: count, faults, coldStarts }) {
   const chosen = (gaps) => Object.entries(gaps).filter(([fault]) => faults.includes(fault));
   return {
     ...Object.fromEntries(chosen(MEAN_GAPS).map(([fault, gap]) => [fault, gap * scale])),
-    ...Object.fromEntries(chosen(DELETION_GAPS).map(([fault, gap]) => [fault, Math.max(2, gap * scale)])),
+    ...Object.fromEntries(
+      chosen({ ...DELETION_GAPS, ...NODE_GAPS }).map(([fault, gap]) => [fault, Math.max(2, gap * scale)]),
+    ),
     ...(coldStarts && { "cold-start": 1 }),
   };
 }
@@ -72,6 +87,8 @@ export interface Storm {
   readonly faults: readonly string[];
   readonly hooks: boolean;
   readonly schedules: boolean;
+  /** The workers get racks, and some jobs ask for them. The fault `node-failure` needs that. */
+  readonly gangs?: boolean;
   /** For every invocation. */
   readonly coldStarts?: boolean;
   readonly sweepEveryMs?: number;
@@ -102,7 +119,6 @@ export async function runStorm(fleet, storm: Storm) {
   );
   await furnish(fleet, namespace, quotas);
   const observer = await observe(fleet, namespace, quotas, signal);
-  await Promise.all(fleet.workers.map((worker) => playKubelet(worker, namespace, dice, signal)));
   const bystanders = { namespace: `${namespace}-bystanders`, names: new Set<string>(), observer: undefined };
   if (LATER_INCIDENTS.some((kind) => faults.includes(kind))) {
     const quota = { [bystanders.namespace]: { nominal: 1, borrowingLimit: 0 } };
@@ -127,7 +143,34 @@ export async function runStorm(fleet, storm: Storm) {
     fleet.tap.skewMs = () => 0;
     for (const name of Object.keys(injector.interceptors)) delete fleet.interceptors[name];
   });
+  const down = new Set<string>();
+  const judged = new Set<string>();
+  /** Each gang has one chance to lose a node: that of its first pod. */
+  const onBoundTo =
+    (worker) =>
+    ({ metadata, spec }) => {
+      const gang = metadata.labels["batch.kubernetes.io/job-name"];
+      if (!gaps["node-failure"] || !spec.containers[0].resources.requests[GPU] || judged.has(gang)) return;
+      judged.add(gang);
+      if (!dice.strikes("node-failure", gaps["node-failure"]) || down.has(spec.nodeName)) return;
+      injector.count("node-failure");
+      void failNode(worker, spec.nodeName, { namespace, dice, longestStallMs, signal, down });
+    };
+  await Promise.all(
+    fleet.workers.map((worker) => playKubelet(worker, namespace, dice, signal, { down, onBound: onBoundTo(worker) })),
+  );
+  const queues = Object.keys(quotas);
+  let hasRacks = false;
+  async function startGangs() {
+    // After an upgrade, the first worker keeps the rights with which it joined. The others join again, to pin pods.
+    const racked = fleet.workers.slice(faults.includes("upgrade") ? 1 : 0);
+    if (faults.includes("upgrade"))
+      for (const worker of racked) await insist(signal, () => grant(worker, NAMESPACE, workerRbac(NAMESPACE)));
+    await addRacks(cleanup, fleet, racked, { namespace, queues, signal });
+    hasRacks = true;
+  }
   async function startLaterFaults() {
+    if (storm.gangs) await startGangs();
     if (faults.includes("old-worker")) await insist(signal, () => useAllWorkers(fleet, namespace));
     const scene = { namespace, gaps, dice, injector, observer, signal };
     await Promise.all(fleet.workers.map((worker) => deleteCopies(worker, scene)));
@@ -141,9 +184,7 @@ export async function runStorm(fleet, storm: Storm) {
   };
   if (storm.schedules) void Promise.all([repeat("sweep", sweepEveryMs), repeat("collect-garbage", 3 * sweepEveryMs)]);
 
-  const drafts = Array.from({ length: storm.jobs }, (_, at) =>
-    seededJob(dice, namespace, `job-${at}`, Object.keys(quotas)),
-  );
+  const drafts = Array.from({ length: storm.jobs }, (_, at) => seededJob(dice, namespace, `job-${at}`, queues));
   const open = new Set<string>();
   const deleted = new Set<string>();
   const incidents = incidentsOf(storm);
@@ -157,7 +198,10 @@ export async function runStorm(fleet, storm: Storm) {
         await sleep(50);
         continue;
       }
-      const draft = drafts[submitted++];
+      const at = submitted++;
+      if (hasRacks && at % JOBS_PER_GANG === 0)
+        drafts[at] = seededGang(dice, namespace, `gang-${at}`, queues, at / JOBS_PER_GANG);
+      const draft = drafts[at];
       const { name } = draft.metadata;
       open.add(name);
       await insist(signal, () => fleet.manager.client.create(jobs, draft));

@@ -3,26 +3,27 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 /**
  * Follows a collection through any outage, with none of Berth's schemas. `onChanges` gets `[object, isGone]` pairs:
- * one for each event, or all the differences at once when the server no longer had the history.
+ * one for each event, or all the differences at once when the server no longer had the history, which its second
+ * argument then says.
  */
 export async function watch({ client }, path, signal, onChanges) {
   const state = { relists: -1 };
   const known = new Map();
   let version = "";
 
-  function apply(changes) {
+  function apply(changes, isListed = false) {
     for (const [object, isGone] of changes) {
       if (isGone) known.delete(object.metadata.uid);
       else known.set(object.metadata.uid, object);
     }
-    onChanges(changes);
+    onChanges(changes, isListed);
   }
 
   async function list() {
     const { items, metadata } = await client.json("GET", path);
     const present = new Set(items.map((each) => each.metadata.uid));
     const gone = [...known.values()].filter((each) => !present.has(each.metadata.uid));
-    apply([...gone.map((each) => [each, true]), ...items.map((each) => [each, false])]);
+    apply([...gone.map((each) => [each, true]), ...items.map((each) => [each, false])], true);
     version = metadata.resourceVersion;
     state.relists++;
   }
