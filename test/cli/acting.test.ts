@@ -70,6 +70,53 @@ describe("starter queues", () => {
     expect(flavorsOf(gpus("NVIDIA-A100"), gpus("L4"), gpus("L4"))).toEqual(["general: 3", "nvidia-a100: 2", "l4: 4"]);
     expect(flavorsOf(gpus("L4"), gpus())).toEqual(["general: 2", "nvidia-com-gpu: 4"]);
   });
+
+  test("include one for the nodes that have EKS's network labels, with each instance type's own levels", () => {
+    const layers = (count) => [1, 2, 3, 4].slice(0, count).map((at) => `topology.k8s.aws/network-node-layer-${at}`);
+    const [zone, ultraserver] = ["topology.kubernetes.io/zone", "topology.k8s.aws/ultraserver-id"];
+    const taints = [{ key: "nvidia.com/gpu", effect: "NoSchedule" }];
+    const onEks = (type, varyingLabels, gpus?) =>
+      shape(
+        2,
+        { cpu: "8", ...(gpus && { "nvidia.com/gpu": gpus }) },
+        {
+          labels: { [zone]: "us-east-1a", "node.kubernetes.io/instance-type": type },
+          varyingLabels,
+          taints: gpus && taints,
+        },
+      );
+    const shapes = [
+      onEks("p5.48xlarge", layers(3), "8"),
+      onEks("p5.48xlarge", layers(2), "8"),
+      onEks("p6e-gb200.36xlarge", [ultraserver, ...layers(4)], "4"),
+      onEks("hpc7g.16xlarge", layers(3)),
+      onEks("m5.2xlarge", []),
+    ];
+    const made = starterQueues({ workers: ["w"], shapes }, "team", "main");
+    const specs = (kind) =>
+      Object.fromEntries(
+        made.filter(({ type }) => type.kind === kind).map(({ draft }) => [draft.metadata.name, draft.spec]),
+      );
+    const topology = (...levels) => ({
+      levels: [zone, ...levels, "kubernetes.io/hostname"].map((nodeLabel) => ({ nodeLabel })),
+    });
+    expect(specs("Topology")).toEqual({
+      eks: topology(...layers(3)),
+      "eks-layer-4-ultraserver": topology(...layers(4), ultraserver),
+    });
+    expect(specs("ResourceFlavor")["p5-48xlarge-topology"]).toEqual({
+      topologyName: "eks",
+      nodeLabels: { "node.kubernetes.io/instance-type": "p5.48xlarge" },
+      tolerations: [{ key: "nvidia.com/gpu", operator: "Exists" }],
+    });
+    const [{ flavors }] = specs("ClusterQueue")["main-topology"].resourceGroups;
+    expect(flavors.map(({ name, resources }) => `${name}: ${resources.map((each) => each.nominalQuota)}`)).toEqual([
+      "hpc7g-16xlarge-topology: 16,0",
+      "p5-48xlarge-topology: 16,16",
+      "p6e-gb200-36xlarge-topology: 16,8",
+    ]);
+    expect(flavorsOf(...shapes)).toEqual(["general: 80", "nvidia-com-gpu: 40"]);
+  });
 });
 
 describe("completion", () => {

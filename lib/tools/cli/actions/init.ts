@@ -8,15 +8,16 @@ import {
   multiKueueClusters,
   multiKueueConfigs,
   resourceFlavors,
+  topologies,
 } from "../../../model/api/kueue.ts";
 import { apiVersionOf, type Draft, objectMeta, type Resource } from "../../../model/api/meta.ts";
 import { KUEUE } from "../../../model/api/names.ts";
-import { formatAmount, toAmount } from "../../../model/api/quantity.ts";
 import { openManager } from "../connect.ts";
 import type { ChangeOptions } from "../options.ts";
 import { isForPrograms, print } from "../output/format.ts";
 import { warn } from "../output/text.ts";
 import { type Outcome, outcome, report } from "./changes.ts";
+import { type Flavor, flavorGroups, networkFlavors } from "./starter-flavors.ts";
 
 export async function init(options: ChangeOptions & { readonly name: string }): Promise<void> {
   const { manager, namespace } = openManager(options);
@@ -38,61 +39,22 @@ export async function init(options: ChangeOptions & { readonly name: string }): 
   const items = objects.map(({ type, draft }) => ({ apiVersion: apiVersionOf(type), kind: type.kind, ...draft }));
   if (isForPrograms(options)) return print(options, { apiVersion: "v1", kind: "List", items }, () => "");
   await report(options, outcomes);
-  if (!options.dryRun) console.log(`To queue a job in ${namespace}, label it ${KUEUE.queueName}=${options.name}.`);
+  if (options.dryRun) return;
+  console.log(`To queue a job in ${namespace}, label it ${KUEUE.queueName}=${options.name}.`);
+  if (objects.some(({ type }) => type === topologies))
+    console.log(`To keep its pods close on EKS's network, use the queue ${networkQueue(options.name)}.`);
 }
 
 /** `berth join` adds each new worker to the MultiKueueConfig of this name, if there is one. */
 export const ALL_WORKERS = "all-workers";
 const DISPATCH = "dispatch";
-const GENERAL = "general";
-const MEBIBYTE = 2n ** 20n;
 
-interface Flavor {
-  readonly name: string;
-  readonly spec: object;
-  readonly quota: readonly { readonly name: string; readonly nominalQuota: string }[];
-}
+const networkQueue = (name: string) => `${name}-topology`;
 
-const has = ({ allocatable }: NodeShape, resource: string) => toAmount(resource, allocatable[resource] ?? 0) > 0n;
-const resourcesOf = (shape: NodeShape) => Object.keys(shape.allocatable).filter((name) => has(shape, name));
-const isDevice = (resource: string) => resource.includes("/");
-const barriersOf = ({ taints = [] }: NodeShape) => taints.filter(({ effect }) => effect !== "PreferNoSchedule");
-
-function quotaOf(shapes: readonly NodeShape[], name: string) {
-  const total = shapes.reduce((sum, { free, count }) => sum + toAmount(name, free[name] ?? 0) * BigInt(count), 0n);
-  return { name, nominalQuota: formatAmount(name, /memory|storage/.test(name) ? total - (total % MEBIBYTE) : total) };
-}
-
-/** One for each product where every node names its own, as NVIDIA's labels do. It tolerates its nodes' taints. */
-function deviceFlavors(all: readonly NodeShape[], resource: string): Flavor[] {
-  const shapes = all.filter((shape) => has(shape, resource));
-  const label = `${resource}.product`;
-  const isLabelled = shapes.every(({ labels }) => labels?.[label]);
-  return [...Map.groupBy(shapes, ({ labels }) => (isLabelled ? labels?.[label] : undefined))].map(
-    ([product, alike]) => {
-      const keys = new Set(alike.flatMap(barriersOf).map(({ key }) => key));
-      const tolerations = [...keys]
-        .filter((key) => !key.startsWith("node.kubernetes.io/"))
-        .map((key) => ({ key, operator: "Exists" }));
-      return {
-        name: (product ?? resource).toLowerCase().replace(/[^a-z0-9]+/g, "-"),
-        spec: { ...(product && { nodeLabels: { [label]: product } }), ...(tolerations.length && { tolerations }) },
-        quota: [quotaOf(alike, resource)],
-      };
-    },
-  );
-}
-
-/** A tainted node without a device is kept for something else, and is left out. */
-function flavorGroups(all: readonly NodeShape[]): Flavor[][] {
-  const shapes = all.filter((shape) => !barriersOf(shape).length || resourcesOf(shape).some(isDevice));
-  const resources = [...new Set(shapes.flatMap(resourcesOf))].filter((name) => name !== "pods").sort();
-  const general = resources.filter((name) => !isDevice(name)).map((name) => quotaOf(shapes, name));
-  const devices = resources.filter(isDevice).map((name) => deviceFlavors(shapes, name));
-  return general.length ? [[{ name: GENERAL, spec: {}, quota: general }], ...devices] : [];
-}
-
-/** One queue that may use all that is free on the workers' nodes, in the order in which to create the objects. */
+/**
+ * One queue that may use all that is free on the workers' nodes, in the order in which to create the objects. Topology
+ * flavors get a second one, since a queue that also has other flavors keeps jobs without a topology request off them.
+ */
 export function starterQueues(
   { workers, shapes }: { readonly workers: readonly string[]; readonly shapes: readonly NodeShape[] },
   namespace: string,
@@ -103,24 +65,31 @@ export function starterQueues(
     throw new Error(
       "No worker reports a node that jobs could use, so there is nothing to size a queue from. Run `berth doctor`.",
     );
-  const resourceGroups = groups.map((flavors) => ({
-    coveredResources: flavors[0]?.quota.map((each) => each.name),
-    flavors: flavors.map((flavor) => ({ name: flavor.name, resources: flavor.quota })),
-  }));
   const parameters = { apiGroup: KUEUE.group, kind: multiKueueConfigs.kind, name: ALL_WORKERS };
   const object = (type: Resource, named: string, spec: object) => ({
     type,
     draft: { metadata: { name: named, ...(type.namespaced && { namespace }) }, spec },
   });
+  const queue = (named: string, own: readonly (readonly Flavor[])[]) => [
+    ...own.flat().map((flavor) => object(resourceFlavors, flavor.name, flavor.spec)),
+    object(clusterQueues, named, {
+      namespaceSelector: {},
+      admissionChecksStrategy: { admissionChecks: [{ name: DISPATCH }] },
+      resourceGroups: own.map((flavors) => ({
+        coveredResources: flavors[0]?.quota.map((each) => each.name),
+        flavors: flavors.map((flavor) => ({ name: flavor.name, resources: flavor.quota })),
+      })),
+    }),
+    object(localQueues, named, { clusterQueue: named }),
+  ];
+  const network = networkFlavors(shapes);
   return [
     object(multiKueueConfigs, ALL_WORKERS, { clusters: workers }),
     object(admissionChecks, DISPATCH, { controllerName: KUEUE.multiKueue, parameters }),
-    ...groups.flat().map((flavor) => object(resourceFlavors, flavor.name, flavor.spec)),
-    object(clusterQueues, name, {
-      namespaceSelector: {},
-      admissionChecksStrategy: { admissionChecks: [{ name: DISPATCH }] },
-      resourceGroups,
-    }),
-    object(localQueues, name, { clusterQueue: name }),
+    ...queue(name, groups),
+    ...[...new Map(network.map(({ spec, levels }) => [spec.topologyName, levels]))].map(([named, levels]) =>
+      object(topologies, named, { levels: levels.map((nodeLabel) => ({ nodeLabel })) }),
+    ),
+    ...(network.length ? queue(networkQueue(name), [network]) : []),
   ];
 }
