@@ -1,4 +1,4 @@
-# Lets a group see the whole manager with berth status, get, why, ui and metrics: positions, quotas and clusters.
+# Lets a group see the whole manager with berth status, get, why, ui and metrics: positions, quotas, clusters and racks.
 # That includes the pod templates of everyone's jobs, which Workloads hold. It gives no logs, and changes nothing.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -9,7 +9,7 @@ rules:
     resources: ["*"]
     verbs: &read [get, list, watch]
   - apiGroups: [berth.dev]
-    resources: [workerclusters, placementpolicies, schedulingprofiles]
+    resources: [workerclusters, nodeslices, placementpolicies, schedulingprofiles]
     verbs: *read
   - apiGroups: [""]
     resources: [namespaces, limitranges]

@@ -207,8 +207,8 @@ describe("queues", () => {
         Object.fromEntries(resources.map((each) => [each.name, each.nominalQuota])),
       ]);
     expect(quota).toEqual([
-      ["general", { cpu: "64", "ephemeral-storage": "600Gi", memory: "384Gi" }],
-      ["a100", { "nvidia.com/gpu": "8" }],
+      ["general", { cpu: "96", "ephemeral-storage": "800Gi", memory: "640Gi" }],
+      ["a100", { "nvidia.com/gpu": "16" }],
     ]);
     expect(await fleet.manager.client.get(clusterQueues, { name: "main" })).toBeUndefined();
 

@@ -92,7 +92,7 @@ test("get lists, selects and formats", async () => {
   expect(load(yaml.stdout).items).toMatchObject([{ position: 1, priority: 1000, priorityClass: "urgent" }]);
   const [{ quota }] = JSON.parse(queues.stdout).items;
   expect(quota[0]).toMatchObject({ resource: "cpu", reserved: { value: 8 }, free: { text: "0" } });
-  expect(cells(clusters)).toEqual([expect.stringMatching(/^worker-2\|Ready\|1\|4\|.*gpu 6\/8.*\|Plain\|Hook\|v1\./)]);
+  expect(cells(clusters)).toEqual([expect.stringMatching(/^worker-2\|Ready\|1\|6\|.*gpu 14\/16.*\|Plain\|Hook\|v1\./)]);
   expect(absent).toMatchObject({ code: 1, stderr: "berth: Berth has no job absent in namespace default.\n" });
   expect(wrong).toMatchObject({ code: 2, stderr: expect.stringContaining("Choose from Blocked, Pending") });
 });
@@ -161,7 +161,7 @@ test("metrics are printed once, or served and kept current", async () => {
     expect.arrayContaining([
       'kueue_pending_workloads{cluster_queue="research",status="inadmissible"} 2',
       'kueue_cluster_queue_resource_usage{cohort="",cluster_queue="research",flavor="general",resource="cpu"} 8',
-      'berth_cluster_free{cluster="worker-2",resource="nvidia.com/gpu"} 6',
+      'berth_cluster_free{cluster="worker-2",resource="nvidia.com/gpu"} 14',
     ]),
   );
   const documented = [...readFileSync("docs/monitoring.md", "utf8").matchAll(/^\| `(\w+)`/gm)].map(([, name]) => name);
@@ -269,6 +269,42 @@ test("the Volcano example's job runs", async () => {
   expect(cells(await run("status"))).toContainEqual(
     expect.stringMatching(/^\|volcano-research\|volcano-root\|cpu \d\/4/),
   );
+});
+
+test("the gang in examples/ gets a rack, and one that is too large is told the numbers", async () => {
+  await admin(["apply", "-f", "examples/topology/queues.yaml"]);
+  const gang = load(readFileSync("examples/topology/job.yaml", "utf8"));
+  gang.spec.template.metadata.annotations["berth.dev/sandbox-seconds"] = "9000";
+  await fleet.manager.client.create(jobs, gang);
+  await eventually("it runs", async () => (await conditionsOf("all-reduce")).includes("PodsReady=True"));
+  const metadata = { ...gang.metadata, name: "too-wide" };
+  await fleet.manager.client.create(jobs, { metadata, spec: { ...gang.spec, parallelism: 6, completions: 6 } });
+  await eventually("it waits", async () => (await conditionsOf("too-wide")).includes("QuotaReserved=False"));
+
+  const kinds = /^kubectl get -A -o yaml (\S+)/m.exec(readFileSync("docs/jobs.md", "utf8"))[1];
+  const exported = join(aFolder(), "manager");
+  writeFileSync(exported, await admin(["get", kinds, "-A", "-o", "yaml"]));
+  const [running, waiting, racks, blocks, wrong, planned, doctor] = await runAll([
+    "why all-reduce -o json",
+    "why too-wide",
+    "get racks --worker worker-2 -o json",
+    "get racks --worker worker-2 --level example.com/block -o name",
+    "get racks --level row",
+    `plan -o json -f ${exported}`,
+    "doctor -o json",
+  ]);
+  const { places, pods: onWorker } = JSON.parse(running.stdout);
+  expect(places).toMatchObject([{ rack: expect.stringContaining("rack-gpu-"), ranks: "0-3" }]);
+  expect([...new Set(onWorker.pods.map(({ node }) => node))].sort()).toEqual(places[0].nodes);
+  expect(waiting.stdout).toMatch(/needs 12 .* in one rack/);
+  const { items } = JSON.parse(racks.stdout);
+  const taken = items.find(({ name }) => name === places[0].rack);
+  expect(taken).toMatchObject({ nodes: 2, jobs: ["default/all-reduce"] });
+  expect(taken.capacity.find(({ resource }) => resource === "nvidia.com/gpu").free.value).toBe(0);
+  expect(blocks.stdout).toBe("rack/worker-2/data-center/block-a\nrack/worker-2/data-center/block-b\n");
+  expect(wrong).toMatchObject({ code: 1, stderr: expect.stringContaining("Choose from example.com/block") });
+  expect(JSON.parse(planned.stdout).racks).toContainEqual(taken);
+  expect(JSON.parse(doctor.stdout)).toContainEqual(expect.objectContaining({ name: "Topology", status: "OK" }));
 });
 
 test("every example is applied above, or bundled by the plugin's test", () => {

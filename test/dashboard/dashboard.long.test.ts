@@ -9,13 +9,14 @@ import { Unreachable } from "../../lib/clients/kube/errors.ts";
 import { pods } from "../../lib/model/api/core.ts";
 import { apiGroup, objectMeta } from "../../lib/model/api/meta.ts";
 import { workloads } from "../../lib/model/api/workload.ts";
+import { planAdmission } from "../../lib/scheduling/admission/plan.ts";
 import { connect } from "../../lib/tools/cli/connect.ts";
 import { serveDashboard } from "../../lib/tools/dashboard/server.ts";
 import { listen } from "../../lib/tools/sandbox/loopback.ts";
 import { aFolder, berth } from "../local/berth.ts";
 import { eventually, scene, sharedFleet } from "../support/index.ts";
 import { aPage, at, focused } from "./browser.ts";
-import { aCatalog, aSource, aWorkload, oneQueue } from "./in-memory.ts";
+import { aCatalog, aGang, aRackedNode, aSource, aWorkload, oneQueue, withRacks } from "./in-memory.ts";
 
 const HOSTILE = `<img src=x onerror="document.title='taken'"><script>document.title='taken'</script>`;
 
@@ -79,6 +80,35 @@ test("berth ui follows jobs live, keeps filters in the address and explains a jo
   ui.child.kill("SIGINT");
   expect((await ui.ended).code).toBe(0);
   await page.getByRole("alert").getByText("The dashboard's server has stopped").waitFor();
+});
+
+test("among 5,000 nodes, a search finds a gang's rack, and its page shows its places", async (context) => {
+  const page = await aPage(context);
+  const catalog = withRacks(
+    Array.from({ length: 5000 }, (_, at) => aRackedNode(`n${at}`, `rack-${Math.floor(at / 4)}`)),
+  );
+  const input = {
+    catalog,
+    workloads: [aGang("ring", 6)],
+    unsettled: new Map(),
+    isStuck: () => false,
+    nowMs: Date.now(),
+  };
+  const source = aSource(
+    catalog,
+    planAdmission(input).reservations.map(({ next }) => next),
+  );
+  await page.goto(at(await serve({ open: async () => source }), "/clusters"));
+  const racks = page.getByRole("region", { name: "Racks" });
+  await racks.getByText("60 of 1,250 racks").waitFor();
+  await racks.getByRole("searchbox").fill("ring");
+  await racks.getByText("1 of 1,250 racks").waitFor();
+  await racks.getByText("nvidia.com/gpu: 10 of 16 free").waitFor();
+  await racks.getByRole("link", { name: "default/ring" }).click();
+  await row(page, "ring").getByRole("link").click();
+  const cells = page.getByRole("region", { name: "Places" }).getByRole("cell");
+  await cells.first().waitFor();
+  expect(await cells.allTextContents()).toEqual(["block/rack-0", "0-5", "n0, n1"]);
 });
 
 test("markup in a message stays text", async (context) => {

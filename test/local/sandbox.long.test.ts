@@ -27,6 +27,7 @@ test("--once runs the examples, shows each stage, and leaves no process", async 
   expect(stdout).toMatch(
     /train-model +queued.*train-model +admitted.*train-model +placed +on worker-2.*train-model +finished/s,
   );
+  expect(stdout).toMatch(/all-reduce +placed +on worker-2, ranks 0-3 on worker-2-gpu-a and worker-2-gpu-a2\n/);
   expect(stdout).toMatch(/nightly-report +queued .*cpu/);
   expect(stillRunning(processes)).toEqual([]);
 });

@@ -3,6 +3,7 @@ import { all, inParallel } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { pathOf } from "../../clients/kube/paths.ts";
+import { nodeSlices } from "../../model/api/berth.ts";
 import { admissionChecks, clusterQueues, resourceFlavors } from "../../model/api/kueue.ts";
 import { kubeObject, type ResourceType } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
@@ -69,7 +70,10 @@ function outcomeFor(name: string, live: LiveCrd | undefined): CrdOutcome {
 export async function destroyCrds(client: KubeClient, bundles: readonly string[], { confirm }: DestroyOptions = {}) {
   const found = await readCrds(client, bundles);
   const ours = found.flatMap(({ live, ...rest }) => (live && isBerths(live) ? [{ ...rest, live }] : []));
-  const guarded = confirm ? [] : ours.filter(({ live }) => !live.metadata.deletionTimestamp);
+  // NodeSlices are only what Berth last saw, so nothing is lost with them.
+  const guarded = confirm
+    ? []
+    : ours.filter(({ facts, live }) => !live.metadata.deletionTimestamp && facts.resource !== nodeSlices);
   const counts = await all(guarded.map(({ facts, live }) => countObjects(client, facts, live)));
   const inUse = guarded.flatMap(({ name }, at) => (counts[at] ? [`${counts[at]} of ${name}`] : []));
   if (inUse.length) {

@@ -31,7 +31,9 @@ function kindOf(thrown: unknown): Trouble["kind"] {
 function reportOn(source: FleetSource): FeedEvent {
   const { jobs, ...fleet } = fleetReport(source.catalog, source.workloads, Date.now());
   const problems = [...fleet.problems, ...source.gaps.slice(0, MAX_PROBLEMS)];
-  return { kind: "report", overview: { ...fleet, problems, isWhole: source.catalog !== undefined }, jobs };
+  const { catalog } = source;
+  const hasRacks = Boolean(catalog?.topologies.size && catalog.definitions.nodeSlices.length);
+  return { kind: "report", overview: { ...fleet, problems, isWhole: catalog !== undefined, hasRacks }, jobs };
 }
 
 /** Reports on the manager for any number of pages. It follows the manager only while one listens. */

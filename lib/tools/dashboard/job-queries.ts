@@ -4,12 +4,17 @@ import { inquiry, type Question } from "../../controllers/logs/protocol.ts";
 import { describeProblems } from "../../model/api/problems.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import { PodReader } from "../insight/pod-reader.ts";
+import { rackReports } from "../insight/racks.ts";
 import { explainJob } from "../insight/why.ts";
 import type { Feed } from "./feed.ts";
 import { Denied } from "./guard.ts";
+import type { RackPage } from "./protocol.ts";
 
 const aboutJob = inquiry.pick({ namespace: true, workload: true });
 const aboutPods = inquiry.pick({ namespace: true, workload: true, question: true });
+const aboutRacks = z.object({ search: z.string() });
+
+const MAX_RACKS = 60;
 
 /** The argument of a query is JSON in the parameter `about`. */
 function argumentOf<T>(url: URL, schema: z.ZodType<T>): T {
@@ -21,7 +26,7 @@ function argumentOf<T>(url: URL, schema: z.ZodType<T>): T {
   }
 }
 
-/** What a job's page asks, by path. */
+/** What the pages ask, by path. */
 export function jobQueries(manager: KubeClient, feed: Feed, readers: PodReaders) {
   async function find({ namespace, workload: name }: z.infer<typeof aboutJob>): Promise<Workload> {
     const held = feed.source?.workloads.find(
@@ -42,7 +47,19 @@ export function jobQueries(manager: KubeClient, feed: Feed, readers: PodReaders)
     return readers.ask(await find(about), about.question);
   }
 
+  async function findRacks(url: URL): Promise<RackPage> {
+    const words = argumentOf(url, aboutRacks).search.toLowerCase().split(/\s+/);
+    const { catalog, workloads: held = [] } = feed.source ?? {};
+    const all = catalog ? rackReports(catalog, held) : [];
+    const matching = all.filter(({ cluster, topology, name, jobs }) => {
+      const text = [cluster, topology, name, ...jobs].join(" ").toLowerCase();
+      return words.every((word) => text.includes(word));
+    });
+    return { racks: matching.slice(0, MAX_RACKS), matching: matching.length, total: all.length };
+  }
+
   return new Map([
+    ["/api/racks", findRacks],
     ["/api/job", explain],
     ["/api/pods", askPods],
   ]);

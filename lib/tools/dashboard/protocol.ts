@@ -1,3 +1,4 @@
+import type { RackReport } from "../insight/racks.ts";
 import type { FleetReport, JobReport } from "../insight/report.ts";
 
 /** Why the page has no current data. */
@@ -9,6 +10,8 @@ export interface Trouble {
 export interface Overview extends Omit<FleetReport, "jobs"> {
   /** False if the user may read only jobs, and so no queues and no clusters. */
   readonly isWhole: boolean;
+  /** The racks themselves are asked for apart, since there can be thousands. */
+  readonly hasRacks: boolean;
 }
 
 /** One server-sent event. The jobs of a report are the difference from the last one on the same stream. */
@@ -26,4 +29,11 @@ export type Update =
 /** The body of every answer that is not a 200. */
 export interface Failure {
   readonly message: string;
+}
+
+/** The first of the racks that match a search. */
+export interface RackPage {
+  readonly racks: readonly RackReport[];
+  readonly matching: number;
+  readonly total: number;
 }

@@ -6,6 +6,8 @@ import { isQueued, isSuspended, type Job, makesJobs } from "../../model/jobs/job
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { nextJobStep } from "../../model/jobs/next-job-step.ts";
 import { lostWorkerTimeoutMs } from "../../model/jobs/route.ts";
+import { unhealthyNodesOf } from "../../model/topology/failed-nodes.ts";
+import { TOPOLOGY_ANNOTATION } from "../../model/topology/request.ts";
 import { phaseOf, podRefusals, type Reservation } from "../../model/workload/phase.ts";
 import { showsDeclinedOffers, stored } from "../../model/workload/stored-state.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
@@ -16,6 +18,7 @@ import { admissionStateOf } from "../../scheduling/admission/state.ts";
 import { executionEndMs } from "../../scheduling/admission/timers.ts";
 import type { ClusterReport } from "../../scheduling/placement/explanation.ts";
 import { fit } from "../../scheduling/placement/plugins/fit.ts";
+import { podSetTopology } from "../../scheduling/placement/plugins/topology.ts";
 import type { Assessment } from "./assessment.ts";
 import { lostSinceOf } from "./clusters.ts";
 import { identityOf, type JobReport, openChecksOf } from "./jobs.ts";
@@ -24,9 +27,14 @@ import type { QuotaNeed } from "./quota-gap.ts";
 const amounts = (needs: readonly QuotaNeed[], pick: "missing" | "limit") =>
   needs.map((each) => `${each[pick].text} ${each.resource}`).join(" and ");
 
+const requiresLevel = ({ spec }: Workload) => spec.podSets.some((each) => each.topologyRequest?.required);
+
 /** Whether its pods suit no node of any cluster, so that waiting cannot help. */
 export const fitsNowhere = (clusters: readonly ClusterReport[]): boolean =>
-  clusters.length > 0 && clusters.every(({ result, plugin }) => result === "rejected" && plugin === fit.name);
+  clusters.length > 0 &&
+  clusters.every(
+    ({ result, plugin }) => result === "rejected" && (plugin === fit.name || plugin === podSetTopology.name),
+  );
 
 /** Nothing if, for each resource, some flavor has all that the job asks. */
 export function quotaAdvice(needs: readonly QuotaNeed[], clusterQueue: string | undefined, canWait: boolean): string[] {
@@ -48,8 +56,14 @@ export function quotaAdvice(needs: readonly QuotaNeed[], clusterQueue: string | 
 /** Nothing while a cluster would take it. */
 export function clusterAdvice(clusters: readonly ClusterReport[], workload: Workload): string[] {
   if (clusters.some(({ result }) => result === "candidate")) return [];
-  if (fitsNowhere(clusters))
-    return ["Waiting will not help. Submit it again with requests, selectors and tolerations that suit a node."];
+  if (fitsNowhere(clusters)) {
+    const orFewer = requiresLevel(workload)
+      ? ", or with fewer pods or a wider level. `berth get racks` shows their sizes"
+      : "";
+    return [
+      `Waiting will not help. Submit it again with requests, selectors and tolerations that suit a node${orFewer}.`,
+    ];
+  }
   const missing = new Map(Object.entries(stored.missingObjects.read(workload)));
   const full = clusters.filter(({ result }) => result === "noRoom").map(({ name }) => name);
   return [
@@ -122,7 +136,12 @@ export function phaseAdvice(job: JobReport, workload: Workload, assessment: Asse
     case "Starting":
     case "Running": {
       const endMs = executionEndMs(workload);
-      return Number.isFinite(endMs) ? [`It is stopped at ${toTimestamp(endMs)}, when its time limit is used up.`] : [];
+      return [
+        ...unhealthyNodesOf(workload).map(
+          (node) => `Its node ${node} has failed. Berth finds another, or requeues it.`,
+        ),
+        ...(Number.isFinite(endMs) ? [`It is stopped at ${toTimestamp(endMs)}, when its time limit is used up.`] : []),
+      ];
     }
     case "Stopping":
       return [];
@@ -159,6 +178,15 @@ export function changesThatAdmit(
   const run = (command: string) => (kind === "Workload" ? "" : ` Run \`${command}\`.`);
 
   const advice: string[] = [];
+  const preferring = workload.spec.podSets.map((each) => {
+    const { required, ...rest } = each.topologyRequest ?? {};
+    return required ? { ...each, topologyRequest: { ...rest, preferred: required } } : each;
+  });
+  const ifPreferred = requiresLevel(workload) && outcomeWith({ podSets: preferring });
+  if (ifPreferred) {
+    const { preferred, required } = TOPOLOGY_ANNOTATION;
+    advice.push(`With ${preferred} in place of ${required} it ${how(ifPreferred)}, with its pods further apart.`);
+  }
   const current = catalog.queueOf(workload)?.name;
   const elsewhere = catalog.definitions.localQueues.filter(
     ({ metadata, spec }) => metadata.namespace === namespace && spec.clusterQueue !== current,

@@ -6,8 +6,12 @@ import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
 import { decisionsFor } from "../../scheduling/admission/decisions.ts";
 import type { Candidate, Decision } from "../../scheduling/admission/model.ts";
+import { flavorNamesOf } from "../../scheduling/admission/queue-health.ts";
 import { type AdmissionState, admissionStateOf } from "../../scheduling/admission/state.ts";
 import { bySeniority, inQueueOrder } from "../../scheduling/engine/order.ts";
+
+/** For a user who may not list NodeSlices, and so cannot be told where a gang would fit now. */
+export class CatalogWithoutNodes extends Catalog {}
 
 /** What admission would make of the manager at this moment. The maps are by UID. */
 export interface Assessment {
@@ -19,6 +23,8 @@ export interface Assessment {
   readonly lines: ReadonlyMap<string, readonly Candidate[]>;
   /** From 1. */
   readonly positions: ReadonlyMap<string, number>;
+  /** Whether the decisions in this ClusterQueue rest on nodes that the user may not read. */
+  lacksNodesFor(queue: string): boolean;
 }
 
 /** The `fairSharing` parameter is not stored on the manager, but it leaves a share on queues whose root asks for none. */
@@ -56,5 +62,9 @@ export function assess(given: Catalog, workloads: readonly Workload[], nowMs: nu
     inadmissible: new Map(situation.inadmissible.map(({ workload, reason }) => [workload.metadata.uid, reason])),
     lines,
     positions,
+    lacksNodesFor(queue) {
+      const object = given instanceof CatalogWithoutNodes && catalog.queues.get(queue)?.object;
+      return Boolean(object && flavorNamesOf(object).some((name) => catalog.flavors.get(name)?.spec.topologyName));
+    },
   };
 }

@@ -19,3 +19,9 @@ export function addTo<Key>(totals: Map<Key, bigint>, key: Key, amount: bigint): 
 
 export const byText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
 export const byName = (a: { readonly name: string }, b: { readonly name: string }): number => byText(a.name, b.name);
+
+const MAX_NAMED = 4;
+
+/** The first few names, and how many more there are. */
+export const abridged = (names: readonly string[]): string =>
+  names.slice(0, MAX_NAMED).join(", ") + (names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "");

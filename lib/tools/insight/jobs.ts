@@ -34,7 +34,8 @@ function whileWaiting(workload: Workload, state: JobState, assessment: Assessmen
   const since = waitingSince(workload);
   const blocked = assessment?.inadmissible.get(uid);
   if (blocked) return { state: "Blocked", since, reason: describeWait(blocked) };
-  const decision = assessment?.decisions.get(uid);
+  const fresh = assessment?.decisions.get(uid);
+  const decision = fresh && !assessment?.lacksNodesFor(fresh.candidate.queue) ? fresh : undefined;
   if (decision?.kind === "reserve")
     return { state: "Pending", since, reason: "It fits now, and is due to be admitted." };
   if (decision) return { state: "Pending", since, reason: describeWait(decision.reason) };

@@ -4,16 +4,17 @@ import type { KubeClient, ListOptions } from "../../clients/kube/client.ts";
 import { ignoring, isRefusal, type Refused } from "../../clients/kube/errors.ts";
 import { Mirror } from "../../clients/kube/mirror.ts";
 import { readInfo } from "../../clients/manager/info.ts";
-import { workerClusters } from "../../model/api/berth.ts";
+import { nodeSlices, workerClusters } from "../../model/api/berth.ts";
 import { configMaps, limitRanges, runtimeClasses } from "../../model/api/core.ts";
 import { DEFINITION_KINDS, definitionsFrom, isReadInOwnNamespace } from "../../model/api/definitions.ts";
-import { type LocalQueue, localQueues } from "../../model/api/kueue.ts";
+import { type LocalQueue, localQueues, topologies } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject, type Resource } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { parseParameters } from "../../model/api/parameters.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
+import { CatalogWithoutNodes } from "./assessment.ts";
 
 export interface Scope {
   /** What is read if the user may not read the whole manager. Undefined is nothing less than that. */
@@ -34,8 +35,8 @@ export interface FleetSource {
   follow(stop: AbortSignal, onChange: () => void): Promise<void>;
 }
 
-/** These only adjust what a job is charged, so the engine's answers are worth having without them. */
-const DISPENSABLE: readonly Resource[] = [limitRanges, runtimeClasses, configMaps];
+/** These only adjust what a job is charged or where a gang fits, so the engine's answers are worth having without them. */
+const DISPENSABLE: readonly Resource[] = [limitRanges, runtimeClasses, configMaps, nodeSlices];
 
 const RECENT_SECONDS = 24 * 3600;
 
@@ -102,13 +103,16 @@ export async function openFleet(manager: KubeClient, { namespace, finished }: Sc
       : "You may not list Workloads in all namespaces. Pass -n with your own.";
     throw new Error(message, { cause: denied.get(workloads) });
   }
+  const UsersCatalog = denied.has(nodeSlices) ? CatalogWithoutNodes : Catalog;
+  // Roles that were written before there were NodeSlices lack nothing while there is no Topology.
+  if (!definitions.some((each) => each?.resource === topologies && each.objects.size)) denied.delete(nodeSlices);
   const isWhole = [...denied.keys()].every((resource) => DISPENSABLE.includes(resource));
   const ownQueues = isWhole ? undefined : await open(localQueues, { namespace });
   const mirrors = [current, ended, ownQueues, ...(isWhole ? definitions : [])].filter((each) => each !== undefined);
   const objectsOf = (resource: Resource) => valuesOf(definitions.find((each) => each?.resource === resource));
   let catalog: Catalog | undefined;
   const currentCatalog = () => {
-    catalog ??= isWhole ? new Catalog(definitionsFrom(objectsOf), parameters) : undefined;
+    catalog ??= isWhole ? new UsersCatalog(definitionsFrom(objectsOf), parameters) : undefined;
     return catalog;
   };
 

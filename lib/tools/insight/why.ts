@@ -8,10 +8,12 @@ import { changesThatAdmit, clusterAdvice, fitsNowhere, phaseAdvice, quotaAdvice 
 import { type Assessment, assess } from "./assessment.ts";
 import { byText } from "./figure.ts";
 import { displayNameOf, type JobReport, jobReport } from "./jobs.ts";
+import { type Place, placesOf } from "./places.ts";
 import { type QuotaNeed, quotaGap } from "./quota-gap.ts";
 import { type RealPod, realPodsOf } from "./real-pods.ts";
 
 export type { ClusterReport } from "../../scheduling/placement/explanation.ts";
+export type { Place } from "./places.ts";
 export type { QuotaNeed } from "./quota-gap.ts";
 
 const MAX_AHEAD_NAMED = 5;
@@ -27,6 +29,8 @@ export interface JobExplanation {
   /** Those that it is preempting. */
   readonly victims: readonly string[];
   readonly checks: readonly { readonly name: string; readonly state: string; readonly message: string }[];
+  /** Where its pods go or went, if it was admitted to a topology flavor. */
+  readonly places: readonly Place[];
   /** How each cluster would do if the job were placed now, best first. Its own room counts as free. */
   readonly clusters: readonly ClusterReport[];
   readonly policies: readonly string[];
@@ -36,7 +40,7 @@ export interface JobExplanation {
   readonly timeline: readonly Moment[];
 }
 
-type Analysis = Omit<JobExplanation, "job" | "realPods" | "checks" | "timeline">;
+type Analysis = Omit<JobExplanation, "job" | "realPods" | "checks" | "places" | "timeline">;
 
 const NOTHING: Analysis = {
   quota: [],
@@ -53,6 +57,7 @@ function analyse(assessment: Assessment, workloads: readonly Workload[], workloa
   const { uid } = workload.metadata;
   // The assessment's placer has given room to every job that fits, so the clusters are ranked with a fresh one.
   const placement = (candidate: Candidate, assignment: Assignment): Omit<Explanation, "placement"> => {
+    if (assessment.lacksNodesFor(candidate.queue)) return NOTHING;
     const others = workloads.filter((each) => each.status?.admission && each.metadata.uid !== uid);
     const { placer } = admissionStateOf(catalog, others, nowMs);
     const { clusters, policies, profile } = placer.explain(candidate, assignment);
@@ -60,7 +65,10 @@ function analyse(assessment: Assessment, workloads: readonly Workload[], workloa
   };
 
   const holder = situation.snapshot.holders.find((each) => each.uid === uid);
-  if (holder) return { ...NOTHING, ...placement({ ...holder, shape: uid, preempting: false }, holder.assignment) };
+  if (holder) {
+    const unplaced = holder.assignment.map((each) => ({ ...each, topology: undefined }));
+    return { ...NOTHING, ...placement({ ...holder, shape: uid, preempting: false }, unplaced) };
+  }
   const decision = decisions.get(uid);
   if (!decision) {
     const isBlocked = assessment.inadmissible.has(uid);
@@ -74,7 +82,7 @@ function analyse(assessment: Assessment, workloads: readonly Workload[], workloa
   const advice = () => [
     ...quotaAdvice(gap.needs, candidate.queue, !fitsNowhere(placed.clusters)),
     ...clusterAdvice(placed.clusters, workload),
-    ...changesThatAdmit(assessment, workloads, workload, nowMs),
+    ...(assessment.lacksNodesFor(candidate.queue) ? [] : changesThatAdmit(assessment, workloads, workload, nowMs)),
   ];
   const before = (positions.get(uid) ?? 1) - 1;
   return {
@@ -109,6 +117,7 @@ export function explainJob(
     ...analysis,
     realPods: realPodsOf(workload, demand?.podSets ?? []),
     checks: (workload.status?.admissionChecks ?? []).map(({ name, state, message }) => ({ name, state, message })),
+    places: placesOf(workload, catalog),
     advice: [...phaseAdvice(job, workload, assessment), ...analysis.advice],
     timeline: timelineOf(workload),
   };

@@ -12,11 +12,13 @@ import {
   localQueues,
   multiKueueConfigs,
   resourceFlavors,
+  topologies,
   workloadPriorityClasses,
 } from "../../model/api/kueue.ts";
 import { controllerOf, type Resource } from "../../model/api/meta.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isIn } from "../../model/workload/phase.ts";
+import { placesOf } from "../insight/places.ts";
 import type { Fleet } from "./fleet.ts";
 import { follow } from "./follow.ts";
 import { PACKAGE_ROOT } from "./places.ts";
@@ -40,7 +42,10 @@ function milestonesOf(workload: Workload): Milestone[] {
     const amounts = used.map(([resource, amount]) => `${amount} ${resource}`).join(", ");
     reached.push({ stage: "admitted", detail: `by ClusterQueue ${status.admission.clusterQueue}: ${amounts}` });
   }
-  if (status?.clusterName) reached.push({ stage: "placed", detail: `on ${status.clusterName}` });
+  if (status?.clusterName) {
+    const places = placesOf(workload).map(({ ranks, nodes }) => `, ranks ${ranks} on ${nodes.join(" and ")}`);
+    reached.push({ stage: "placed", detail: `on ${status.clusterName}${places.join("")}` });
+  }
   if (holds(workload, "Evicted")) {
     reached.push({ stage: "evicted", detail: conditionOf(workload, "Evicted")?.message ?? "" });
   }
@@ -63,11 +68,12 @@ const manifest = z.looseObject({
 });
 
 const read = (path: string): Manifest[] =>
-  loadAll(readFileSync(path, "utf8")).map((document) => manifest.parse(document));
+  loadAll(readFileSync(join(EXAMPLES, path), "utf8")).map((document) => manifest.parse(document));
 
 const KUEUE_RESOURCES = [
   multiKueueConfigs,
   admissionChecks,
+  topologies,
   resourceFlavors,
   clusterQueues,
   localQueues,
@@ -83,7 +89,7 @@ async function waitFor(withinMs: number, isDone: () => boolean | Promise<boolean
 }
 
 async function createQueues({ manager: { client }, workers }: Fleet): Promise<void> {
-  for (const each of read(join(EXAMPLES, "queues.yaml"))) {
+  for (const each of ["queues.yaml", "topology/queues.yaml"].flatMap(read)) {
     const everyWorker = each.kind === multiKueueConfigs.kind && { spec: { clusters: workers.map(({ name }) => name) } };
     await client.apply(kueueResourceOf(each), { ...each, ...everyWorker });
   }
@@ -102,7 +108,7 @@ export async function runExamples(
   await createQueues(fleet);
 
   const files = readdirSync(join(EXAMPLES, "jobs")).sort();
-  const jobs = files.flatMap((file) => read(join(EXAMPLES, "jobs", file)));
+  const jobs = ["topology/job.yaml", ...files.map((file) => join("jobs", file))].flatMap(read);
   const mirror = new Mirror(client, workloads);
   const byJobUid = new Map<string, Workload>();
   const reported = new Set<string>();

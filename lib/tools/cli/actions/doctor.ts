@@ -6,6 +6,7 @@ import { print } from "../output/format.ts";
 import { type Column, reasonOf, type Style, table } from "../output/text.ts";
 import { type Checkup, failed, warning } from "./checkup.ts";
 import * as manager from "./doctor-manager.ts";
+import { checkTopologies } from "./doctor-topology.ts";
 import { checkWorkers } from "./doctor-workers.ts";
 
 const STYLES: Readonly<Record<Checkup["status"], Style>> = { OK: "green", Warning: "yellow", Failed: "red" };
@@ -37,7 +38,7 @@ async function examine(options: ChangeOptions): Promise<Checkup[]> {
       Webhooks: manager.checkWebhooks,
     }),
     // While Berth stands by, no event is handled and nothing is known of the workers.
-    ...(isServing && { Events: manager.checkEventPath, Workers: checkWorkers }),
+    ...(isServing && { Events: manager.checkEventPath, Workers: checkWorkers, Topology: checkTopologies }),
     Kubernetes: manager.checkVersion,
   };
   const rest = await all(Object.entries(checks).map(([name, check]) => attempt(access, name, check)));

@@ -6,15 +6,23 @@ import { clusterQueues, localQueues, multiKueueClusters } from "../../../model/a
 import { displayName, type ObjectKey, type ResourceType } from "../../../model/api/meta.ts";
 import { workloads } from "../../../model/api/workload.ts";
 import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
-import { assess } from "../../insight/assessment.ts";
+import { assess, CatalogWithoutNodes } from "../../insight/assessment.ts";
 import { type WorkerReport, workerReports } from "../../insight/clusters.ts";
 import { type JobReport, jobReports } from "../../insight/jobs.ts";
 import { type LocalQueueReport, localQueueReport, type QueueReport, quotaReports } from "../../insight/queues.ts";
+import { type RackReport, rackReports } from "../../insight/racks.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
 import { isOver, type JobState } from "../../insight/states.ts";
 import { connect } from "../connect.ts";
 import type { WatchOptions } from "../options.ts";
-import { clusterColumns, jobColumns, type Layout, localQueueColumns, queueColumns } from "../output/fleet-tables.ts";
+import {
+  clusterColumns,
+  jobColumns,
+  type Layout,
+  localQueueColumns,
+  queueColumns,
+  rackColumns,
+} from "../output/fleet-tables.ts";
 import { isForPrograms, print, printNext } from "../output/format.ts";
 import { type Column, printable, table, warn } from "../output/text.ts";
 import { redraw } from "../output/watch.ts";
@@ -27,6 +35,7 @@ interface GetOptions extends WatchOptions {
   readonly state?: readonly JobState[];
   readonly queue?: string;
   readonly worker?: string;
+  readonly level?: string;
 }
 
 /** One kind of thing that `berth get` lists. */
@@ -88,6 +97,27 @@ const clusterListing = (source: FleetSource): Listing<WorkerReport> => ({
   references: ({ name }) => [referenceTo(workerClusters.kind, name), referenceTo(multiKueueClusters.kind, name)],
   columns: clusterColumns,
 });
+
+const rackListing = (source: FleetSource, { level, worker }: GetOptions): Listing<RackReport> => ({
+  labelled: [multiKueueClusters, workerClusters],
+  items: () => (source.catalog ? rackReports(source.catalog, source.workloads, level) : []),
+  references: ({ cluster, topology, name }) => [
+    referenceTo("rack", [cluster ?? [], topology, name].flat().join("/")),
+    ...(cluster ? [workerClusters, multiKueueClusters].map(({ kind }) => referenceTo(kind, cluster)) : []),
+  ],
+  isWanted: ({ cluster }) => !worker || cluster === worker,
+  columns: rackColumns,
+});
+
+/** Says why there can be no rack to list, which an empty list would hide. */
+function requireTopology({ catalog }: FleetSource, level: string | undefined): void {
+  if (!catalog || catalog instanceof CatalogWithoutNodes)
+    throw new Error("That takes the right to list NodeSlices, queues, clusters and Workloads across the manager.");
+  const levels = new Set([...catalog.topologies.values()].flat());
+  if (!levels.size) warn("The manager has no Topology, which is what names the node labels of a rack.");
+  else if (level && !levels.has(level))
+    throw new Error(`No Topology has the level ${level}. Choose from ${[...levels].join(", ")}.`);
+}
 
 interface Query {
   readonly client: KubeClient;
@@ -182,17 +212,23 @@ function watch<Item extends ObjectKey>(listing: Listing<Item>, query: Query): Pr
   });
 }
 
-export async function runGet(plural: "jobs" | "queues" | "clusters", names: readonly string[], options: GetOptions) {
+export async function runGet(
+  plural: "jobs" | "queues" | "clusters" | "racks",
+  names: readonly string[],
+  options: GetOptions,
+) {
   const { client, namespace: usual } = connect(options);
   const namespace = options.allNamespaces ? undefined : usual;
   const finished = Boolean(options.finished || names.length || options.state?.some(isOver));
   const readsFinished = plural === "jobs" && (finished || options.watch);
   const source = await openFleet(client, { namespace, finished: readsFinished ? "inNamespace" : undefined });
+  if (plural === "racks") requireTopology(source, options.level);
   if (source.catalog || plural !== "clusters") for (const gap of source.gaps) warn(gap);
   const query = { client, source, plural, namespace, names, options };
   const show = <Item extends ObjectKey>(listing: Listing<Item>) => (options.watch ? watch : listOnce)(listing, query);
   if (plural === "jobs") await show(jobListing(source, namespace, { ...options, finished }));
   else if (plural === "clusters") await show(clusterListing(source));
+  else if (plural === "racks") await show(rackListing(source, options));
   else if (source.catalog) await show(queueListing(source, options.allNamespaces ? undefined : options.namespace));
   else await show(localQueueListing(source));
 }

@@ -2,9 +2,19 @@ import { parseParameters } from "../../../model/api/parameters.ts";
 import { describeDiagnostic } from "../../insight/plan/diagnostics.ts";
 import { readSources, type SourceFile } from "../../insight/plan/files.ts";
 import { OUTCOMES, type PlannedJob, type PlanReport, plan } from "../../insight/plan/plan.ts";
-import { COHORT_COLUMNS, clusterColumns, queueColumns, requestsCell } from "../output/fleet-tables.ts";
+import { COHORT_COLUMNS, clusterColumns, queueColumns, rackColumns, requestsCell } from "../output/fleet-tables.ts";
 import { type OutputOptions, print } from "../output/format.ts";
-import { bullets, type Column, counted, inset, paragraphs, printable, type Style, section } from "../output/text.ts";
+import {
+  bullets,
+  type Column,
+  counted,
+  inset,
+  insetFirst,
+  paragraphs,
+  printable,
+  type Style,
+  section,
+} from "../output/text.ts";
 
 export interface PlanOptions extends OutputOptions {
   readonly filename: readonly string[];
@@ -47,7 +57,7 @@ function reasonsOf(jobs: readonly PlannedJob[]): string[] {
   );
 }
 
-function render({ jobs, queues, cohorts, clusters, notes }: PlanReport): string {
+function render({ jobs, queues, cohorts, clusters, racks, notes }: PlanReport): string {
   const layout = { nowMs: Date.now() };
   const byOutcome = Map.groupBy(jobs, ({ outcome }) => outcome);
   const counts = OUTCOMES.flatMap((outcome) =>
@@ -59,6 +69,13 @@ function render({ jobs, queues, cohorts, clusters, notes }: PlanReport): string 
     section("Queues", inset(queueColumns(layout), queues)),
     section("Cohorts", inset(COHORT_COLUMNS, cohorts)),
     section("Clusters", inset(clusterColumns(layout), clusters)),
+    section(
+      "Racks",
+      insetFirst(
+        rackColumns(layout),
+        racks.toSorted((a, b) => Number(!a.jobs.length) - Number(!b.jobs.length)),
+      ),
+    ),
     section("Notes", bullets(notes)),
   );
 }

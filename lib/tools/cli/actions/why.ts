@@ -10,13 +10,21 @@ import { type Job, jobNameOf } from "../../../model/jobs/job.ts";
 import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
 import { whyNoWorkload } from "../../insight/advice.ts";
 import { lostSinceOf } from "../../insight/clusters.ts";
+import { abridged } from "../../insight/figure.ts";
 import { identityOf, type JobReport } from "../../insight/jobs.ts";
 import { mayHavePods, PodReader } from "../../insight/pod-reader.ts";
 import { podAdvice, podStatus } from "../../insight/pod-trouble.ts";
 import type { RealPod } from "../../insight/real-pods.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
 import { isOver } from "../../insight/states.ts";
-import { type ClusterReport, explainJob, type JobExplanation, type Moment, type QuotaNeed } from "../../insight/why.ts";
+import {
+  type ClusterReport,
+  explainJob,
+  type JobExplanation,
+  type Moment,
+  type Place,
+  type QuotaNeed,
+} from "../../insight/why.ts";
 import { connect } from "../connect.ts";
 import type { WatchOptions } from "../options.ts";
 import { requestsCell, STATE_STYLES } from "../output/fleet-tables.ts";
@@ -27,6 +35,7 @@ import {
   type Column,
   counted,
   inset,
+  insetFirst,
   paint,
   paragraphs,
   printable,
@@ -90,6 +99,13 @@ const CLUSTERS: Column<ClusterReport>[] = [
   { title: "REASON", cell: ({ plugin, reason }) => reason && (plugin ? `${plugin}: ${reason}` : reason) },
 ];
 
+const PLACES: Column<Place>[] = [
+  { title: "POD SET", cell: (place) => place.podSet },
+  { title: "RACK", cell: (place) => place.rack },
+  { title: "RANKS", cell: (place) => place.ranks },
+  { title: "NODES", cell: (place) => abridged(place.nodes) },
+];
+
 const PODS: Column<PodState>[] = [
   { title: "NAME", cell: (pod) => pod.name },
   {
@@ -149,13 +165,23 @@ function podSections({ pods: answer, podsProblem }: Answer): string[] {
 }
 
 function renderAnswer(answer: Answer): string {
-  const { job, quota = [], realPods = [], clusters = [], policies = [], advice = [], timeline = [] } = answer;
+  const {
+    job,
+    quota = [],
+    realPods = [],
+    places = [],
+    clusters = [],
+    policies = [],
+    advice = [],
+    timeline = [],
+  } = answer;
   const under = policies.length ? ` under PlacementPolicy ${printable(policies.join(", "))}` : "";
   return paragraphs(
     headline(answer),
     section("What to do", bullets(advice)),
     section("Quota", inset(QUOTA, quota)),
     section("Each pod, as workers make it", inset(REAL_PODS, realPods)),
+    section("Places", insetFirst(PLACES, places)),
     ...podSections(answer),
     section(`Clusters${under}${job.state === "Pending" ? "" : ", if it were placed now"}`, inset(CLUSTERS, clusters)),
     section("Timeline", inset(TIMELINE, timeline)),

@@ -1,4 +1,6 @@
+import { abridged } from "../../insight/figure.ts";
 import type { LocalQueueReport } from "../../insight/queues.ts";
+import type { RackReport } from "../../insight/racks.ts";
 import type { CohortReport, Figure, JobReport, JobState, QueueReport, WorkerReport } from "../../insight/report.ts";
 import { age, type Column, type Style } from "./text.ts";
 
@@ -36,7 +38,7 @@ function quotaCell({ quota }: QueueReport | CohortReport): string {
     .join(", ");
 }
 
-const capacityCell = ({ capacity }: WorkerReport, isWide: boolean): string =>
+const capacityCell = ({ capacity }: Pick<RackReport, "capacity">, isWide: boolean): string =>
   capacity
     .filter(({ resource }) => isWide || !/^(pods|ephemeral-storage|hugepages-.*)$/.test(resource))
     .map(({ resource, free, allocatable }) => `${resource} ${rounded(free)}/${rounded(allocatable)}`)
@@ -131,4 +133,14 @@ export const clusterColumns = ({ nowMs, wide = false }: Layout): Column<WorkerRe
     { title: "TAINTS", cell: (cluster) => cluster.taints.join() },
     { title: "MESSAGE", cell: (cluster) => cluster.message },
   ),
+];
+
+export const rackColumns = ({ wide = false }: Layout): Column<RackReport>[] => [
+  { title: "WORKER", cell: (rack) => rack.cluster },
+  { title: "TOPOLOGY", cell: (rack) => rack.topology },
+  { title: "NAME", cell: (rack) => rack.name },
+  { title: "NODES", cell: (rack) => rack.nodes },
+  { title: "FREE/ALLOCATABLE", cell: (rack) => capacityCell(rack, wide) },
+  { title: "JOBS", cell: ({ jobs }) => (wide ? jobs.join() : abridged(jobs)) },
+  ...only<RackReport>(wide, { title: "LEVEL", cell: (rack) => rack.level }),
 ];

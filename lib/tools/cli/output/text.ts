@@ -90,3 +90,10 @@ export function table<Row>(columns: readonly Column<Row>[], rows: readonly Row[]
 /** For a `section`: indented, and nothing at all without rows. */
 export const inset = <Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string =>
   rows.length ? table(columns, rows, "  ") : "";
+
+const MAX_ROWS = 40;
+
+/** As `inset`, for a list that can be too long to read. */
+export const insetFirst = <Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string =>
+  inset(columns, rows.slice(0, MAX_ROWS)) +
+  (rows.length > MAX_ROWS ? `\n  And ${rows.length - MAX_ROWS} more, which -o json lists.` : "");

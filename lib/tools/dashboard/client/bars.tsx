@@ -1,3 +1,4 @@
+import type { RackReport } from "../../insight/racks.ts";
 import type { CapacityLine, QuotaLine } from "../../insight/report.ts";
 import { amount, resourceName } from "./wording.ts";
 
@@ -77,6 +78,30 @@ export const QuotaBars = ({ lines }: { readonly lines: readonly QuotaLine[] }) =
 export const CapacityBars = ({ lines }: { readonly lines: readonly CapacityLine[] }) => (
   <ul class="bars">
     {lines.map((line) => line.allocatable.value > 0 && <CapacityBar key={line.resource} line={line} />)}
+  </ul>
+);
+
+const LEFT_OUT_OF_SUMMARY = ["pods", "ephemeral-storage"];
+
+export const SummaryBars = ({ lines }: { readonly lines: readonly CapacityLine[] }) => (
+  <CapacityBars lines={lines.filter(({ resource }) => !LEFT_OUT_OF_SUMMARY.includes(resource))} />
+);
+
+/** What is taken, whether by Berth's jobs, by other pods or by a node's failure. */
+export const RackBars = ({ lines }: { readonly lines: RackReport["capacity"] }) => (
+  <ul class="bars">
+    {lines
+      .filter(({ resource }) => !LEFT_OUT_OF_SUMMARY.includes(resource))
+      .map(({ resource, allocatable, free }) => (
+        <Bar
+          key={resource}
+          resource={resource}
+          whole={allocatable.value}
+          parts={{ used: allocatable.value - free.value }}
+          figure={`${amount(resource, free)} free`}
+          details={[`${amount(resource, free)} of ${amount(resource, allocatable)} free`]}
+        />
+      ))}
   </ul>
 );
 

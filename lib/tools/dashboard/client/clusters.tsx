@@ -1,11 +1,11 @@
 import type { WorkerReport } from "../../insight/report.ts";
-import { CapacityBars, Legend } from "./bars.tsx";
+import { CapacityBars, Legend, SummaryBars } from "./bars.tsx";
 import type { Fleet } from "./live.ts";
 import { Age, Badge, Card, Empty, Facts, Prose } from "./parts.tsx";
+import { Racks } from "./racks.tsx";
 import { jobsAddress, Link } from "./route.tsx";
 import { counted } from "./wording.ts";
 
-const LEFT_OUT_OF_SUMMARY = ["pods", "ephemeral-storage"];
 const MODES = { Hook: "Pushed by its hook", Poll: "Polled" };
 
 type OfCluster = { readonly cluster: WorkerReport };
@@ -38,7 +38,7 @@ export const ClusterSummary = ({ cluster }: OfCluster) => (
       </span>
     </div>
     {(!cluster.reachable || cluster.staleSince) && <p class="remark">{cluster.message}</p>}
-    <CapacityBars lines={cluster.capacity.filter(({ resource }) => !LEFT_OUT_OF_SUMMARY.includes(resource))} />
+    <SummaryBars lines={cluster.capacity} />
   </li>
 );
 
@@ -77,5 +77,6 @@ export const ClustersPage = ({ fleet }: { readonly fleet: Fleet }) => (
         <ClusterCard key={cluster.name} cluster={cluster} />
       ))}
     </div>
+    {fleet.hasRacks && <Racks fleet={fleet} />}
   </>
 );

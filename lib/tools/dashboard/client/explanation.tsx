@@ -76,6 +76,21 @@ export function Placement({ clusters, policies, profile }: Pick<JobExplanation, 
   );
 }
 
+export const Places = ({ places }: Pick<JobExplanation, "places">) => (
+  <Card title="Places">
+    <Table heads={["Pod set", "Rack", "Ranks", "Nodes"]}>
+      {places.map(({ podSet, rack, ranks, nodes }) => (
+        <tr key={`${podSet} ${ranks}`}>
+          <th scope="row">{podSet}</th>
+          <td>{rack}</td>
+          <td>{ranks}</td>
+          <td class="muted">{nodes.join(", ")}</td>
+        </tr>
+      ))}
+    </Table>
+  </Card>
+);
+
 export const Checks = ({ checks }: Pick<JobExplanation, "checks">) => (
   <Card title="Admission checks">
     <ul class="padded">

@@ -2,7 +2,7 @@ import type { JobReport } from "../../insight/report.ts";
 import { isOver } from "../../insight/states.ts";
 import type { JobExplanation } from "../../insight/why.ts";
 import { query, RequestError } from "./api.ts";
-import { Checks, Placement, QuotaNeeds, Timeline } from "./explanation.tsx";
+import { Checks, Placement, Places, QuotaNeeds, Timeline } from "./explanation.tsx";
 import type { Fleet } from "./live.ts";
 import type { JobKey } from "./log.tsx";
 import { Age, Badge, Card, Empty, Facts, Notice, Prose, toneOf } from "./parts.tsx";
@@ -40,7 +40,7 @@ const Details = ({ job, ahead, victims }: JobExplanation) => (
 );
 
 function Explained({ about, explanation }: { readonly about: JobKey; readonly explanation: JobExplanation }) {
-  const { job, advice, quota, clusters, checks, timeline } = explanation;
+  const { job, advice, quota, places, clusters, checks, timeline } = explanation;
   return (
     <>
       <div class="line">
@@ -67,6 +67,7 @@ function Explained({ about, explanation }: { readonly about: JobKey; readonly ex
             )}
           </section>
           {quota.length > 0 && <QuotaNeeds needs={quota} />}
+          {places.length > 0 && <Places places={places} />}
           {STATES_WITH_PODS.includes(job.state) && <Pods key={job.cluster} about={about} />}
           {clusters.length > 0 && <Placement {...explanation} />}
         </div>

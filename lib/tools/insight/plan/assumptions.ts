@@ -1,11 +1,15 @@
 import { checkVerdict } from "../../../controllers/reconcile-cluster/check-status.ts";
-import { workerClusters } from "../../../model/api/berth.ts";
+import { nodeSlices, workerClusters } from "../../../model/api/berth.ts";
 import { conditionOf, type Verdict, withVerdicts } from "../../../model/api/conditions.ts";
 import { type Node, namespaces, nodes, type Pod, pods } from "../../../model/api/core.ts";
-import { admissionChecks, multiKueueClusters, multiKueueConfigs } from "../../../model/api/kueue.ts";
-import { KUEUE, MARK } from "../../../model/api/names.ts";
+import { admissionChecks, multiKueueClusters, multiKueueConfigs, topologies } from "../../../model/api/kueue.ts";
+import type { KubeObject, Resource } from "../../../model/api/meta.ts";
+import { KUEUE, MANAGER, MARK } from "../../../model/api/names.ts";
 import { isDispatchCheck } from "../../../model/jobs/route.ts";
-import { nodeShapes } from "../../../scheduling/nodes/capacity.ts";
+import { HOSTNAME } from "../../../model/topology/request.ts";
+import { type NamedNode, namedNodes } from "../../../scheduling/nodes/capacity.ts";
+import { mergeNodes } from "../../../scheduling/nodes/merge-nodes.ts";
+import { toNodeSlices } from "../../../scheduling/nodes/slices.ts";
 import type { Entry } from "./manifests.ts";
 import type { ManifestStore } from "./store.ts";
 
@@ -25,16 +29,24 @@ export function assumeNamespaces(store: ManifestStore, entries: readonly Entry[]
   }
 }
 
-function shapesFrom(entries: readonly Entry[]) {
-  const ready = (node: Node): Node => ({
-    ...node,
-    status: { ...node.status, conditions: node.status?.conditions ?? [{ type: "Ready", status: "True" }] },
+/** Stores the cluster's NodeSlices in place of any that the files hold. */
+function survey(store: ManifestStore, cluster: string, given: readonly Node[], others: readonly Pod[]): NamedNode[] {
+  const asRegistered = ({ metadata, spec, status }: Node): Node => ({
+    metadata: { ...metadata, labels: { [HOSTNAME]: metadata.name, ...metadata.labels } },
+    spec,
+    status: { ...status, conditions: status?.conditions ?? [{ type: "Ready", status: "True" }] },
   });
   const isUnmanaged = ({ metadata }: Pod) => !metadata.labels?.[MARK.manager];
-  const own = entries.flatMap(({ kind, object }) => (kind.resource === nodes ? ready(nodes.schema.parse(object)) : []));
-  const others = entries.flatMap(({ kind, object }) => (kind.resource === pods ? pods.schema.parse(object) : []));
-  return nodeShapes(own, others.filter(isUnmanaged), "");
+  const distinct = new Map(given.map((node) => [node.metadata.name, asRegistered(node)]));
+  const named = namedNodes([...distinct.values()], others.filter(isUnmanaged), "");
+  for (const { metadata, spec } of store.all(nodeSlices))
+    if (spec.cluster === cluster) store.remove(nodeSlices, metadata);
+  for (const slice of toNodeSlices(cluster, named)) store.put(nodeSlices, slice);
+  return named;
 }
+
+const objectsIn = <T extends KubeObject>(entries: readonly Entry[], resource: Resource<T>): T[] =>
+  entries.flatMap(({ kind, object }) => (kind.resource.kind === resource.kind ? [resource.schema.parse(object)] : []));
 
 /** `onWorkers` are the Nodes and Pods that were given for a worker. */
 export function assumeWorkers(store: ManifestStore, onWorkers: readonly Entry[], nowMs: number): string[] {
@@ -58,14 +70,19 @@ export function assumeWorkers(store: ManifestStore, onWorkers: readonly Entry[],
     const status = {
       conditions: withVerdicts([], [assumed("Reachable")], nowMs),
       ...worker.status,
-      ...(given && { nodeShapes: shapesFrom(given) }),
+      ...(given && { nodeShapes: mergeNodes(survey(store, name, objectsIn(given, nodes), objectsIn(given, pods))) }),
     };
     store.put(workerClusters, { ...worker, status });
     if (!status.nodeShapes) boundless.push(name);
   }
+  const hasTopology = store.all(topologies).length > 0;
+  if (hasTopology && store.all(nodes).length) survey(store, MANAGER, store.all(nodes), []);
   const hasIdleNodes = store.all(nodes).length > 0 && store.all(multiKueueClusters).length > 0;
   return [
     ...(boundless.length ? [`The nodes of ${boundless.join(", ")} are not known, so any job fits there.`] : []),
+    ...(hasTopology && !store.all(nodeSlices).length
+      ? ["A gang needs named nodes. Add the manager's NodeSlices to the files, or use --nodes WORKER=FILE."]
+      : []),
     ...(hasIdleNodes
       ? ["The Nodes in these files count as the manager's. Give a worker's with --nodes WORKER=FILE."]
       : []),

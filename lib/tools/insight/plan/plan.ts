@@ -8,6 +8,8 @@ import type { Eviction } from "../../../model/workload/transitions.ts";
 import { Catalog } from "../../../scheduling/admission/catalog.ts";
 import { showsFairSharing } from "../assessment.ts";
 import type { JobReport } from "../jobs.ts";
+import { type Place, placesOf } from "../places.ts";
+import { type RackReport, rackReports } from "../racks.ts";
 import { type FleetReport, fleetReport } from "../report.ts";
 import { assumeChecks, assumeNamespaces, assumeWorkers } from "./assumptions.ts";
 import type { Diagnostic } from "./diagnostics.ts";
@@ -29,6 +31,7 @@ export interface PlanRequest {
 /** The manager once nothing more would change, if no job ended. */
 export interface PlanReport extends Pick<FleetReport, "queues" | "cohorts" | "clusters"> {
   readonly jobs: readonly PlannedJob[];
+  readonly racks: readonly RackReport[];
   /** What the plan assumed or left out. */
   readonly notes: readonly string[];
   readonly warnings: readonly Diagnostic[];
@@ -120,13 +123,18 @@ export async function plan({ files, namespace, parameters, nowMs }: PlanRequest)
   const planned = report.jobs.flatMap((job) => {
     const workload = simulation.workloads.get(job.uid);
     if (!workload) return [];
-    return plannedJob(job, workload, outcomeOf(job, workload, holders.has(job.uid), simulation.evictions.get(job.uid)));
+    const outcome = outcomeOf(job, workload, holders.has(job.uid), simulation.evictions.get(job.uid));
+    return { ...plannedJob(job, workload, outcome), places: placesOf(workload, catalog) };
   });
   const jobs = [...planned, ...unqueued].sort(
     (a, b) => OUTCOMES.indexOf(a.outcome) - OUTCOMES.indexOf(b.outcome) || (a.position ?? 0) - (b.position ?? 0),
   );
   const { queues, cohorts, clusters, problems } = report;
-  return { kind: "planned", report: { jobs, queues, cohorts, clusters, notes: [...problems, ...notes], warnings } };
+  const racks = rackReports(catalog, [...simulation.workloads.values()]);
+  return {
+    kind: "planned",
+    report: { jobs, queues, cohorts, clusters, racks, notes: [...problems, ...notes], warnings },
+  };
 }
 
 export const OUTCOMES = ["Runs", "Starts", "Preempted", "Evicted", "Waits", "Blocked", "Stopped", "NotQueued"] as const;
@@ -137,6 +145,7 @@ export interface PlannedJob
   /** `Runs` held its quota in the files already, and keeps it. */
   readonly outcome: (typeof OUTCOMES)[number];
   readonly flavors?: readonly string[];
+  readonly places?: readonly Place[];
 }
 
 type Verdict = Pick<PlannedJob, "outcome" | "reason">;

@@ -50,6 +50,10 @@ export class ManifestStore extends KubeClient {
     return stored;
   }
 
+  remove(resource: Resource, key: ObjectKey): void {
+    this.#collection(resource).delete(displayName(key));
+  }
+
   override async get<T extends KubeObject>(resource: Resource<T>, key: ObjectKey): Promise<T | undefined> {
     return this.find(resource, key);
   }

@@ -6,9 +6,11 @@ import type { Cluster } from "./cluster.ts";
 const ZONES = ["a", "b"];
 const REGIONS = ["east", "west", "north", "south"];
 
-const GENERAL = { pool: "general", labels: {}, taints: [], resources: { cpu: "8", memory: "32Gi" } };
+// A zone is one block, in which each pool fills one rack.
+const GENERAL = { pool: "general", rackSize: 1, labels: {}, taints: [], resources: { cpu: "8", memory: "32Gi" } };
 const GPU = {
   pool: "gpu",
+  rackSize: 2,
   labels: { "nvidia.com/gpu.product": "A100" },
   taints: [{ key: "nvidia.com/gpu", value: "present", effect: "NoSchedule" }],
   resources: { cpu: "16", memory: "128Gi", "nvidia.com/gpu": "4" },
@@ -20,13 +22,22 @@ export interface Site {
   readonly gpus: boolean;
 }
 
-/** Registers a Ready node for each pool and zone, whose kubelet listens on `kubeletPort`. Gives their names. */
+/** Registers a rack of Ready nodes for each pool and zone, whose kubelets listen on `kubeletPort`. Gives their names. */
 export function registerNodes({ name: cluster, client }: Cluster, site: Site, kubeletPort: number): Promise<string[]> {
   const region = REGIONS[site.index % REGIONS.length];
   const now = toTimestamp(Date.now());
-  const register = async ({ pool, labels, taints, resources }: typeof GENERAL | typeof GPU, zone: string) => {
-    const name = `${cluster}-${pool}-${zone}`;
-    const topology = { "topology.kubernetes.io/region": region, "topology.kubernetes.io/zone": `${region}-${zone}` };
+  const register = async (
+    { pool, labels, taints, resources }: typeof GENERAL | typeof GPU,
+    zone: string,
+    at: number,
+  ) => {
+    const name = `${cluster}-${pool}-${zone}${at ? at + 1 : ""}`;
+    const topology = {
+      "topology.kubernetes.io/region": region,
+      "topology.kubernetes.io/zone": `${region}-${zone}`,
+      "example.com/block": `block-${zone}`,
+      "example.com/rack": `rack-${pool}-${zone}`,
+    };
     const system = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64" };
     const all = { ...labels, ...topology, ...system, "node.kubernetes.io/instance-type": pool };
     await client.apply(nodes, { metadata: { name, labels: all }, spec: { taints } });
@@ -46,5 +57,9 @@ export function registerNodes({ name: cluster, client }: Cluster, site: Site, ku
     return name;
   };
   const pools = site.gpus ? [GENERAL, GPU] : [GENERAL];
-  return Promise.all(pools.flatMap((pool) => ZONES.map((zone) => register(pool, zone))));
+  return Promise.all(
+    pools.flatMap((pool) =>
+      ZONES.flatMap((zone) => Array.from({ length: pool.rackSize }, (_, at) => register(pool, zone, at))),
+    ),
+  );
 }
