@@ -1,17 +1,12 @@
 import { expect, test } from "vitest";
-import { KubeClient } from "../../lib/clients/kube/client.ts";
 import { applyManifests } from "../../lib/controllers/deploy-crds/manifest.ts";
 import { grant, may, RBAC_GROUP } from "../../lib/controllers/deploy-crds/roles.ts";
 import { pods } from "../../lib/model/api/core.ts";
 import { MARK } from "../../lib/model/api/names.ts";
 import { workloads } from "../../lib/model/api/workload.ts";
+import { asRuntime } from "../support/fleet.ts";
 import { scene } from "../support/index.ts";
 import { tenantScene } from "./tenant.ts";
-
-function asRuntime({ name, client: { connection } }) {
-  const identity = { "impersonate-user": "berth", "impersonate-group": "berth:runtime" };
-  return new KubeClient(name, (sent) => connection.transport({ ...sent, headers: { ...sent.headers, ...identity } }));
-}
 
 test("Berth creates pods only as dry runs, and changes only where its own pods go", async () => {
   const s = await scene();

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { eventsForRunner } from "../../lib/clients/manager/commit.ts";
+import { podSetsToOffer } from "../../lib/controllers/dispatch/kueue-worker.ts";
 import { KUEUE } from "../../lib/model/api/names.ts";
 import { batchJob } from "../../lib/model/jobs/kinds/batch-job.ts";
 import { kindNamed } from "../../lib/model/jobs/kinds.ts";
@@ -56,6 +57,16 @@ test.each([
   [{ sliceLevel: RACK, sliceSize: "many" }, undefined],
 ])("a Job that asks for %j has the request %j", (asked, request) => {
   expect(podSetsOf(job(asked))[0].topologyRequest).toEqual(request);
+});
+
+test.each([
+  [{ preferred: RACK }, "racks", { preferred: RACK, ...INDEX }],
+  [{ preferred: RACK }, undefined, undefined],
+  [IN_RACK, undefined, { required: RACK, ...INDEX }],
+])("a worker's Kueue is offered %j, on a flavor with the Topology %s, as %j", (asked, topologyName, request) => {
+  const workload = { status: { admission: { podSetAssignments: [{ name: "main", flavors: { cpu: "f" } }] } } };
+  const [offered] = podSetsToOffer(podSetsOf(job(asked)), workload, new Map([["f", { spec: { topologyName } }]]));
+  expect(offered.topologyRequest).toEqual(request);
 });
 
 describe("ranks of other kinds", () => {

@@ -1,4 +1,3 @@
-import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring, isRefusal } from "../../clients/kube/errors.ts";
 import { save } from "../../clients/kube/save.ts";
 import { readFlavors } from "../../clients/manager/queues.ts";
@@ -13,6 +12,7 @@ import { withValueAt } from "../../model/jobs/field-path.ts";
 import { type Job, prebuiltWorkloadOf } from "../../model/jobs/job.ts";
 import type { JobObject } from "../../model/jobs/job-kind.ts";
 import { resourceOf } from "../../model/jobs/kinds.ts";
+import type { Flavors } from "../../model/jobs/pod-additions.ts";
 import { podSetsOf } from "../../model/jobs/pod-sets.ts";
 import { isBinding, topologyRequestOf } from "../../model/topology/request.ts";
 import { holdsQuota, isIn } from "../../model/workload/phase.ts";
@@ -79,18 +79,13 @@ const byPrebuiltWorkload: Hold = {
 };
 
 /** Kueue admits no topology request to a flavor without a Topology, where Berth runs a mere preference without it. */
-async function podSetsToOffer(manager: KubeClient, workload: Workload, copy: Job): Promise<PodSet[]> {
-  const podSets = podSetsOf(copy);
-  const isOptional = (podSet: PodSet) => podSet.topologyRequest && !isBinding(topologyRequestOf(podSet));
-  if (!podSets.some(isOptional)) return podSets;
-  const flavors = await readFlavors(manager, workload);
-  const hasTopology = ({ name }: PodSet) => {
-    const granted = workload.status?.admission?.podSetAssignments.find((each) => each.name === name);
-    return Object.values(granted?.flavors ?? {}).some((flavor) => flavors.get(flavor)?.spec.topologyName);
-  };
-  return podSets.map((each) =>
-    isOptional(each) && !hasTopology(each) ? { ...each, topologyRequest: undefined } : each,
-  );
+export function podSetsToOffer(podSets: readonly PodSet[], workload: Workload, flavors: Flavors): PodSet[] {
+  return podSets.map((podSet) => {
+    if (!podSet.topologyRequest || isBinding(topologyRequestOf(podSet))) return podSet;
+    const granted = workload.status?.admission?.podSetAssignments.find(({ name }) => name === podSet.name);
+    const hasTopology = Object.values(granted?.flavors ?? {}).some((name) => flavors.get(name)?.spec.topologyName);
+    return hasTopology ? podSet : { ...podSet, topologyRequest: undefined };
+  });
 }
 
 async function offerTo({ services, owner, worker }: JobOnWorker, workload: Workload, copy: Job): Promise<Reply> {
@@ -106,13 +101,17 @@ async function offerTo({ services, owner, worker }: JobOnWorker, workload: Workl
     return { kind: "refused", why: `Workload ${name} exists there, and is not Berth's` };
   if (found && (await judgeByItsWorkload(services, found, false)).judgement === "inUse") return { kind: "deciding" };
   if (found) await removeOffer(worker, found);
+  // The pod sets are those of the copy as the worker stored it, so that an edit by a webhook there is no mismatch.
+  const podSets = podSetsOf(copy);
+  const flavors = podSets.some((each) => each.topologyRequest)
+    ? await readFlavors(services.manager, workload)
+    : new Map();
   try {
-    // The pod sets are those of the copy as the worker stored it, so that an edit by a webhook there is no mismatch.
     const spec = {
       queueName,
       priority,
       priorityClassRef,
-      podSets: await podSetsToOffer(services.manager, workload, copy),
+      podSets: podSetsToOffer(podSets, workload, flavors),
     };
     const metadata = { name, namespace, ...stampFor(owner, workload, worker.name) };
     await worker.client.create(workloads, { metadata, spec });
