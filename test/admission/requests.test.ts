@@ -156,10 +156,14 @@ test.each([
   { says: "requests the resource pods", spec: oneContainer({ pods: 1 }) },
   { says: "container app requests 2 cpu, above its limit of 1", spec: oneContainer({ cpu: 2 }, { cpu: 1 }) },
   { says: "it has resourceClaims", spec: { containers: [], resourceClaims: [{ name: "gpu" }] } },
-  { says: "it sets topologyRequest.required", podSet: { topologyRequest: { required: "rack" } } },
   {
-    says: "it sets kueue.x-k8s.io/podset-required-topology",
-    metadata: { annotations: { "kueue.x-k8s.io/podset-required-topology": "rack" } },
+    says: "kueue.x-k8s.io/podset-preferred-topology",
+    metadata: {
+      annotations: {
+        "kueue.x-k8s.io/podset-required-topology": "rack",
+        "kueue.x-k8s.io/podset-preferred-topology": "rack",
+      },
+    },
   },
   {
     says: "asks for 5 cpu, but the namespace's LimitRange allows at most 4",
