@@ -6,8 +6,8 @@ import { type Figure, figure } from "./figures.ts";
 /** ClusterQueues with 50 pending Workloads each, or clusters to rank. */
 const SIZE = 1000;
 
-async function probe(scenario: string, size: number) {
-  const script = join(import.meta.dirname, "engine-probe.ts");
+async function probe(scenario: string, size: number, file = "engine-probe.ts") {
+  const script = join(import.meta.dirname, file);
   return JSON.parse((await promisify(execFile)(process.execPath, [script, scenario, String(size)])).stdout);
 }
 
@@ -23,6 +23,25 @@ export async function engine(): Promise<Figure[]> {
       figure(`${scenario}: against a tenth of the input`, usualMs / tenth.usualMs, "times"),
       figure(`${scenario}: peak memory`, peakMb, "MB"),
     );
+  }
+  return figures;
+}
+
+/** A gang of 512 pods among so many nodes, one that has to free a rack, and 100 workers of 5,000 nodes each. */
+export async function topology(): Promise<Figure[]> {
+  const figures: Figure[] = [];
+  for (const [scenario, ...sizes] of [
+    ["placing", 1250, 2500, 5000, 10_000],
+    ["preempting", 5000],
+    ["fleet", 100],
+  ]) {
+    for (const size of sizes) {
+      const { firstMs, usualMs, peakMb, storedMb } = await probe(scenario, size, "topology-probe.ts");
+      const title = `${scenario}, ${size} ${storedMb ? "workers" : "nodes"}`;
+      figures.push(figure(`${title}: first pass`, firstMs, "ms"), figure(`${title}: median pass`, usualMs, "ms"));
+      if (storedMb)
+        figures.push(figure(`${title}: stored`, storedMb, "MB"), figure(`${title}: peak memory`, peakMb, "MB"));
+    }
   }
   return figures;
 }

@@ -8,10 +8,10 @@ import { chart } from "./chart.ts";
 import { coldStart } from "./cold-start.ts";
 import { cost } from "./cost.ts";
 import { burst, dispatch, opening } from "./dispatch.ts";
-import { engine } from "./engine.ts";
+import { engine, topology } from "./engine.ts";
 import { type Figure, table } from "./figures.ts";
 
-const PARTS = { dispatch, burst, opening, baseline, backlog, cost, engine, "cold-start": coldStart };
+const PARTS = { dispatch, burst, opening, baseline, backlog, cost, engine, topology, "cold-start": coldStart };
 const FOR_ANY_FLEET = ["dispatch", "burst", "opening", "baseline"];
 
 const numberThat = (rule: string, isValid: (value: number) => boolean) => (given: string) => {
