@@ -319,7 +319,7 @@ describe("the pods of a failed node", () => {
   });
 });
 
-test("any gangs in any racks keep their constraints, share no room, and are stored as they were placed", () => {
+test("any gangs in any racks keep their constraints, share no room, and are stored as they were placed", async () => {
   const hostSizes = fc.array(fc.integer({ min: 0, max: 8 }), { minLength: 1, maxLength: 4 });
   const cluster = fc.dictionary(fc.constantFrom("a/1", "a/2", "a/3", "b/1", "b/2"), hostSizes, { minKeys: 1 });
   const gang = fc.record({
@@ -329,7 +329,7 @@ test("any gangs in any racks keep their constraints, share no room, and are stor
     required: fc.constantFrom("block", "rack", undefined),
   });
   let started = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(cluster, fc.array(gang, { maxLength: 6 }), (sizes, gangs) => {
       const nodes = racks(sizes);
       const free = new Map(nodes.map(({ metadata, status }) => [metadata.name, status.allocatable[GPU]]));
