@@ -2,15 +2,21 @@ import { checkVerdict } from "../../../controllers/reconcile-cluster/check-statu
 import { nodeSlices, workerClusters } from "../../../model/api/berth.ts";
 import { conditionOf, type Verdict, withVerdicts } from "../../../model/api/conditions.ts";
 import { type Node, namespaces, nodes, type Pod, pods } from "../../../model/api/core.ts";
-import { admissionChecks, multiKueueClusters, multiKueueConfigs, provisioningRequestConfigs, topologies } from "../../../model/api/kueue.ts";
+import {
+  admissionChecks,
+  multiKueueClusters,
+  multiKueueConfigs,
+  provisioningRequestConfigs,
+  topologies,
+} from "../../../model/api/kueue.ts";
 import type { KubeObject, Resource } from "../../../model/api/meta.ts";
 import { MANAGER, MARK } from "../../../model/api/names.ts";
 import { isDispatchCheck } from "../../../model/jobs/route.ts";
+import { activityOf, isProvisioningCheck, withConfig } from "../../../model/provisioning/check.ts";
 import { HOSTNAME } from "../../../model/topology/request.ts";
 import { type NamedNode, namedNodes } from "../../../scheduling/nodes/capacity.ts";
 import { mergeNodes } from "../../../scheduling/nodes/merge-nodes.ts";
 import { toNodeSlices } from "../../../scheduling/nodes/slices.ts";
-import { activityOf, isProvisioningCheck, withConfig } from "../../../model/provisioning/check.ts";
 import type { Entry } from "./manifests.ts";
 import type { ManifestStore } from "./store.ts";
 
