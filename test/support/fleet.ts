@@ -64,6 +64,8 @@ export interface FleetRequest {
   readonly workers?: number;
   /** Gives workers a scheduler, nodes and simulated kubelets, as in the sandbox. */
   readonly nodes?: boolean;
+  /** Gives workers the stand-in autoscaler. Without `nodes` it binds pods itself, and no kubelet runs them. */
+  readonly autoscaler?: boolean;
   readonly params?: Record<string, string>;
   /** False leaves all work to events and to `invoke`. */
   readonly schedules?: boolean;
@@ -91,7 +93,16 @@ export function startFleet(request: FleetRequest = {}) {
       return proxies[name]?.server ?? server;
     }
     const clusters = ({ namespace }: { namespace: string }) =>
-      newClusters(cleanup, { directory, namespace, workers, nodes, servers, addressOf, onCrash: console.error });
+      newClusters(cleanup, {
+        directory,
+        namespace,
+        workers,
+        nodes,
+        autoscaler: request.autoscaler,
+        servers,
+        addressOf,
+        onCrash: console.error,
+      });
     const fleet = await serveFleet(cleanup, { directory, params, clusters, schedules, intercept, ...timing });
     return { ...connect(directory), ...fleet, proxies };
   }, request.directory);

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { managerRbac, workerRbac } from "../../controllers/deploy-crds/rbac.ts";
+import { simulateAutoscaler } from "./autoscaler/autoscaler.ts";
 import { type Cluster, kubeconfigPath, openClusters } from "./clusters/cluster.ts";
 import { type ControlPlane, startControlPlane } from "./clusters/control-plane.ts";
 import { type User, writePrivate } from "./clusters/identity.ts";
@@ -14,6 +15,8 @@ export interface FleetClusters<C extends Cluster = Cluster> {
   readonly ready: Promise<{ readonly manager: C; readonly workers: readonly C[] }>;
   /** The text that goes into a worker's Secret. */
   workerKubeconfig(worker: C): Promise<string>;
+  /** Their pools are the stand-in autoscaler's, so its few instance types are all that there are. */
+  readonly hasStandInEc2?: boolean;
 }
 
 /** Clusters that are running already. The functions get the kubeconfigs in `directory` as they are. */
@@ -32,6 +35,8 @@ export interface NewClusters {
   readonly workers: number;
   /** Gives each worker a scheduler, nodes and simulated kubelets. */
   readonly nodes: boolean;
+  /** Gives each worker the stand-in autoscaler, which has no pools until some are applied. */
+  readonly autoscaler?: boolean | undefined;
   /** By a cluster's name, a folder with the Kubernetes servers that it runs in place of those on PATH. */
   readonly servers?: Readonly<Record<string, string>> | undefined;
   /** The address under which a worker is registered, if it is not its own. */
@@ -76,12 +81,15 @@ export function newClusters(cleanup: AsyncDisposableStack, options: NewClusters)
       onCrash,
     });
     await grant(worker, namespace, workerRbac(namespace));
-    if (nodes) await simulateKubelets(cleanup, worker, { index, gpus: index === gpuWorkerIndex(names.length) });
+    const site = { index, gpus: index === gpuWorkerIndex(names.length) };
+    const kubeletPort = nodes ? await simulateKubelets(cleanup, worker, site) : 0;
+    if (options.autoscaler) await simulateAutoscaler(cleanup, worker, { kubeletPort, schedules: !nodes });
     return worker;
   }
 
   return {
     managerKubeconfig,
+    hasStandInEc2: true,
     ready: Promise.all([startManager(), ...names.map(startWorker)]).then(([manager, ...workers]) => ({
       manager,
       workers,

@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { namespaces } from "../../model/api/core.ts";
 import { type Parameters, parseParameters } from "../../model/api/parameters.ts";
 import { ROUTES } from "../../model/webhooks/registration.ts";
+import { INSTANCE_TYPES_XML } from "./autoscaler/ec2.ts";
 import type { Cluster } from "./clusters/cluster.ts";
 import { writePrivate } from "./clusters/identity.ts";
 import type { FleetClusters } from "./fleet-clusters.ts";
@@ -91,7 +92,15 @@ export async function serveFleet<C extends Cluster>(
   const stack = clusters.ready.then(({ manager }) => stackName(manager));
   const logDirectory = join(directory, "logs");
   const timing = { eventDelayMs, retryDelaysMs, backoffScale };
-  const host = await Host.start(cleanup, { logDirectory, parametersFor, stack, intercept, ...timing });
+  const instanceTypesXml = clusters.hasStandInEc2 ? INSTANCE_TYPES_XML : undefined;
+  const host = await Host.start(cleanup, {
+    logDirectory,
+    parametersFor,
+    stack,
+    intercept,
+    instanceTypesXml,
+    ...timing,
+  });
   const { manager, workers } = await clusters.ready;
 
   onProgress?.("Starting the functions; deploy-crds installs the CRDs and webhooks");

@@ -51,6 +51,7 @@ interface SandboxOptions {
   readonly once?: boolean;
   readonly examples: boolean;
   readonly workers: number;
+  readonly autoscaler?: boolean;
   readonly dir?: string;
   readonly clusters?: string;
   readonly eventDelay: number;
@@ -64,7 +65,7 @@ interface Run {
 }
 
 function start({ cleanup, directory, onCrash }: Run, options: SandboxOptions): Promise<Fleet> {
-  const { workers, param: params = {} } = options;
+  const { workers, autoscaler, param: params = {} } = options;
   return serveFleet(cleanup, {
     directory,
     params,
@@ -75,7 +76,7 @@ function start({ cleanup, directory, onCrash }: Run, options: SandboxOptions): P
       say(`Starting a manager and ${counted(workers, "worker")} in ${directory}`);
       say("The control planes are real. The kubelets are simulated: pods take their time, but run no image");
       if (workers) say(`worker-${gpuWorkerIndex(workers) + 1} has GPU nodes`);
-      return newClusters(cleanup, { directory, namespace, workers, nodes: true, onCrash });
+      return newClusters(cleanup, { directory, namespace, workers, nodes: true, autoscaler, onCrash });
     },
   });
 }

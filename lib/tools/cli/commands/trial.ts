@@ -33,6 +33,11 @@ export function addTrialCommands(program: Command): void {
     .option("--once", "exit when the example jobs are over, with 1 if one did not succeed")
     .option("--no-examples", "create no queues and submit no jobs")
     .option("--workers <count>", "how many worker clusters to start", wholeNumber(0, MAX_WORKERS), 2)
+    .addOption(
+      new Option("--autoscaler", "give each worker a stand-in for Karpenter and Cluster Autoscaler").conflicts(
+        "clusters",
+      ),
+    )
     .option("--dir <dir>", "keep kubeconfigs, state and logs here (default: a temporary folder)", folder)
     .addOption(clusters)
     .option(

@@ -16,6 +16,18 @@ const GPU = {
   resources: { cpu: "16", memory: "128Gi", "nvidia.com/gpu": "4" },
 };
 
+/** How the names of the nodes that the stand-in autoscaler launches begin. */
+export const launchedPrefix = (cluster: string): string => `${cluster}-auto-`;
+
+export const readyStatus = (capacity: Readonly<Record<string, string>>, kubeletPort: number) => ({
+  capacity,
+  allocatable: capacity,
+  conditions: [{ type: "Ready", status: "True", reason: "Simulated", lastTransitionTime: toTimestamp(Date.now()) }],
+  addresses: [{ type: "InternalIP", address: LOOPBACK }],
+  daemonEndpoints: { kubeletEndpoint: { Port: kubeletPort } },
+  nodeInfo: { kubeletVersion: "simulated" },
+});
+
 export interface Site {
   /** From 0. It decides the region. */
   readonly index: number;
@@ -25,7 +37,6 @@ export interface Site {
 /** Registers a rack of Ready nodes for each pool and zone, whose kubelets listen on `kubeletPort`. Gives their names. */
 export function registerNodes({ name: cluster, client }: Cluster, site: Site, kubeletPort: number): Promise<string[]> {
   const region = REGIONS[site.index % REGIONS.length];
-  const now = toTimestamp(Date.now());
   const register = async (
     { pool, labels, taints, resources }: typeof GENERAL | typeof GPU,
     zone: string,
@@ -42,18 +53,7 @@ export function registerNodes({ name: cluster, client }: Cluster, site: Site, ku
     const all = { ...labels, ...topology, ...system, "node.kubernetes.io/instance-type": pool };
     await client.apply(nodes, { metadata: { name, labels: all }, spec: { taints } });
     const capacity = { ...resources, "ephemeral-storage": "100Gi", pods: "110" };
-    await client.patchStatus(
-      nodes,
-      { name },
-      {
-        capacity,
-        allocatable: capacity,
-        conditions: [{ type: "Ready", status: "True", reason: "Simulated", lastTransitionTime: now }],
-        addresses: [{ type: "InternalIP", address: LOOPBACK }],
-        daemonEndpoints: { kubeletEndpoint: { Port: kubeletPort } },
-        nodeInfo: { kubeletVersion: "simulated" },
-      },
-    );
+    await client.patchStatus(nodes, { name }, readyStatus(capacity, kubeletPort));
     return name;
   };
   const pools = site.gpus ? [GENERAL, GPU] : [GENERAL];

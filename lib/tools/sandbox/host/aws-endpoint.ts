@@ -16,6 +16,7 @@ export interface Backend {
   put(caller: string, event: BusEvent): boolean;
   invoke(name: string, payload: unknown): Promise<Outcome>;
   usage(): unknown;
+  readonly instanceTypesXml?: string | undefined;
 }
 
 const entry = z.object({
@@ -62,7 +63,7 @@ async function readJson(request: IncomingMessage, mostBytes: number): Promise<un
 }
 
 /**
- * Serves EventBridge's PutEvents, Lambda's Invoke and `GET /usage`, and gives their address.
+ * Serves EventBridge's PutEvents, Lambda's Invoke, EC2's DescribeInstanceTypes and `GET /usage`, and gives their address.
  * Signatures are not checked: a random path keeps out the machine's other users and web pages.
  */
 export async function startAwsEndpoint(cleanup: AsyncDisposableStack, backend: Backend): Promise<string> {
@@ -74,6 +75,9 @@ export async function startAwsEndpoint(cleanup: AsyncDisposableStack, backend: B
     if (request.headers["x-amz-target"] === "AWSEvents.PutEvents") return putEvents(backend, first, request, response);
     if (functionName) return invoke(backend, functionName, request, response);
     if (first === "usage") return sendJson(response, 200, backend.usage());
+    const action = new URLSearchParams(String(await readBody(request, MAX_PUT_BYTES))).get("Action");
+    if (action === "DescribeInstanceTypes" && backend.instanceTypesXml)
+      return void response.end(backend.instanceTypesXml);
     sendJson(response, 400, { __type: "UnknownOperationException", message: "The local host has no such operation." });
   };
   const server = createServer((request, response) => {

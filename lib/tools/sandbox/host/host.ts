@@ -46,6 +46,8 @@ export interface HostOptions extends QueueTiming {
   /** The mean time that an event spends on the bus. Each takes from none to twice that, so they overtake each other. */
   readonly eventDelayMs?: number | undefined;
   readonly intercept?: Interceptors | undefined;
+  /** EC2's answer to DescribeInstanceTypes. Without one, that call fails. */
+  readonly instanceTypesXml?: string | undefined;
 }
 
 /** Stands in for Lambda, API Gateway and EventBridge. */
@@ -130,6 +132,7 @@ export class Host {
         },
         invoke: (name, payload) => this.#invoke(name, payload),
         usage: () => this.usage(),
+        instanceTypesXml: this.#options.instanceTypesXml,
       }),
     };
     mkdirSync(logDirectory, { recursive: true });

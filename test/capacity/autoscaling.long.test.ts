@@ -1,0 +1,150 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { resourceOf } from "../../lib/controllers/deploy-crds/manifest.ts";
+import { workerClusters } from "../../lib/model/api/berth.ts";
+import { conditionOf } from "../../lib/model/api/conditions.ts";
+import { resourceFlavors } from "../../lib/model/api/kueue.ts";
+import { OPTION } from "../../lib/model/api/names.ts";
+import { type Workload, workloads } from "../../lib/model/api/workload.ts";
+import { holdsQuota, isIn } from "../../lib/model/workload/phase.ts";
+import { stored } from "../../lib/model/workload/stored-state.ts";
+import { judgePools } from "../../lib/tools/cli/actions/doctor-workers.ts";
+import { nodeGroups, SCRIPT } from "../../lib/tools/sandbox/autoscaler/sources.ts";
+import { quotaIn } from "../support/objects.ts";
+import { GPU, gpuScene, startAutoscaledFleet } from "./fleet.ts";
+
+let fleet: Awaited<ReturnType<typeof startAutoscaledFleet>>;
+beforeAll(async () => {
+  fleet = await startAutoscaledFleet();
+});
+afterAll(() => fleet?.stop());
+
+const evictionsOf = (workload: Workload | undefined) => workload?.status?.schedulingStats?.evictions ?? [];
+const STOCK_OUT = [{ reason: "CapacityShortage", underlyingCause: "StockOut", count: 1 }];
+const named = (count: number) => Array.from({ length: count }, (_, at) => `job-${at}`);
+
+test("workers with no GPU node and no setting run as many GPU jobs as their pools have headroom for", async () => {
+  const s = await gpuScene(fleet);
+  const [first, second] = s.workers;
+  // The second worker's nodes stay on their way, so its headroom is spent on launches.
+  await s.pool(first);
+  await s.pool(second, { annotations: { [SCRIPT.launchSeconds]: "600" } });
+  await s.queue();
+  await Promise.all(named(24).map((name) => s.submit(name)));
+
+  const all = async () => (await s.manager.client.list(workloads, { namespace: s.namespace })).items;
+  await s.lookUntil("8 run and 8 are launching", async () => {
+    const [running, status] = [(await all()).filter((each) => isIn(each, "Running")), await s.statusOf(second)];
+    return running.length === 8 && status?.pools?.[0]?.launching?.[0]?.count === 8;
+  });
+  await s.look();
+  await s.handle("admit", { type: "AdmissionDue" });
+  await s.eventually("the rest wait for room", async () => {
+    return (await all()).filter((each) => stored.waiting.read(each).code === "NoRoom").length === 8;
+  });
+  const sent = (await all()).filter(holdsQuota).map(({ status }) => status?.clusterName);
+  expect(sent.sort()).toEqual([...Array(8).fill(first.name), ...Array(8).fill(second.name)]);
+  expect((await all()).flatMap(evictionsOf)).toEqual([]);
+  for (const worker of s.workers)
+    expect((await s.statusOf(worker))?.pools).toMatchObject([{ headroom: { [GPU]: "0" } }]);
+  expect((await s.statusOf(second))?.nodeShapes?.filter(({ allocatable }) => allocatable[GPU])).toEqual([]);
+});
+
+test("after a stock-out a job starts on the second worker, and the next ten go straight there", async () => {
+  const s = await gpuScene(fleet);
+  const [first, second] = s.workers;
+  await s.pool(first, { limits: { [GPU]: "16" }, stock: "g5.xlarge=0" });
+  await s.pool(second, { limits: { [GPU]: "16" } });
+  const costing = (name: string, cost: string | null) =>
+    s.manager.client.patch(workerClusters, { name }, { spec: { properties: { cost } } });
+  await Promise.all([costing(first.name, "1"), costing(second.name, "2")]);
+  await using cleanup = new AsyncDisposableStack();
+  cleanup.defer(async () => void (await Promise.all(s.workers.map(({ name }) => costing(name, null)))));
+  await s.queue();
+
+  await s.submit("early");
+  await s.lookUntil("it has left", async () => evictionsOf(await s.workload("early")).length);
+  const moved = await s.reaches("early", "PodsReady");
+  expect([moved.status?.clusterName, evictionsOf(moved)]).toEqual([second.name, STOCK_OUT]);
+  expect(await s.statusOf(first)).toMatchObject({
+    shortages: [{ pool: s.namespace, capacityType: "on-demand", cause: "StockOut", failures: 1 }],
+  });
+  expect((await s.statusOf(first))?.cooldowns).toBeUndefined();
+
+  await Promise.all(named(10).map((name) => s.submit(name)));
+  for (const name of named(10)) {
+    const workload = await s.reaches(name, "Admitted");
+    expect([workload.status?.clusterName, evictionsOf(workload)]).toEqual([second.name, []]);
+  }
+});
+
+test("spot falls back to on-demand within one worker, and a gang gives up half its nodes", async () => {
+  const s = await gpuScene(fleet);
+  const [only] = s.workers;
+  await s.pool(only, { stock: "spot=0,on-demand=2" });
+  await s.queue(["spot", "on-demand"], { dispatch: [only.name] });
+
+  await s.submit("train");
+  await s.lookUntil("it has left", async () => evictionsOf(await s.workload("train")).length);
+  const workload = await s.reaches("train", "PodsReady");
+  expect(workload.status?.admission?.podSetAssignments[0]?.flavors).toEqual({ [GPU]: `${s.namespace}-on-demand` });
+  expect(evictionsOf(workload)).toEqual(STOCK_OUT);
+
+  await s.submit("gang", { pods: 2, annotations: { [OPTION.partialStartTimeout]: "2s" } });
+  await s.lookUntil("it waits for stock", async () => {
+    const gang = await s.workload("gang");
+    return gang && !holdsQuota(gang) && evictionsOf(gang).length && stored.waiting.read(gang).code === "Shortage";
+  });
+  expect(stored.departure.read((await s.workload("gang")) as Workload)?.reason).toBe("CapacityShortage");
+  expect(await s.copies("gang")).toEqual([]);
+  expect(await s.workload("train")).toSatisfy((each: Workload) => isIn(each, "Running"));
+});
+
+test("a job leaves a node group that is backing off, and the group that serves it is learnt from its node", async () => {
+  const s = await gpuScene(fleet);
+  const [only, other] = s.workers;
+  const group = (stock: string) => ({
+    metadata: { name: s.namespace, annotations: { [SCRIPT.launchSeconds]: "1", [SCRIPT.stock]: stock } },
+    spec: { instanceType: "g5.xlarge", maxSize: 2, labels: { scene: s.namespace } },
+  });
+  await s.create(nodeGroups, group("on-demand=0"), only);
+  await s.lookUntil("its group is seen", async () => (await s.statusOf(only))?.pools?.[0]?.name.includes(s.namespace));
+  await s.manager.client.patch(
+    resourceFlavors,
+    { name: s.namespace },
+    { spec: { nodeLabels: { scene: s.namespace } } },
+  );
+  await s.queue([], { spec: { resourceGroups: quotaIn(s.namespace, { [GPU]: "1" }) } });
+  await s.submit("train");
+  await s.lookUntil("it has left", async () => evictionsOf(await s.workload("train")).length);
+
+  await s.create(nodeGroups, group(""), other);
+  const workload = await s.lookUntil("it runs", async () => {
+    const found = await s.workload("train");
+    return found && isIn(found, "Running") && (await s.statusOf(other))?.pools?.[0]?.instanceTypes ? found : undefined;
+  });
+  expect([workload.status?.clusterName, evictionsOf(workload)]).toEqual([other.name, STOCK_OUT]);
+  expect((await s.statusOf(other))?.pools).toMatchObject([{ instanceTypes: ["g5.xlarge"], headroom: { nodes: 1 } }]);
+});
+
+test("a worker with the first release's rights keeps working, and doctor names those to add", async () => {
+  const s = await gpuScene(fleet);
+  const [worker] = s.workers;
+  await s.pool(worker);
+  const key = { name: "berth-worker" };
+  const clusterRoles = resourceOf({ apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: key });
+  const { rules } = await worker.client.get(clusterRoles, key);
+  const grant = (some: unknown) => worker.client.patch(clusterRoles, key, { rules: some });
+  const record = () => s.manager.client.get(workerClusters, { name: worker.name });
+  const findings = async () => judgePools(worker.name, await record());
+  await grant(rules.filter(({ apiGroups }) => !/karpenter|eks/.test(apiGroups.join())));
+  try {
+    await s.lookUntil("doctor warns", async () => (await findings()).length);
+    expect(JSON.stringify(await findings())).toContain("nodepools.karpenter.sh and nodeclaims.karpenter.sh");
+    expect((await s.statusOf(worker))?.pools).toBeUndefined();
+    expect(conditionOf(await record(), "Surveyed")?.status).toBe("True");
+  } finally {
+    await grant(rules);
+  }
+  await s.lookUntil("doctor is content", async () => !(await findings()).length);
+  expect((await s.statusOf(worker))?.pools).toMatchObject([{ name: s.namespace, state: "Ready" }]);
+});
