@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { resourceOf } from "../../lib/controllers/deploy-crds/manifest.ts";
 import { workerClusters } from "../../lib/model/api/berth.ts";
 import { conditionOf } from "../../lib/model/api/conditions.ts";
@@ -9,6 +9,8 @@ import { holdsQuota, isIn } from "../../lib/model/workload/phase.ts";
 import { stored } from "../../lib/model/workload/stored-state.ts";
 import { judgePools } from "../../lib/tools/cli/actions/doctor-workers.ts";
 import { nodeGroups, SCRIPT } from "../../lib/tools/sandbox/autoscaler/sources.ts";
+import type { Cluster } from "../../lib/tools/sandbox/clusters/cluster.ts";
+import { kubectl } from "../deploy/kubectl.ts";
 import { quotaIn } from "../support/objects.ts";
 import { GPU, gpuScene, startAutoscaledFleet } from "./fleet.ts";
 
@@ -77,26 +79,37 @@ test("after a stock-out a job starts on the second worker, and the next ten go s
   }
 });
 
-test("spot falls back to on-demand within one worker, and a gang gives up half its nodes", async () => {
+test("in the example, spot falls back to on-demand within one worker", async () => {
   const s = await gpuScene(fleet);
-  const [only] = s.workers;
-  await s.pool(only, { stock: "spot=0,on-demand=2" });
-  await s.queue(["spot", "on-demand"], { dispatch: [only.name] });
+  const [worker] = s.workers;
+  async function apply(cluster: Cluster, file: string) {
+    onTestFinished(async () => void (await kubectl(cluster, ["delete", "--wait=false", "-f", file])));
+    expect(await kubectl(cluster, ["apply", "-f", file])).toMatchObject({ ok: true });
+  }
+  await apply(worker, "examples/autoscaling/pools.yaml");
+  await s.look();
+  for (const file of ["examples/queues.yaml", "examples/autoscaling/queue.yaml", "examples/autoscaling/job.yaml"])
+    await apply(s.manager, file);
 
-  await s.submit("train");
-  await s.lookUntil("it has left", async () => evictionsOf(await s.workload("train")).length);
-  const workload = await s.reaches("train", "PodsReady");
-  expect(workload.status?.admission?.podSetAssignments[0]?.flavors).toEqual({ [GPU]: `${s.namespace}-on-demand` });
-  expect(evictionsOf(workload)).toEqual(STOCK_OUT);
+  const read = async () => (await s.manager.client.list(workloads, { namespace: "default" })).items[0];
+  await s.lookUntil("it has left", async () => evictionsOf(await read()).length);
+  await s.eventually("it has ended", async () => conditionOf(await read(), "Finished")?.reason === "Succeeded");
+  const { status } = await read();
+  expect([status?.clusterName, status?.admission?.podSetAssignments[0]?.flavors]).toEqual([worker.name, { [GPU]: "a10g-on-demand" }]);
+  expect(evictionsOf(await read())).toEqual(STOCK_OUT);
+});
 
+test("a gang gives up the half of its nodes that it got, and waits without quota", async () => {
+  const s = await gpuScene(fleet);
+  await s.pool(s.workers[0], { stock: "on-demand=1" });
+  await s.queue();
   await s.submit("gang", { pods: 2, annotations: { [OPTION.partialStartTimeout]: "2s" } });
   await s.lookUntil("it waits for stock", async () => {
     const gang = await s.workload("gang");
     return gang && !holdsQuota(gang) && evictionsOf(gang).length && stored.waiting.read(gang).code === "Shortage";
   });
-  expect(stored.departure.read((await s.workload("gang")) as Workload)?.reason).toBe("CapacityShortage");
+  expect(conditionOf(await s.workload("gang"), "Evicted")?.message).toContain("only some of its nodes");
   expect(await s.copies("gang")).toEqual([]);
-  expect(await s.workload("train")).toSatisfy((each: Workload) => isIn(each, "Running"));
 });
 
 test("a job leaves a node group that is backing off, and the group that serves it is learnt from its node", async () => {

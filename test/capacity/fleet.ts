@@ -19,7 +19,6 @@ export async function startAutoscaledFleet(request: FleetRequest = {}) {
   for (const { client } of fleet.workers) {
     const withGpus = await client.listMetadata(nodes, { labelSelector: `${GPU}.product` });
     for (const node of withGpus) await client.delete(nodes, { name: node.name });
-    await client.create(ec2NodeClasses, { metadata: { name: "default" } });
   }
   return fleet;
 }
@@ -42,7 +41,7 @@ export async function gpuScene(fleet: TestFleet) {
       s.workers.map((each) => s.handle("reconcile-cluster", { type: "ClusterChanged", name: each.name, looks: 9 })),
     );
 
-  /** Pools of earlier tests go with their nodes, and their label keeps this test's pods off any that are left. */
+  /** Its label keeps the test's pods off the nodes that earlier tests have left. */
   async function pool(worker: Cluster, { limits = { [GPU]: "8" }, stock = "", annotations }: PoolRequest = {}) {
     const spec = {
       nodeClassRef: { group: ec2NodeClasses.group, kind: ec2NodeClasses.kind, name: "default" },
