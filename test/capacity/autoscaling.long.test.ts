@@ -49,6 +49,11 @@ test("workers with no GPU node and no setting run as many GPU jobs as their pool
   for (const worker of s.workers)
     expect((await s.statusOf(worker))?.pools).toMatchObject([{ headroom: { [GPU]: "0" } }]);
   expect((await s.statusOf(second))?.nodeShapes?.filter(({ allocatable }) => allocatable[GPU])).toEqual([]);
+
+  const versions = async () => (await s.manager.client.listMetadata(workerClusters)).map((each) => each.resourceVersion);
+  const before = await versions();
+  await s.look();
+  expect(await versions()).toEqual(before);
 });
 
 test("after a stock-out a job starts on the second worker, and the next ten go straight there", async () => {

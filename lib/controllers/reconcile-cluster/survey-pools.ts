@@ -9,7 +9,7 @@ import { configMaps, type Node, type Pod } from "../../model/api/core.ts";
 import type { ResourceType } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
-import { pinOf } from "../../model/topology/pinning.ts";
+import { HOSTNAME } from "../../model/topology/request.ts";
 import type { Launch } from "../../scheduling/autoscalers/launch.ts";
 import { type NodeGroups, nodeGroupsOf, unknownGroups } from "../../scheduling/autoscalers/node-groups.ts";
 import { isUnschedulable, type Outlook, outlooksOf } from "../../scheduling/autoscalers/outlook.ts";
@@ -87,7 +87,7 @@ export async function surveyPools(
 
   // A pinned pod waits for the node that it was assigned, which no autoscaler can give it.
   const stuck = seen.pods.filter(
-    (pod) => pod.metadata.labels?.[MARK.manager] === managerUid && isUnschedulable(pod) && !pinOf(pod),
+    (pod) => pod.metadata.labels?.[MARK.manager] === managerUid && isUnschedulable(pod) && !pod.spec.nodeSelector?.[HOSTNAME],
   );
   const [sizes, events] = await all([
     readSizes(services, worker, { pools, nodes, isOnEc2 }),
