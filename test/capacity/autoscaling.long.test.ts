@@ -50,7 +50,8 @@ test("workers with no GPU node and no setting run as many GPU jobs as their pool
     expect((await s.statusOf(worker))?.pools).toMatchObject([{ headroom: { [GPU]: "0" } }]);
   expect((await s.statusOf(second))?.nodeShapes?.filter(({ allocatable }) => allocatable[GPU])).toEqual([]);
 
-  const versions = async () => (await s.manager.client.listMetadata(workerClusters)).map((each) => each.resourceVersion);
+  const versions = async () =>
+    (await s.manager.client.listMetadata(workerClusters)).map((each) => each.resourceVersion);
   const before = await versions();
   await s.look();
   expect(await versions()).toEqual(before);
@@ -100,7 +101,10 @@ test("in the example, spot falls back to on-demand within one worker", async () 
   await s.lookUntil("it has left", async () => evictionsOf(await read()).length);
   await s.eventually("it has ended", async () => conditionOf(await read(), "Finished")?.reason === "Succeeded");
   const { status } = await read();
-  expect([status?.clusterName, status?.admission?.podSetAssignments[0]?.flavors]).toEqual([worker.name, { [GPU]: "a10g-on-demand" }]);
+  expect([status?.clusterName, status?.admission?.podSetAssignments[0]?.flavors]).toEqual([
+    worker.name,
+    { [GPU]: "a10g-on-demand" },
+  ]);
   expect(evictionsOf(await read())).toEqual(STOCK_OUT);
 });
 

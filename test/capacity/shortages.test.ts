@@ -19,18 +19,50 @@ const EIGHT_GPUS = ["p4d.24xlarge", "p5.48xlarge"];
 
 const aPod = (uid, { age = 60, type = "spot", gpus = 8, nodeName, status } = {}) => ({
   metadata: { uid, creationTimestamp: ago(age) },
-  spec: { nodeName, nodeSelector: { [NODE_LABEL.capacityType]: type }, containers: [{ resources: { limits: { [GPU]: gpus } } }] },
+  spec: {
+    nodeName,
+    nodeSelector: { [NODE_LABEL.capacityType]: type },
+    containers: [{ resources: { limits: { [GPU]: gpus } } }],
+  },
   status,
 });
-const anEvent = (involvedObject, reason, message, age, component = "karpenter") => ({ metadata: {}, involvedObject, reason, message, lastTimestamp: ago(age), source: { component } });
+const anEvent = (involvedObject, reason, message, age, component = "karpenter") => ({
+  metadata: {},
+  involvedObject,
+  reason,
+  message,
+  lastTimestamp: ago(age),
+  source: { component },
+});
 const nominated = (claim, age) => anEvent({ uid: "a" }, "Nominated", `Pod should schedule on: nodeclaim/${claim}`, age);
-const failed = (name, age, code = "InsufficientInstanceCapacity") => anEvent({ name }, "InsufficientCapacityError", code, age);
+const failed = (name, age, code = "InsufficientInstanceCapacity") =>
+  anEvent({ name }, "InsufficientCapacityError", code, age);
 const refused = (why, age, by) => anEvent({ uid: "a" }, "FailedScheduling", `Failed to schedule pod, ${why}`, age, by);
 const NO_OFFERING = "no instance type has the required offering";
 const LIMITS = "all available instance types exceed limits for nodepool";
-const aLaunch = (stage, age, more) => ({ pool: "gpu", capacityType: "spot", instanceType: "p5.48xlarge", room: { [GPU]: 8 }, stage, sinceMs: NOW - age * 1000, ...more });
-const aShortage = (more) => ({ pool: "gpu", capacityType: "spot", instanceTypes: EIGHT_GPUS, cause: "StockOut", message: "", since: ago(200), lastFound: ago(200), until: ago(20), failures: 1, ...more });
-const judged = (pods, { events = [], launches = [], shortages = [] }) => outlooksOf(pods, { offerings, events, launches, shortages, nowMs: NOW });
+const aLaunch = (stage, age, more) => ({
+  pool: "gpu",
+  capacityType: "spot",
+  instanceType: "p5.48xlarge",
+  room: { [GPU]: 8 },
+  stage,
+  sinceMs: NOW - age * 1000,
+  ...more,
+});
+const aShortage = (more) => ({
+  pool: "gpu",
+  capacityType: "spot",
+  instanceTypes: EIGHT_GPUS,
+  cause: "StockOut",
+  message: "",
+  since: ago(200),
+  lastFound: ago(200),
+  until: ago(20),
+  failures: 1,
+  ...more,
+});
+const judged = (pods, { events = [], launches = [], shortages = [] }) =>
+  outlooksOf(pods, { offerings, events, launches, shortages, nowMs: NOW });
 
 const firstTry = [nominated("gpu-aaaaa", 58), failed("gpu-aaaaa", 55)];
 const stockOut = [...firstTry, refused(NO_OFFERING, 50)];
@@ -39,30 +71,91 @@ describe("a pod without a node", () => {
   test.each([
     { title: "nothing is said of it", is: "undecided" },
     { title: "a node is launched", launches: [aLaunch("Launched", 50)], is: "coming" },
-    { title: "a node of another capacity type is launched", launches: [aLaunch("Launched", 50, { capacityType: "on-demand" })], is: "undecided" },
-    { title: "the scheduler preempts for it", pod: { status: { nominatedNodeName: "n" } }, events: [refused(LIMITS, 50)], is: "coming" },
+    {
+      title: "a node of another capacity type is launched",
+      launches: [aLaunch("Launched", 50, { capacityType: "on-demand" })],
+      is: "undecided",
+    },
+    {
+      title: "the scheduler preempts for it",
+      pod: { status: { nominatedNodeName: "n" } },
+      events: [refused(LIMITS, 50)],
+      is: "coming",
+    },
     { title: "one launch failed", events: firstTry, is: "undecided" },
     { title: "several failed at one moment", events: [...firstTry, failed("gpu-bbbbb", 54)], is: "undecided" },
-    { title: "one failed and another is asked for", events: stockOut, launches: [aLaunch("Requested", 2)], is: "undecided" },
+    {
+      title: "one failed and another is asked for",
+      events: stockOut,
+      launches: [aLaunch("Requested", 2)],
+      is: "undecided",
+    },
     { title: "one failed and another succeeded", events: stockOut, launches: [aLaunch("Launched", 5)], is: "coming" },
     { title: "one failed and nothing else can be tried", events: stockOut, is: "short StockOut" },
-    { title: "launches keep failing", events: [...firstTry, failed("gpu-bbbbb", 20)], launches: [aLaunch("Requested", 2)], is: "short StockOut" },
-    { title: "only strangers' launches keep failing", events: [failed("gpu-aaaaa", 55), failed("gpu-bbbbb", 20)], is: "undecided" },
-    { title: "it is refused for a failure just before it", events: [failed("gpu-aaaaa", 150), refused(NO_OFFERING, 50)], is: "short StockOut" },
-    { title: "the account is at its quota", events: [failed("gpu-aaaaa", 55, "VcpuLimitExceeded"), refused(NO_OFFERING, 50)], is: "short AccountQuota" },
+    {
+      title: "launches keep failing",
+      events: [...firstTry, failed("gpu-bbbbb", 20)],
+      launches: [aLaunch("Requested", 2)],
+      is: "short StockOut",
+    },
+    {
+      title: "only strangers' launches keep failing",
+      events: [failed("gpu-aaaaa", 55), failed("gpu-bbbbb", 20)],
+      is: "undecided",
+    },
+    {
+      title: "it is refused for a failure just before it",
+      events: [failed("gpu-aaaaa", 150), refused(NO_OFFERING, 50)],
+      is: "short StockOut",
+    },
+    {
+      title: "the account is at its quota",
+      events: [failed("gpu-aaaaa", 55, "VcpuLimitExceeded"), refused(NO_OFFERING, 50)],
+      is: "short AccountQuota",
+    },
     { title: "its pool cannot launch", launches: [aLaunch("Failing", 50)], is: "short BrokenPool" },
-    { title: "its reservation is used up", pod: { type: "reserved" }, events: [refused(NO_OFFERING, 50)], is: "short StockOut" },
-    { title: "all that suits it is short on record", shortages: [aShortage({ until: ago(-60) })], is: "short StockOut" },
-    { title: "only a part is", shortages: [aShortage({ until: ago(-60), instanceTypes: ["p5.48xlarge"] })], is: "undecided" },
-    { title: "it tries out a shortage that has lapsed", shortages: [aShortage()], events: [failed("gpu-aaaaa", 210)], is: "undecided" },
+    {
+      title: "its reservation is used up",
+      pod: { type: "reserved" },
+      events: [refused(NO_OFFERING, 50)],
+      is: "short StockOut",
+    },
+    {
+      title: "all that suits it is short on record",
+      shortages: [aShortage({ until: ago(-60) })],
+      is: "short StockOut",
+    },
+    {
+      title: "only a part is",
+      shortages: [aShortage({ until: ago(-60), instanceTypes: ["p5.48xlarge"] })],
+      is: "undecided",
+    },
+    {
+      title: "it tries out a shortage that has lapsed",
+      shortages: [aShortage()],
+      events: [failed("gpu-aaaaa", 210)],
+      is: "undecided",
+    },
     { title: "the failure is old", events: [failed("gpu-aaaaa", 900), refused(NO_OFFERING, 50)], is: "refused" },
     { title: "a node has come since the failure", events: stockOut, launches: [aLaunch("Joined", 30)], is: "refused" },
-    { title: "the failure is another pool's", events: [failed("gpu-big-aaaaa", 55), refused(NO_OFFERING, 50)], is: "refused" },
-    { title: "limits hold it while a stranger's launch fails", events: [failed("gpu-aaaaa", 55), refused(LIMITS, 50)], is: "refused" },
+    {
+      title: "the failure is another pool's",
+      events: [failed("gpu-big-aaaaa", 55), refused(NO_OFFERING, 50)],
+      is: "refused",
+    },
+    {
+      title: "limits hold it while a stranger's launch fails",
+      events: [failed("gpu-aaaaa", 55), refused(LIMITS, 50)],
+      is: "refused",
+    },
     { title: "limits have only just held it", pod: { age: 10 }, events: [refused(LIMITS, 8)], is: "undecided" },
     { title: "a refusal is taken back", events: [refused(LIMITS, 50), nominated("gpu-aaaaa", 3)], is: "undecided" },
     { title: "Auto Mode refuses it", events: [refused(LIMITS, 50, "eks-auto-mode/compute")], is: "refused" },
-    { title: "only a scheduler refuses it", events: [refused("0/2 nodes are available", 50, "volcano")], is: "undecided" },
+    {
+      title: "only a scheduler refuses it",
+      events: [refused("0/2 nodes are available", 50, "volcano")],
+      is: "undecided",
+    },
   ])("is $is when $title", ({ pod, is, ...signs }) => {
     const [{ kind, cause = "" }] = judged([aPod("a", pod)], signs).values();
     expect(`${kind} ${cause}`.trim()).toBe(is);
@@ -93,7 +186,9 @@ describe("the record", () => {
     [2, 720],
     [9, 900],
   ])("after %i failures and one more, lasts %i s", (failures, seconds) => {
-    expect(after([aShortage({ failures })])).toMatchObject([{ failures: failures + 1, since: ago(200), until: ago(-seconds) }]);
+    expect(after([aShortage({ failures })])).toMatchObject([
+      { failures: failures + 1, since: ago(200), until: ago(-seconds) },
+    ]);
   });
 
   test("is not renewed by the Event that it was made for", () => {
@@ -105,9 +200,22 @@ describe("the record", () => {
     { title: "stays after it has lapsed", stays: true },
     { title: "goes when such a node is launched", launch: aLaunch("Launched", 10) },
     { title: "stays for a node from before", launch: aLaunch("Joined", 201), stays: true },
-    { title: "stays for a node of another size", launch: aLaunch("Joined", 10, { instanceType: "g5.xlarge" }), stays: true },
-    { title: "stays for a node of another capacity type", launch: aLaunch("Joined", 10, { capacityType: "on-demand" }), stays: true },
-    { title: "of a broken pool stays until a node joins", given: { cause: "BrokenPool" }, launch: aLaunch("Launched", 10), stays: true },
+    {
+      title: "stays for a node of another size",
+      launch: aLaunch("Joined", 10, { instanceType: "g5.xlarge" }),
+      stays: true,
+    },
+    {
+      title: "stays for a node of another capacity type",
+      launch: aLaunch("Joined", 10, { capacityType: "on-demand" }),
+      stays: true,
+    },
+    {
+      title: "of a broken pool stays until a node joins",
+      given: { cause: "BrokenPool" },
+      launch: aLaunch("Launched", 10),
+      stays: true,
+    },
     { title: "goes when it is long past", given: { until: ago(1801) } },
     { title: "goes with its pool", given: { pool: "gone" } },
   ])("$title", ({ given, launch, stays }) => {
@@ -116,7 +224,8 @@ describe("the record", () => {
 
   test("follows a node group's backoff, and counts each one once", () => {
     const group = { ...pool, capacityTypes: ["spot"] };
-    const seen = (shortages, seconds) => withBackoffs(shortages, [{ pool: "gpu", cause: "StockOut", message: "" }], [group], NOW + seconds * 1000);
+    const seen = (shortages, seconds) =>
+      withBackoffs(shortages, [{ pool: "gpu", cause: "StockOut", message: "" }], [group], NOW + seconds * 1000);
     const during = seen(seen([], 0), 60);
     expect(during).toMatchObject([{ since: ago(0), until: ago(-180), failures: 1 }]);
     expect(seen(during, 400)).toMatchObject([{ since: ago(0), failures: 2 }]);
@@ -124,11 +233,25 @@ describe("the record", () => {
 });
 
 test.each([
-  { title: "with no node moves", kinds: ["undecided", "short"], move: { outlook: { kind: "short" }, partialSinceMs: undefined } },
+  {
+    title: "with no node moves",
+    kinds: ["undecided", "short"],
+    move: { outlook: { kind: "short" }, partialSinceMs: undefined },
+  },
   { title: "stays while any node is on its way", kinds: ["short", "coming"], placed: {} },
   { title: "stays until the autoscaler answers", kinds: ["undecided"] },
-  { title: "with some of its nodes counts from the first", kinds: ["undecided"], placed: { age: 40 }, move: { partialSinceMs: NOW - 40_000 } },
-  { title: "whose launcher alone is placed has none of its nodes", kinds: ["short"], placed: { gpus: 0 }, move: { partialSinceMs: undefined } },
+  {
+    title: "with some of its nodes counts from the first",
+    kinds: ["undecided"],
+    placed: { age: 40 },
+    move: { partialSinceMs: NOW - 40_000 },
+  },
+  {
+    title: "whose launcher alone is placed has none of its nodes",
+    kinds: ["short"],
+    placed: { gpus: 0 },
+    move: { partialSinceMs: undefined },
+  },
 ])("a job $title", ({ kinds, placed, move }) => {
   const outlooks = new Map(kinds.map((kind) => [aPod(kind), { kind }]));
   const pods = [...outlooks.keys(), ...(placed ? [aPod("placed", { ...placed, nodeName: "n" })] : [])];

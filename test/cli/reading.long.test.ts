@@ -307,10 +307,12 @@ test("the gang in examples/ gets a rack, and one that is too large is told the n
   expect(JSON.parse(doctor.stdout)).toContainEqual(expect.objectContaining({ name: "Topology", status: "OK" }));
 });
 
-test("every example is applied above, or bundled by the plugin's test", () => {
+test("every example is applied above or by the autoscaler's test, or bundled by the plugin's test", () => {
   const others = globSync("examples/**/*.*").filter((file) => !file.startsWith("examples/jobs/"));
-  const tests = [import.meta.filename, "test/placement/example-config.test.ts"].map((file) =>
-    readFileSync(file, "utf8"),
-  );
+  const tests = [
+    import.meta.filename,
+    "test/placement/example-config.test.ts",
+    "test/capacity/autoscaling.long.test.ts",
+  ].map((file) => readFileSync(file, "utf8"));
   expect(others.filter((file) => !tests.join().includes(`"${file}"`))).toEqual([]);
 });

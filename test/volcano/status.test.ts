@@ -98,7 +98,14 @@ test("a status patch holds only what differs, and clears what was released", () 
 
 const nodeShapes = [{ count: 2, allocatable: { cpu: 8, pods: 110, "hugepages-1Gi": 0 }, free: { cpu: 7, pods: 100 } }];
 const aWorker = (status: object, spec = {}) => workerClusters.schema.parse({ metadata: {}, spec, status });
-const aPool = (limits: object) => ({ name: "a", autoscaler: "Karpenter", state: "Ready", capacityTypes: [], limits, headroom: limits });
+const aPool = (limits: object) => ({
+  name: "a",
+  autoscaler: "Karpenter",
+  state: "Ready",
+  capacityTypes: [],
+  limits,
+  headroom: limits,
+});
 const healthy = aWorker({ nodeShapes });
 const [justNow, longAgo] = ["2026-01-01T12:00:00Z", "2026-01-01T10:00:00Z"];
 
@@ -112,8 +119,16 @@ test.each([
   { title: "drops a lost worker", workers: [healthy, aWorker({ nodeShapes, lostSince: longAgo })], pool: cpu("14") },
   { title: "drops a drained worker", workers: [healthy, aWorker({ nodeShapes }, { drain: true })], pool: cpu("14") },
   { title: "has no limit with an autoscaler", workers: [healthy, aWorker({}, { autoscaled: true })], pool: {} },
-  { title: "adds the headroom of pools", workers: [aWorker({ nodeShapes, pools: [aPool(cpu("10"))] })], pool: cpu("24") },
-  { title: "has no limit that some pool lacks", workers: [aWorker({ nodeShapes, pools: [aPool(cpu("10")), aPool({ nodes: 3 })] })], pool: {} },
+  {
+    title: "adds the headroom of pools",
+    workers: [aWorker({ nodeShapes, pools: [aPool(cpu("10"))] })],
+    pool: cpu("24"),
+  },
+  {
+    title: "has no limit that some pool lacks",
+    workers: [aWorker({ nodeShapes, pools: [aPool(cpu("10")), aPool({ nodes: 3 })] })],
+    pool: {},
+  },
   { title: "is empty until a worker answers", workers: [undefined], pool: { cpu: "0", memory: "0" } },
 ])("the pool $title", ({ workers, pool }) => {
   const fleet = { workers, lostBeforeMs: Date.parse("2026-01-01T11:00:00Z") };

@@ -87,7 +87,8 @@ export async function surveyPools(
 
   // A pinned pod waits for the node that it was assigned, which no autoscaler can give it.
   const stuck = seen.pods.filter(
-    (pod) => pod.metadata.labels?.[MARK.manager] === managerUid && isUnschedulable(pod) && !pod.spec.nodeSelector?.[HOSTNAME],
+    (pod) =>
+      pod.metadata.labels?.[MARK.manager] === managerUid && isUnschedulable(pod) && !pod.spec.nodeSelector?.[HOSTNAME],
   );
   const [sizes, events] = await all([
     readSizes(services, worker, { pools, nodes, isOnEc2 }),
