@@ -61,9 +61,10 @@ const aShortage = (more) => ({
   failures: 1,
   ...more,
 });
-const judged = (pods, { events = [], launches = [], shortages = [] }) =>
-  outlooksOf(pods, { offerings, events, launches, shortages, nowMs: NOW });
+const judged = (pods, { events = [], launches = [], shortages = [], bound = [] }) =>
+  outlooksOf(pods, { offerings, pods: bound, events, launches, shortages, nowMs: NOW });
 
+const justJoined = aLaunch("Joined", 58, { joined: { node: "n", atMs: NOW - 2000 } });
 const firstTry = [nominated("gpu-aaaaa", 58), failed("gpu-aaaaa", 55)];
 const stockOut = [...firstTry, refused(NO_OFFERING, 50)];
 
@@ -81,6 +82,19 @@ describe("a pod without a node", () => {
       pod: { status: { nominatedNodeName: "n" } },
       events: [refused(LIMITS, 50)],
       is: "coming",
+    },
+    { title: "its node has just joined", events: stockOut, launches: [justJoined], is: "coming" },
+    {
+      title: "the node that has just joined is full",
+      events: stockOut,
+      launches: [justJoined],
+      bound: [aPod("b", { nodeName: "n" })],
+      is: "short StockOut",
+    },
+    {
+      title: "it is refused in the second of its nomination",
+      events: [refused(NO_OFFERING, 58), ...firstTry],
+      is: "short StockOut",
     },
     { title: "one launch failed", events: firstTry, is: "undecided" },
     { title: "several failed at one moment", events: [...firstTry, failed("gpu-bbbbb", 54)], is: "undecided" },

@@ -102,7 +102,7 @@ export async function surveyPools(
   const kept = lasting(record?.status?.shortages ?? [], pools, launches, nowMs);
   const known = withBackoffs(kept, groups.backoffs, pools, nowMs);
   const offerings = stuck.length ? offeringsOf(pools, sizes) : [];
-  const outlooks = outlooksOf(stuck, { offerings, launches, events, shortages: known, nowMs });
+  const outlooks = outlooksOf(stuck, { offerings, launches, pods: seen.pods, events, shortages: known, nowMs });
   const findings = outlooks.values().flatMap((each) => (each.kind === "short" ? each.findings : []));
   const shortages = withFindings(known, findings, offerings, nowMs);
   return { nodes, forbidden, pools, sizes, outlooks, shortages: shortages.length ? shortages : undefined };

@@ -11,7 +11,13 @@ const karpenter = apiGroup("karpenter.sh", "v1");
 
 const conditions = z
   .array(
-    z.object({ type: z.string(), status: z.string(), reason: z.string().optional(), message: z.string().optional() }),
+    z.object({
+      type: z.string(),
+      status: z.string(),
+      reason: z.string().optional(),
+      message: z.string().optional(),
+      lastTransitionTime: z.string().nullish(),
+    }),
   )
   .optional();
 

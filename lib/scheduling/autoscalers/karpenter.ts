@@ -8,7 +8,7 @@ import { messageOf } from "../../model/api/problems.ts";
 import { formatAmounts, toAmounts } from "../../model/api/quantity.ts";
 import { meetsRequirement } from "../../model/api/selector.ts";
 import { addAmounts } from "../volcano/quota-fields.ts";
-import { capacityTypeOf, countLaunching, createdMs, type Launch, unknownPool } from "./launch.ts";
+import { capacityTypeOf, changedAtMs, countLaunching, createdMs, type Launch, unknownPool } from "./launch.ts";
 import { toNumbers } from "./sizes.ts";
 
 /** Karpenter's objects on one cluster. The claims were read after the nodes, so every node's claim is among them. */
@@ -31,7 +31,8 @@ const UNDERSTOOD = /^(In|NotIn|Exists|DoesNotExist|[GL]te?)$/;
 const poolOf = ({ metadata }: NodeClaim | Node) => metadata.labels?.[NODE_LABEL.nodePool];
 
 function progressOf(claim: NodeClaim, pool: NodePool | undefined, isSeen: boolean, nowMs: number) {
-  if (isSeen && holds(claim, "Initialized")) return { stage: "Joined" } as const;
+  const joined = { node: claim.status?.nodeName ?? "", atMs: changedAtMs(conditionOf(claim, "Initialized")) };
+  if (isSeen && holds(claim, "Initialized")) return { stage: "Joined", joined } as const;
   const ageMs = nowMs - createdMs(claim);
   const launched = conditionOf(claim, "Launched");
   if (launched?.status !== "True") {

@@ -13,6 +13,8 @@ export interface Launch {
   readonly room?: Readonly<Record<string, number>> | undefined;
   readonly sinceMs: number;
   readonly stage: "Requested" | "Launched" | "Joined" | "Failing";
+  /** Its Node, and when that began to take pods. */
+  readonly joined?: { readonly node: string; readonly atMs: number } | undefined;
   readonly problem?: string | undefined;
 }
 
@@ -26,6 +28,10 @@ export interface Failure {
 }
 
 export const createdMs = ({ metadata }: KubeObject): number => Date.parse(metadata.creationTimestamp ?? "") || 0;
+
+export const changedAtMs = (
+  condition: { readonly lastTransitionTime?: string | null | undefined } | undefined,
+): number => Date.parse(condition?.lastTransitionTime ?? "") || 0;
 
 export function capacityTypeOf({ metadata: { labels = {} } }: KubeObject): CapacityType | undefined {
   const ofGroups: Record<string, CapacityType> = { SPOT: "spot", ON_DEMAND: "on-demand", CAPACITY_BLOCK: "reserved" };

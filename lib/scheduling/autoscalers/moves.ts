@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { conditionOf } from "../../model/api/conditions.ts";
 import type { Pod } from "../../model/api/core.ts";
 import { podRequests } from "../requests/requests.ts";
-import { createdMs } from "./launch.ts";
+import { changedAtMs, createdMs } from "./launch.ts";
 import type { Outlook } from "./outlook.ts";
 
 /** Why a job should leave the worker on which it is starting. */
@@ -12,8 +12,7 @@ export interface Move {
   readonly partialSinceMs: number | undefined;
 }
 
-const boundAtMs = (pod: Pod): number =>
-  Date.parse(conditionOf(pod, "PodScheduled")?.lastTransitionTime ?? "") || createdMs(pod);
+const boundAtMs = (pod: Pod): number => changedAtMs(conditionOf(pod, "PodScheduled")) || createdMs(pod);
 
 /** `pods` are one job's. It stays while a node is on its way for any of them. */
 export function moveFor(pods: readonly Pod[], outlooks: ReadonlyMap<Pod, Outlook>): Move | undefined {

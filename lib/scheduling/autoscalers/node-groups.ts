@@ -2,6 +2,7 @@ import { load } from "js-yaml";
 import * as z from "zod";
 import { GROUP_LABELS } from "../../model/api/autoscalers.ts";
 import { CAPACITY_TYPES, NODE_LABEL, type Pool } from "../../model/api/capacity.ts";
+import { conditionOf } from "../../model/api/conditions.ts";
 import type { Node } from "../../model/api/core.ts";
 import { toTimestamp } from "../../model/api/meta.ts";
 import { describeProblems } from "../../model/api/problems.ts";
@@ -9,6 +10,7 @@ import { lastingTaints, takesPods } from "../nodes/capacity.ts";
 import {
   capacityTypeOf,
   causeOf,
+  changedAtMs,
   countLaunching,
   createdMs,
   type Failure,
@@ -105,7 +107,14 @@ function readGroup(raw: { name: string }, nodes: readonly Node[], before: Pool |
   const kind = { pool: name, instanceType: known.instanceTypes?.[0], capacityType: known.capacityTypes[0] };
   const launches = [
     ...Array.from({ length: awaited }, (): Launch => ({ ...kind, stage: "Launched", sinceMs: 0 })),
-    ...members.map((node): Launch => ({ ...kind, stage: "Joined", sinceMs: createdMs(node) })),
+    ...members.map(
+      (node): Launch => ({
+        ...kind,
+        stage: "Joined",
+        sinceMs: createdMs(node),
+        joined: { node: node.metadata.name, atMs: changedAtMs(conditionOf(node, "Ready")) },
+      }),
+    ),
   ];
   const isUnhealthy = health.status === "Unhealthy";
   const pool: Pool = {

@@ -29,6 +29,8 @@ export type Outlook =
 export interface Signs {
   readonly offerings: readonly Offering[];
   readonly launches: readonly Launch[];
+  /** All that the cluster has. */
+  readonly pods: readonly Pod[];
   /** Those of the pods, and Karpenter's of launches that failed. */
   readonly events: readonly Report[];
   /** With those of the groups that are backing off. */
@@ -42,6 +44,8 @@ export const KARPENTER_AVOIDS_MS = 3 * 60_000;
 const FAILURE_COUNTS_MS = 6 * 60_000;
 /** The time that an autoscaler gets to try other kinds of node, or to see room come free. */
 const PATIENCE_MS = 30_000;
+/** A node that has joined may still have to report its devices, and the scheduler to try a pod again. */
+const SETTLES_WITHIN_MS = 90_000;
 const AUTOSCALER = /karpenter|auto-mode|autoscaler/;
 const PROMISES = ["Nominated", "TriggeredScaleUp"];
 const REFUSALS = ["FailedScheduling", "NotTriggerScaleUp"];
@@ -86,14 +90,29 @@ type Prospects = ReturnType<typeof prospectsOf>;
 const holdsPod = (room: Launch["room"], { requests }: PodNeed): boolean =>
   !room || [...requests].every(([name, amount]) => (room[name] ?? (name === "pods" ? Infinity : 0)) >= amount);
 
+const less = (room: Launch["room"], { requests }: PodNeed): Launch["room"] =>
+  room && Object.fromEntries(Object.entries(room).map(([name, all]) => [name, all - (requests.get(name) ?? 0)]));
+
+/** The nodes that are launched or have only just joined, with the room that they have left. */
+function arrivalsIn({ launches, pods, nowMs }: Signs): Map<Launch, Launch["room"]> {
+  const byNode = Map.groupBy(pods, ({ spec }) => spec.nodeName);
+  const arriving = launches.filter(
+    ({ stage, joined }) => stage === "Launched" || (joined && nowMs < joined.atMs + SETTLES_WITHIN_MS),
+  );
+  const boundTo = ({ joined }: Launch) => (joined && byNode.get(joined.node)) ?? [];
+  return new Map(arriving.map((launch) => [launch, boundTo(launch).map(needOf).reduce(less, launch.room)]));
+}
+
 /** Gives the pod a part of a node that is on its way. Karpenter names a pod's claim too seldom to go by that. */
-function takeRoom(left: Map<Launch, Launch["room"]>, { need, suited }: Prospects, stage: Launch["stage"]): boolean {
+function takeRoom(
+  left: Map<Launch, Launch["room"]>,
+  { need, suited }: Prospects,
+  isMeant: (launch: Launch) => boolean,
+): boolean {
   const roomOf = (launch: Launch) => left.get(launch) ?? launch.room;
-  const launch = suited.find((each) => each.stage === stage && holdsPod(roomOf(each), need));
+  const launch = suited.find((each) => isMeant(each) && holdsPod(roomOf(each), need));
   if (!launch) return false;
-  const room = Object.entries(roomOf(launch) ?? {});
-  if (room.length)
-    left.set(launch, Object.fromEntries(room.map(([name, all]) => [name, all - (need.requests.get(name) ?? 0)])));
+  left.set(launch, less(roomOf(launch), need));
   return true;
 }
 
@@ -157,17 +176,22 @@ function judge(
 
 /** `pods` are unschedulable. The oldest are the first to get the nodes that come. */
 export function outlooksOf(pods: readonly Pod[], signs: Signs): Map<Pod, Outlook> {
-  const events = signs.events.filter(isAutoscalers).sort((a, b) => saidAtMs(a) - saidAtMs(b));
+  if (!pods.length) return new Map();
+  // Events have whole seconds. A refusal that was taken back in the same one is outweighed by the new claim itself.
+  const rank = (event: Report) => saidAtMs(event) + Number(REFUSALS.includes(event.reason));
+  const events = signs.events.filter(isAutoscalers).sort((a, b) => rank(a) - rank(b));
   const byPod = Map.groupBy(events, ({ involvedObject }) => involvedObject.uid);
   const failures = failuresIn(events);
   const known = new Map<string, Prospects>();
-  const left = new Map<Launch, Launch["room"]>();
+  const arrivals = arrivalsIn(signs);
+  const left = new Map(arrivals);
   const outlookOf = (pod: Pod): Outlook => {
     const need = needOf(pod);
     const prospects = remembered(known, need.key, () => prospectsOf(need, signs));
     // The scheduler names a node on which it is preempting for the pod.
-    if (pod.status?.nominatedNodeName || takeRoom(left, prospects, "Launched")) return { kind: "coming" };
-    const isTrying = takeRoom(left, prospects, "Requested");
+    if (pod.status?.nominatedNodeName || takeRoom(left, prospects, (launch) => arrivals.has(launch)))
+      return { kind: "coming" };
+    const isTrying = takeRoom(left, prospects, ({ stage }) => stage === "Requested");
     return judge(pod, byPod.get(pod.metadata.uid) ?? [], prospects, failures, isTrying, signs.nowMs);
   };
   return new Map(pods.toSorted((a, b) => createdMs(a) - createdMs(b)).map((pod) => [pod, outlookOf(pod)]));
