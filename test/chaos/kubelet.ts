@@ -27,9 +27,10 @@ async function bind({ client }, path, node, down, signal) {
 
 /**
  * Binds each pod that is ungated, lets it succeed after a seeded time, and takes a seeded time to stop one that is
- * deleted.
+ * deleted. Another binds those that `isLeftUnbound`. `onBound` may give a time for which the pod runs longer.
  */
-export function playKubelet(worker, namespace, dice, signal, { down = new Set(), onBound = (_pod) => undefined } = {}) {
+export function playKubelet(worker, namespace, dice, signal, options = {}) {
+  const { down = new Set(), onBound = (_pod) => 0, isLeftUnbound = (_pod) => false } = options;
   const { pods } = pathsIn(namespace);
   const handled = new Set();
   return watch(worker, pods, signal, (changes) => {
@@ -41,16 +42,23 @@ export function playKubelet(worker, namespace, dice, signal, { down = new Set(),
       if (isGone || !isLive(pod) || schedulingGates?.length || handled.has(task)) continue;
       handled.add(task);
       if (!nodeName && !deletionTimestamp) {
-        void bind(worker, `${pods}/${name}`, nodeSelector?.[HOSTNAME] ?? ON_A_NODE.nodeName, down, signal);
+        if (!isLeftUnbound(pod))
+          void bind(worker, `${pods}/${name}`, nodeSelector?.[HOSTNAME] ?? ON_A_NODE.nodeName, down, signal);
         continue;
       }
-      if (!deletionTimestamp) onBound(pod);
-      const succeed = { body: { status: { phase: "Succeeded" } }, contentType: "application/merge-patch+json" };
-      const act = () =>
-        deletionTimestamp
-          ? worker.client.json("DELETE", `${pods}/${name}`, { body: { gracePeriodSeconds: 0 } })
-          : handled.has(`${uid} stop`) || worker.client.json("PATCH", `${pods}/${name}/status`, succeed);
-      void sleep(dice.between("pod", 200, 3000)).then(() => insist(signal, act));
+      const longerMs = (!deletionTimestamp && onBound(pod)) || 0;
+      const end = (phase) =>
+        worker.client.json("PATCH", `${pods}/${name}/status`, {
+          body: { status: { phase } },
+          contentType: "application/merge-patch+json",
+        });
+      async function stop() {
+        // A Job that ignores disruptions replaces a pod only once that has failed.
+        if (isLeftUnbound(pod)) await end("Failed");
+        await worker.client.json("DELETE", `${pods}/${name}`, { body: { gracePeriodSeconds: 0 } });
+      }
+      const act = () => (deletionTimestamp ? stop() : handled.has(`${uid} stop`) || end("Succeeded"));
+      void sleep(dice.between("pod", 200, 3000) + longerMs).then(() => insist(signal, act));
     }
   });
 }

@@ -13,6 +13,9 @@ export const NO_VIOLATIONS = {
   misplacedPods: [],
 };
 
+/** The figures that count evictions, each with its reason. */
+const EVICTIONS = { preemptions: "Preempted", shortageEvictions: "CapacityShortage", interruptions: "Interrupted" };
+
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 /** From the pods that it asks for, not from what Berth says it has charged. */
@@ -35,7 +38,7 @@ export async function observe({ manager, workers }, namespace: string, quotas: Q
   const paths = pathsIn(namespace);
   const found = Object.fromEntries(Object.keys(NO_VIOLATIONS).map((kind) => [kind, new Set()]));
   const room = observeRoom(found);
-  const seen = { events: 0, suspicions: 0, preemptions: 0, peakCpus: 0 };
+  const seen = { events: 0, suspicions: 0, preemptions: 0, shortageEvictions: 0, interruptions: 0, peakCpus: 0 };
   const charges = new Map();
   const confirmations = new Set();
   const jobs = new Map();
@@ -112,11 +115,14 @@ export async function observe({ manager, workers }, namespace: string, quotas: Q
     const reservation = isHolding && status.conditions.find(({ type }) => type === "berth.dev/Reservation").message;
     if (isHolding) job.reservations.set(reservation, true);
     room.onWorkload(workload, reservation || undefined, isListed);
-    const evictions = (cause) => status?.schedulingStats?.evictions?.find(({ reason }) => reason === cause)?.count ?? 0;
+    const counted = status?.schedulingStats?.evictions ?? [];
+    const evictions = (reason) => sum(counted.filter((each) => each.reason === reason).map(({ count }) => count));
     if (evictions("WorkerLost")) found.lostWorkers.add(`${job.name} had its worker declared lost`);
-    const preemptions = evictions("Preempted");
-    seen.preemptions += Math.max(0, preemptions - (job.preemptions ?? 0));
-    return Object.assign(job, { preemptions, hasEnded: isGone || holds(workload, "Finished") });
+    for (const [figure, reason] of Object.entries(EVICTIONS)) {
+      seen[figure] += Math.max(0, evictions(reason) - (job[figure] ?? 0));
+      job[figure] = evictions(reason);
+    }
+    return Object.assign(job, { hasEnded: isGone || holds(workload, "Finished") });
   }
 
   const onCopyOf = (worker) => (copy) => {

@@ -20,7 +20,7 @@ export const NODE_GAPS = { "node-failure": 15 };
 
 const readiness = (status) => ({ conditions: [{ type: "Ready", status }] });
 
-async function register({ client }, { name, labels, taints, allocatable }) {
+export async function register({ client }, { name, labels, taints, allocatable }) {
   await client.apply(nodes, { metadata: { name, labels }, spec: { taints } });
   await client.patchStatus(nodes, { name }, { allocatable, capacity: allocatable, ...readiness("True") });
 }
@@ -37,7 +37,7 @@ const rackedNodes = (worker, pool) =>
   );
 
 /** Once a worker has nodes, the other jobs must fit on one. */
-const ROOMY = { name: ON_A_NODE.nodeName, allocatable: { cpu: "1000", pods: "1000" } };
+export const ROOMY = { name: ON_A_NODE.nodeName, allocatable: { cpu: "1000", pods: "1000" } };
 
 /**
  * Gives `workers` their nodes until `cleanup`, and the queues a topology flavor. The cohort has more quota than there

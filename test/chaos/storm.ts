@@ -8,6 +8,7 @@ import { DELETION_GAPS, deleteCopies } from "./deletions.ts";
 import { BYSTANDERS_QUEUE, INCIDENTS } from "./incidents.ts";
 import { insist, playKubelet } from "./kubelet.ts";
 import { NO_VIOLATIONS, observe } from "./observer.ts";
+import { addPools, needsPool, POOL_GAPS, poolFaults, seededPoolJob } from "./pools.ts";
 import { addRacks, failNode, NODE_GAPS, seededGang } from "./racks.ts";
 import { GPU } from "./room-observer.ts";
 import { furnish, leftovers, seededJob, unfinishedJobs, useAllWorkers } from "./world.ts";
@@ -19,7 +20,7 @@ const LATER_INCIDENTS = ["slow-worker", "rate-limit", "delete-namespace"];
 const OF_THE_FLEET = ["event-delay", "old-worker", "upgrade"];
 /** Those that any fleet can meet within seconds. */
 export const QUICK_FAULTS = [...Object.keys({ ...MEAN_GAPS, ...DELETION_GAPS, ...NODE_GAPS }), ...OUTAGES];
-export const FAULTS = [...QUICK_FAULTS, ...LATER_INCIDENTS, ...OF_THE_FLEET];
+export const FAULTS = [...QUICK_FAULTS, ...Object.keys(POOL_GAPS), ...LATER_INCIDENTS, ...OF_THE_FLEET];
 /** These lose an event or an invocation's last word, which only a schedule makes up for. */
 export const NEED_SCHEDULES = [
   "drop",
@@ -27,7 +28,7 @@ export const NEED_SCHEDULES = [
   "freeze",
   "lost-reply",
   "late-write",
-  ...Object.keys({ ...NODE_GAPS, ...INCIDENTS }),
+  ...Object.keys({ ...NODE_GAPS, ...POOL_GAPS, ...INCIDENTS }),
 ];
 
 export const CLEAN_RUN = { ...NO_VIOLATIONS, lostJobs: [], orphans: [], stuckDeletions: [] };
@@ -41,6 +42,8 @@ const MAX_STALL_MS = 20_000;
 const PATIENCE_MS = 150_000;
 const SUBMITTERS = 4;
 const JOBS_PER_GANG = 5;
+/** Which of those needs a pool's nodes. */
+const POOL_JOB_AT = 2;
 
 function touch({ manager, workers, proxies }, url) {
   const { client } = workers.find(({ name }) => proxies[name].server === url.origin) ?? manager;
@@ -75,7 +78,7 @@ function gapsFor({ jobs: count, faults, coldStarts }) {
   return {
     ...Object.fromEntries(chosen(MEAN_GAPS).map(([fault, gap]) => [fault, gap * scale])),
     ...Object.fromEntries(
-      chosen({ ...DELETION_GAPS, ...NODE_GAPS }).map(([fault, gap]) => [fault, Math.max(2, gap * scale)]),
+      chosen({ ...DELETION_GAPS, ...NODE_GAPS, ...POOL_GAPS }).map(([fault, gap]) => [fault, Math.max(2, gap * scale)]),
     ),
     ...(coldStarts && { "cold-start": 1 }),
   };
@@ -146,31 +149,39 @@ export async function runStorm(fleet, storm: Storm) {
   const down = new Set<string>();
   const judged = new Set<string>();
   /** Each gang has one chance to lose a node: that of its first pod. */
-  const onBoundTo =
-    (worker) =>
-    ({ metadata, spec }) => {
-      const gang = metadata.labels["batch.kubernetes.io/job-name"];
-      if (!gaps["node-failure"] || !spec.containers[0].resources.requests[GPU] || judged.has(gang)) return;
-      judged.add(gang);
-      if (!dice.strikes("node-failure", gaps["node-failure"]) || down.has(spec.nodeName)) return;
-      injector.count("node-failure");
-      void failNode(worker, spec.nodeName, { namespace, dice, longestStallMs, signal, down });
-    };
+  function onGangBound(worker, { metadata, spec }) {
+    const gang = metadata.labels["batch.kubernetes.io/job-name"];
+    if (!gaps["node-failure"] || !spec.containers[0].resources.requests[GPU] || judged.has(gang)) return;
+    judged.add(gang);
+    if (!dice.strikes("node-failure", gaps["node-failure"]) || down.has(spec.nodeName)) return;
+    injector.count("node-failure");
+    void failNode(worker, spec.nodeName, { namespace, dice, longestStallMs, signal, down });
+  }
+  const ofPools = poolFaults({ namespace, gaps, dice, injector, longestStallMs, signal });
   await Promise.all(
-    fleet.workers.map((worker) => playKubelet(worker, namespace, dice, signal, { down, onBound: onBoundTo(worker) })),
+    fleet.workers.map((worker) => {
+      const onBound = (pod) => (needsPool(pod) ? ofPools.onBound(worker, pod) : onGangBound(worker, pod));
+      return playKubelet(worker, namespace, dice, signal, { down, onBound, isLeftUnbound: needsPool });
+    }),
   );
   const queues = Object.keys(quotas);
   let hasRacks = false;
-  async function startGangs() {
-    // After an upgrade, the first worker keeps the rights with which it joined. The others join again, to pin pods.
-    const racked = fleet.workers.slice(faults.includes("upgrade") ? 1 : 0);
+  let pooled = [];
+  async function addNodes() {
+    const hasPools = Object.keys(POOL_GAPS).some((fault) => faults.includes(fault));
+    if (!storm.gangs && !hasPools) return;
+    // After an upgrade, the first worker keeps the rights with which it joined. The others join again, for today's.
+    const workers = fleet.workers.slice(faults.includes("upgrade") ? 1 : 0);
     if (faults.includes("upgrade"))
-      for (const worker of racked) await insist(signal, () => grant(worker, NAMESPACE, workerRbac(NAMESPACE)));
-    await addRacks(cleanup, fleet, racked, { namespace, queues, signal });
-    hasRacks = true;
+      for (const worker of workers) await insist(signal, () => grant(worker, NAMESPACE, workerRbac(NAMESPACE)));
+    if (storm.gangs) await addRacks(cleanup, fleet, workers, { namespace, queues, signal });
+    hasRacks = Boolean(storm.gangs);
+    if (!hasPools) return;
+    await addPools(cleanup, fleet, workers, { namespace, queues, longestStallMs, signal });
+    pooled = workers;
   }
   async function startLaterFaults() {
-    if (storm.gangs) await startGangs();
+    await addNodes();
     if (faults.includes("old-worker")) await insist(signal, () => useAllWorkers(fleet, namespace));
     const scene = { namespace, gaps, dice, injector, observer, signal };
     await Promise.all(fleet.workers.map((worker) => deleteCopies(worker, scene)));
@@ -201,9 +212,14 @@ export async function runStorm(fleet, storm: Storm) {
       const at = submitted++;
       if (hasRacks && at % JOBS_PER_GANG === 0)
         drafts[at] = seededGang(dice, namespace, `gang-${at}`, queues, at / JOBS_PER_GANG);
+      if (pooled.length && at % JOBS_PER_GANG === POOL_JOB_AT) {
+        const turn = Math.floor(at / JOBS_PER_GANG);
+        drafts[at] = seededPoolJob(dice, namespace, `pooled-${at}`, { queues, workers: pooled }, turn);
+      }
       const draft = drafts[at];
       const { name } = draft.metadata;
       open.add(name);
+      if (needsPool(draft.spec.template)) await ofPools.beforeJob(pooled);
       await insist(signal, () => fleet.manager.client.create(jobs, draft));
       if (!dice.strikes("delete", 25)) continue;
       deleted.add(name);
