@@ -2,6 +2,8 @@ import type { ClusterProblems } from "../../model/workload/wait-reason.ts";
 import type { Placement } from "../admission/model.ts";
 import type { Verdict } from "./framework.ts";
 import type { Occupancy, Pods } from "./plugin.ts";
+import type { PoolFit } from "./pools/fit.ts";
+import { describeLaunch, type PoolVerdict, verdictOf } from "./pools/report.ts";
 import { showAmount } from "./room/fit.ts";
 import type { Schedule } from "./schedule.ts";
 
@@ -18,6 +20,8 @@ export interface ClusterReport {
   readonly scores: readonly { readonly plugin: string; readonly score: number }[];
   /** Its free room, summed over its nodes, in the resources that the job asks for. Absent if unknown. */
   readonly free?: Readonly<Record<string, string>> | undefined;
+  /** Where it has pools, and its nodes have no room for the job. */
+  readonly pools?: PoolVerdict | undefined;
 }
 
 export interface Explanation {
@@ -61,7 +65,7 @@ function resultOf({ status }: Verdict, isPicked: boolean): ClusterReport["result
 export function reportClusters(
   { picked, verdicts, scorers }: Schedule,
   absentees: readonly Absentee[],
-  occupancy: Occupancy,
+  occupancy: Occupancy & { readonly poolFits: ReadonlyMap<string, PoolFit> },
   pods: readonly Pods[],
 ): ClusterReport[] {
   const asked = [...new Set(pods.flatMap(({ need }) => [...need.requests.keys()]))];
@@ -69,11 +73,14 @@ export function reportClusters(
     const result = resultOf(verdict, isPicked);
     const room = occupancy.freeOn(verdict.cluster);
     const bounded = asked.filter((name) => name !== "pods" || room?.has(name));
+    const inPools = occupancy.poolFits.get(verdict.cluster.name);
+    const pools = inPools && verdictOf(inPools);
     return {
       name: verdict.cluster.name,
       result,
       plugin: verdict.plugin,
-      reason: reasonOf(verdict),
+      reason: reasonOf(verdict) ?? (pools?.kind === "launch" ? describeLaunch(pools) : undefined),
+      pools,
       scores: result === "rejected" ? [] : scorers.map((plugin, at) => ({ plugin, score: verdict.scores[at] ?? 0 })),
       free: room && Object.fromEntries(bounded.map((name) => [name, showAmount(name, room.get(name) ?? 0)])),
     };

@@ -21,6 +21,7 @@ import { type ClusterObjects, memberFinder, strangersIn } from "./fleet.ts";
 import type { Verdict } from "./framework.ts";
 import { jobOf } from "./job.ts";
 import { combinePolicies } from "./policy.ts";
+import type { Growth } from "./pools/growth.ts";
 import { DEFAULT_PROFILE, frameworkNamed, narrowedBy } from "./profiles.ts";
 import { JobView, Ledger, type LedgerInput } from "./room/ledger.ts";
 import type { Demand } from "./room/needs.ts";
@@ -52,6 +53,8 @@ export interface ExplainingPlacer extends Placer {
   replaceHosts(holder: Holder, failed: ReadonlySet<string>): Assignment | undefined;
   /** The blocks, racks and nodes of a worker or of MANAGER, by these levels. Undefined if its nodes are not known. */
   domainsOf(cluster: string, levels: readonly string[]): DomainReport | undefined;
+  /** What a worker's pools have left after Berth's jobs. Undefined if it has none, or its nodes are not known. */
+  growthOf(cluster: string): Growth | undefined;
 }
 
 /** Which policies and profiles apply to a candidate. Throws if one is missing or unusable. */
@@ -193,6 +196,7 @@ export function createPlacer(input: PlacerInput): ExplainingPlacer {
       if (replacement) account.occupy({ ...holder, assignment: replacement.added });
       return replacement?.assignment;
     },
+    growthOf: (cluster) => ledger.account(cluster).supply().growth,
     domainsOf: (cluster, levels) => reportDomains(ledger.account(cluster), levels),
   };
 }

@@ -34,7 +34,8 @@ const requiresLevel = ({ spec }: Workload) => spec.podSets.some((each) => each.t
 export const fitsNowhere = (clusters: readonly ClusterReport[]): boolean =>
   clusters.length > 0 &&
   clusters.every(
-    ({ result, plugin }) => result === "rejected" && (plugin === fit.name || plugin === podSetTopology.name),
+    ({ result, plugin, pools }) =>
+      result === "rejected" && pools?.kind !== "short" && (plugin === fit.name || plugin === podSetTopology.name),
   );
 
 /** Nothing if, for each resource, some flavor has all that the job asks. */
@@ -66,7 +67,7 @@ export function clusterAdvice(clusters: readonly ClusterReport[], workload: Work
     ];
   }
   const missing = new Map(Object.entries(stored.missingObjects.read(workload)));
-  const full = clusters.filter(({ result }) => result === "noRoom").map(({ name }) => name);
+  const full = [...new Set(clusters.filter(({ result }) => result === "noRoom").map(({ name }) => name))];
   return [
     ...(full.length ? [`Wait for room on the nodes of ${full.join(" or ")}.`] : []),
     ...clusters.flatMap(({ name, plugin }) => {

@@ -16,6 +16,7 @@ export class CatalogWithoutNodes extends Catalog {}
 /** What admission would make of the manager at this moment. The maps are by UID. */
 export interface Assessment {
   readonly catalog: Catalog;
+  readonly nowMs: number;
   readonly situation: AdmissionState;
   readonly decisions: ReadonlyMap<string, Decision>;
   readonly inadmissible: ReadonlyMap<string, WaitReason>;
@@ -57,6 +58,7 @@ export function assess(given: Catalog, workloads: readonly Workload[], nowMs: nu
   }
   return {
     catalog,
+    nowMs,
     situation,
     decisions: new Map(decisionsFor(catalog, situation).map((each) => [each.candidate.uid, each])),
     inadmissible: new Map(situation.inadmissible.map(({ workload, reason }) => [workload.metadata.uid, reason])),

@@ -8,9 +8,10 @@ import { atLeastZero } from "../../scheduling/engine/quota.ts";
 import { showTaint } from "../../scheduling/placement/room/fit.ts";
 import type { Assessment } from "./assessment.ts";
 import { addTo, byName, byText, figure } from "./figure.ts";
+import { poolReports } from "./pools.ts";
 import type { ClusterState } from "./states.ts";
 
-export type WorkerReport = ReturnType<typeof workerReport>;
+export type WorkerReport = ReturnType<typeof workerReports>[number];
 export type CapacityLine = WorkerReport["capacity"][number];
 
 export const lostSinceOf = ({ definitions }: Catalog, cluster: string): string | undefined =>
@@ -86,10 +87,13 @@ function workerReport(cluster: MultiKueueCluster, worker: WorkerCluster | undefi
   };
 }
 
-export function workerReports({ catalog: { definitions }, situation }: Assessment): WorkerReport[] {
-  const holdersOn = Map.groupBy(situation.snapshot.holders, ({ cluster }) => cluster);
+export function workerReports(assessment: Assessment) {
+  const { definitions } = assessment.catalog;
+  const pools = poolReports(assessment);
+  const holdersOn = Map.groupBy(assessment.situation.snapshot.holders, ({ cluster }) => cluster);
   const workers = new Map(definitions.workerClusters.map((each) => [each.metadata.name, each]));
   return definitions.multiKueueClusters
     .map((each) => workerReport(each, workers.get(each.metadata.name), holdersOn.get(each.metadata.name)))
+    .map((report) => ({ ...report, pools: pools.get(report.name) ?? [] }))
     .sort(byName);
 }

@@ -116,6 +116,16 @@ function clusterGauges(clusters: readonly WorkerReport[]): Gauge[] {
   const reachable = perCluster((each) => each.reachable);
   const ready = perCluster((each) => each.state === "Ready");
   const placed = perCluster((each) => each.jobs);
+  const pools = clusters.flatMap((each) => each.pools);
+  const headroom = pools.flatMap(({ cluster, name, limits }) =>
+    limits.map((line): Sample => [{ cluster, pool: name, resource: line.resource }, line.headroom.value]),
+  );
+  const short = pools.flatMap(({ cluster, name, capacityTypes, shortages }) =>
+    capacityTypes.map((type): Sample => {
+      const labels = { cluster, pool: name, capacity_type: type };
+      return [labels, shortages.filter(({ capacityType }) => capacityType === type).length];
+    }),
+  );
   return [
     berth("cluster_reachable", "1 if Berth reaches the worker.", reachable),
     berth("cluster_ready", "1 if it is in reach and takes new jobs.", ready),
@@ -123,6 +133,8 @@ function clusterGauges(clusters: readonly WorkerReport[]): Gauge[] {
     berth("cluster_allocatable", "What its nodes offer.", perResource("allocatable")),
     berth("cluster_reserved", "What Berth's jobs take of that.", perResource("reserved")),
     berth("cluster_free", "What is left after those and after other pods.", perResource("free")),
+    berth("pool_headroom", "What a pool may still add, after the nodes that Berth's jobs wait for.", headroom),
+    berth("pool_shortages", "Shortages that are on record for it.", short),
   ];
 }
 

@@ -27,8 +27,9 @@ export function podStatus(pod: PodState): { status: string; message: string | un
   return { status, message: pod.message ?? stuck?.message ?? exit, isTrouble: NEXT_STEPS.has(status) };
 }
 
-/** A next step for each kind of trouble that the pods are in. */
-export function podAdvice({ pods }: PodsAnswer): string[] {
+/** A next step for each kind of trouble that the pods are in. Pods that await new nodes are in none for having no node. */
+export function podAdvice({ pods }: PodsAnswer, awaitsNodes = false): string[] {
   const reasons = new Set(pods.filter(({ phase }) => phase !== "Succeeded").flatMap(reasonsOf));
+  if (awaitsNodes) reasons.delete("Unschedulable");
   return [...NEXT_STEPS].flatMap(([reason, step]) => (reasons.has(reason) ? `${reason}: ${step}` : []));
 }

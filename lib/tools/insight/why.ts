@@ -16,6 +16,7 @@ import { type Assessment, assess } from "./assessment.ts";
 import { byText } from "./figure.ts";
 import { displayNameOf, type JobReport, jobReport } from "./jobs.ts";
 import { type Place, placesOf } from "./places.ts";
+import { assignmentsTried, awaitedNodes, hasPools, launchAdvice, poolAdvice } from "./pool-advice.ts";
 import { type QuotaNeed, quotaGap } from "./quota-gap.ts";
 import { type RealPod, realPodsOf } from "./real-pods.ts";
 
@@ -40,6 +41,8 @@ export interface JobExplanation {
   readonly places: readonly Place[];
   /** How each cluster would do if the job were placed now, best first. Its own room counts as free. */
   readonly clusters: readonly ClusterReport[];
+  /** It has started, and its worker has yet to launch nodes for it. */
+  readonly awaitsNodes: boolean;
   readonly policies: readonly string[];
   readonly profile: string | undefined;
   /** What would unblock it. Commands are between backticks. */
@@ -47,7 +50,7 @@ export interface JobExplanation {
   readonly timeline: readonly Moment[];
 }
 
-type Analysis = Omit<JobExplanation, "job" | "realPods" | "checks" | "places" | "timeline">;
+type Analysis = Omit<JobExplanation, "job" | "realPods" | "checks" | "places" | "awaitsNodes" | "timeline">;
 
 const NOTHING: Analysis = {
   quota: [],
@@ -86,11 +89,15 @@ function analyse(assessment: Assessment, workloads: readonly Workload[], workloa
   const gap = quotaGap(situation.snapshot, candidate);
   const assignment = decision.kind === "reserve" ? decision.assignment : gap.assignment;
   const placed = assignment ? placement(candidate, assignment) : NOTHING;
-  const advice = () => [
-    ...quotaAdvice(gap.needs, candidate.queue, !fitsNowhere(placed.clusters)),
-    ...clusterAdvice(placed.clusters, workload),
-    ...(assessment.lacksNodesFor(candidate.queue) ? [] : changesThatAdmit(assessment, workloads, workload, nowMs)),
-  ];
+  const advice = () => {
+    const tried = hasPools(catalog) ? assignmentsTried(assessment, candidate) : [];
+    const clusters = tried.length ? tried.flatMap((each) => placement(candidate, each).clusters) : placed.clusters;
+    return [
+      ...quotaAdvice(gap.needs, candidate.queue, !fitsNowhere(clusters)),
+      ...new Set([...clusterAdvice(clusters, workload), ...poolAdvice(clusters, candidate.queue, nowMs)]),
+      ...(assessment.lacksNodesFor(candidate.queue) ? [] : changesThatAdmit(assessment, workloads, workload, nowMs)),
+    ];
+  };
   const before = (positions.get(uid) ?? 1) - 1;
   return {
     ...placed,
@@ -125,7 +132,13 @@ export function explainJob(
     realPods: realPodsOf(workload, demand?.podSets ?? []),
     checks: (workload.status?.admissionChecks ?? []).map(({ name, state, message }) => ({ name, state, message })),
     places: placesOf(workload, catalog),
-    advice: [...phaseAdvice(job, workload, assessment), ...analysis.advice, ...interruptionAdvice(workload, catalog)],
+    awaitsNodes: Boolean(awaitedNodes({ job, ...analysis })),
+    advice: [
+      ...phaseAdvice(job, workload, assessment),
+      ...launchAdvice({ job, ...analysis }, nowMs),
+      ...analysis.advice,
+      ...interruptionAdvice(workload, catalog),
+    ],
     timeline: timelineOf(workload),
   };
 }

@@ -10,7 +10,14 @@ import { hasLabelsFor, type Offering } from "./offerings.ts";
 /** What a cluster's pools do for a job that finds no room on its nodes. */
 export type PoolFit =
   /** They can launch what is lacking now, or if other jobs leave. */
-  { readonly kind: "launch" } | { readonly kind: "later" | "short" | "never"; readonly reason: string };
+  | { readonly kind: "launch"; readonly launches: Growth["launches"] }
+  | {
+      readonly kind: "later" | "short" | "never";
+      readonly reason: string;
+      /** The pools that have given out their limits. */
+      readonly full?: readonly string[];
+      readonly shortages?: readonly Shortage[];
+    };
 
 const MAX_NAMED = 3;
 
@@ -66,21 +73,22 @@ export function poolFit(
   pods: readonly Pods[],
 ): PoolFit {
   const lacking = packWhatFits(free, pods).left;
-  if (!grow(growth, lacking).left.length) return { kind: "launch" };
+  const grown = grow({ ...growth, launches: [] }, lacking);
+  if (!grown.left.length) return { kind: "launch", launches: grown.growth.launches };
 
   const wanted = lacking.flatMap(({ need }) => offeringsFor(growth, need));
   const troubles = wanted.filter((each) => !isToBeHad(growth, each)).map((each) => whyNotToBeHad(growth, each));
+  const shortages = wanted.flatMap((each) => shortageOf(growth, each) ?? []);
   // Once jobs leave, either the nodes that are there serve it, or they go and others come in their place.
   const beyond = packWhatFits(empty, pods).left;
   const canEver = (isUsable: (offering: Offering) => boolean) =>
     !grow(idle, beyond, isUsable).left.length || !grow(fromScratch(idle), pods, isUsable).left.length;
   if (canEver((offering) => isToBeHad(growth, offering))) {
-    const full = wanted
-      .filter((each) => isToBeHad(growth, each))
-      .map(({ pool }) => `pool ${pool.name} has given out its ${showLimits(pool)}`);
-    return { kind: "later", reason: listed([...full, ...troubles]) };
+    const full = wanted.filter((each) => isToBeHad(growth, each)).map(({ pool }) => pool);
+    const given = full.map((pool) => `pool ${pool.name} has given out its ${showLimits(pool)}`);
+    return { kind: "later", reason: listed([...given, ...troubles]), full: full.map(({ name }) => name), shortages };
   }
-  if (canEver(anyOffering)) return { kind: "short", reason: listed(troubles) };
+  if (canEver(anyOffering)) return { kind: "short", reason: listed(troubles), shortages };
   const [{ need } = { need: undefined }] = grow(idle, beyond, anyOffering).left;
   return {
     kind: "never",

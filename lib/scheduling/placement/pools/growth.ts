@@ -22,6 +22,8 @@ export interface Growth {
   /** A resource that is not named has no limit. */
   readonly headroom: ReadonlyMap<Pool, Amounts>;
   readonly coming: readonly ComingNode[];
+  /** Those that have been taken from `headroom`, in their order. */
+  readonly launches: readonly { readonly offering: Offering; readonly nodes: number }[];
   /** The shortages that some job is trying out. */
   readonly probed: ReadonlySet<Shortage>;
 }
@@ -45,7 +47,7 @@ export function growthOf(pools: readonly Pool[], sizes: Sizes, shortages: readon
     }),
   );
   const headroom = new Map(pools.map((pool) => [pool, toNumbers(pool.headroom)]));
-  return { offerings, shortages, nowMs, headroom, coming, probed: new Set() };
+  return { offerings, shortages, nowMs, headroom, coming, launches: [], probed: new Set() };
 }
 
 /** As it would be if the pools had no nodes. */
@@ -119,17 +121,19 @@ function growFor(
     return { ...node, free: less(node.free, asked, taken) };
   });
   const headroom = new Map(growth.headroom);
+  let { launches } = growth;
   for (let launch: Launch | undefined; left > 0; left -= launch.pods) {
     launch = bestLaunch(usable, headroom, { need, count: left });
     if (!launch) break;
     const { offering, cost, nodes, perNode, pods } = launch;
     headroom.set(offering.pool, less(headroom.get(offering.pool) ?? {}, cost, nodes));
     used.add(offering);
+    launches = [...launches, { offering, nodes }];
     if (offering.size)
       coming.push({ offering, free: less(offering.size.allocatable, asked, pods - (nodes - 1) * perNode) });
   }
   const tried = growth.shortages.filter((each) => used.values().some((offering) => covers(each, offering)));
-  return [{ ...growth, headroom, coming, probed: growth.probed.union(new Set(tried)) }, left];
+  return [{ ...growth, headroom, coming, launches, probed: growth.probed.union(new Set(tried)) }, left];
 }
 
 /** Finds nodes for the pods, and gives those that get none. By default only nodes that are to be had are tried. */

@@ -4,7 +4,7 @@ import { MANAGER } from "../../../model/api/names.ts";
 import { remembered } from "../../../model/memo.ts";
 import { clusterOf, type Holder } from "../../admission/model.ts";
 import type { Cluster, Fit, Occupancy, Pods } from "../plugin.ts";
-import { mayTolerate, poolFit, withPools } from "../pools/fit.ts";
+import { mayTolerate, type PoolFit, poolFit, withPools } from "../pools/fit.ts";
 import { type GangFit, gangFit, gangsIn, type JobPods, type Topologies } from "../topology/gangs.ts";
 import { Account, type Supply } from "./account.ts";
 import { fitOf, lackOfRoom, UNKNOWN } from "./fit.ts";
@@ -59,6 +59,8 @@ export class JobView implements Occupancy {
   readonly hasTopology: boolean;
   /** Whether one of the clusters that were asked about would take it but for a shortage. */
   hasMetShortage = false;
+  /** By the name of each cluster whose pools were asked about. */
+  readonly poolFits = new Map<string, PoolFit>();
   readonly #ledger: Ledger;
   readonly #isProvisioned: boolean;
   readonly #freedOn: ReadonlyMap<string, readonly Holder[]>;
@@ -104,6 +106,7 @@ export class JobView implements Occupancy {
       : undefined;
     if (onNodes?.kind === "now" || !growth || !idleGrowth) return onNodes ?? UNKNOWN;
     const inPools = poolFit(growth, idleGrowth, nodes.empty, bins, pods);
+    this.poolFits.set(cluster.name, inPools);
     this.hasMetShortage ||= inPools.kind === "short";
     if (mayGrow && inPools.kind !== "short") return UNKNOWN;
     // A worker's own Kueue may preempt, and adds the tolerations of its own flavors.

@@ -9,6 +9,8 @@ import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
 import { assess, CatalogWithoutNodes } from "../../insight/assessment.ts";
 import { type WorkerReport, workerReports } from "../../insight/clusters.ts";
 import { type JobReport, jobReports } from "../../insight/jobs.ts";
+import { hasPools } from "../../insight/pool-advice.ts";
+import type { PoolReport } from "../../insight/pools.ts";
 import { type LocalQueueReport, localQueueReport, type QueueReport, quotaReports } from "../../insight/queues.ts";
 import { type RackReport, rackReports } from "../../insight/racks.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
@@ -24,6 +26,7 @@ import {
   rackColumns,
 } from "../output/fleet-tables.ts";
 import { isForPrograms, print, printNext } from "../output/format.ts";
+import { poolColumns } from "../output/pool-tables.ts";
 import { type Column, printable, table, warn } from "../output/text.ts";
 import { redraw } from "../output/watch.ts";
 
@@ -95,7 +98,18 @@ const clusterListing = (source: FleetSource): Listing<WorkerReport> => ({
   labelled: [multiKueueClusters, workerClusters],
   items: (nowMs) => workerReports(assessed(source, nowMs)),
   references: ({ name }) => [referenceTo(workerClusters.kind, name), referenceTo(multiKueueClusters.kind, name)],
-  columns: clusterColumns,
+  columns: (layout) => clusterColumns(layout, source.catalog && hasPools(source.catalog)),
+});
+
+const poolListing = (source: FleetSource, { worker }: GetOptions): Listing<PoolReport> => ({
+  labelled: [multiKueueClusters, workerClusters],
+  items: (nowMs) => workerReports(assessed(source, nowMs)).flatMap(({ pools }) => pools),
+  references: ({ cluster, name }) => [
+    referenceTo("pool", `${cluster}/${name}`),
+    ...[workerClusters, multiKueueClusters].map(({ kind }) => referenceTo(kind, cluster)),
+  ],
+  isWanted: ({ cluster }) => !worker || cluster === worker,
+  columns: poolColumns,
 });
 
 const rackListing = (source: FleetSource, { level, worker }: GetOptions): Listing<RackReport> => ({
@@ -213,7 +227,7 @@ function watch<Item extends ObjectKey>(listing: Listing<Item>, query: Query): Pr
 }
 
 export async function runGet(
-  plural: "jobs" | "queues" | "clusters" | "racks",
+  plural: "jobs" | "queues" | "clusters" | "pools" | "racks",
   names: readonly string[],
   options: GetOptions,
 ) {
@@ -223,11 +237,12 @@ export async function runGet(
   const readsFinished = plural === "jobs" && (finished || options.watch);
   const source = await openFleet(client, { namespace, finished: readsFinished ? "inNamespace" : undefined });
   if (plural === "racks") requireTopology(source, options.level);
-  if (source.catalog || plural !== "clusters") for (const gap of source.gaps) warn(gap);
+  if (source.catalog || (plural !== "clusters" && plural !== "pools")) for (const gap of source.gaps) warn(gap);
   const query = { client, source, plural, namespace, names, options };
   const show = <Item extends ObjectKey>(listing: Listing<Item>) => (options.watch ? watch : listOnce)(listing, query);
   if (plural === "jobs") await show(jobListing(source, namespace, { ...options, finished }));
   else if (plural === "clusters") await show(clusterListing(source));
+  else if (plural === "pools") await show(poolListing(source, options));
   else if (plural === "racks") await show(rackListing(source, options));
   else if (source.catalog) await show(queueListing(source, options.allNamespaces ? undefined : options.namespace));
   else await show(localQueueListing(source));

@@ -4,6 +4,7 @@ import { readSources, type SourceFile } from "../../insight/plan/files.ts";
 import { OUTCOMES, type PlannedJob, type PlanReport, plan } from "../../insight/plan/plan.ts";
 import { COHORT_COLUMNS, clusterColumns, queueColumns, rackColumns, requestsCell } from "../output/fleet-tables.ts";
 import { type OutputOptions, print } from "../output/format.ts";
+import { poolColumns } from "../output/pool-tables.ts";
 import {
   bullets,
   type Column,
@@ -69,6 +70,13 @@ function render({ jobs, queues, cohorts, clusters, racks, notes }: PlanReport): 
     section("Queues", inset(queueColumns(layout), queues)),
     section("Cohorts", inset(COHORT_COLUMNS, cohorts)),
     section("Clusters", inset(clusterColumns(layout), clusters)),
+    section(
+      "Pools",
+      inset(
+        poolColumns(layout),
+        clusters.flatMap(({ pools }) => pools),
+      ),
+    ),
     section(
       "Racks",
       insetFirst(

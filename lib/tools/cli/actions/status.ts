@@ -39,13 +39,14 @@ function render({ problems, counts, cohorts, queues, localQueues, clusters }: Re
   const jobs = JOB_STATES.flatMap((state) =>
     counts[state] ? paint(STATE_STYLES[state], `${counts[state]} ${state}`) : [],
   );
+  const hasPools = clusters.some(({ pools }) => pools.length);
   const queueTable = localQueues ? inset(localQueueColumns(layout), localQueues) : inset(queueColumns(layout), queues);
   return paragraphs(
     section("Needs attention", bullets(problems)),
     section("Jobs", `  ${jobs.join(", ") || "None is waiting or running."}`),
     section("Queues", queueTable || (localQueues ? "" : "  There is none yet. `berth init` writes some.")),
     section("Cohorts", inset(COHORT_COLUMNS, cohorts)),
-    section("Clusters", inset(clusterColumns(layout), clusters)),
+    section("Clusters", inset(clusterColumns(layout, hasPools), clusters)),
   );
 }
 

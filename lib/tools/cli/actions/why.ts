@@ -257,7 +257,7 @@ async function answer(client: KubeClient, source: FleetSource, asked: Asked): Pr
   }
   const explanation = explainJob(source.catalog, source.workloads, found, Date.now());
   const onWorker = await readPods(client, source, found);
-  const advice = [...(onWorker.pods ? podAdvice(onWorker.pods) : []), ...explanation.advice];
+  const advice = [...(onWorker.pods ? podAdvice(onWorker.pods, explanation.awaitsNodes) : []), ...explanation.advice];
   return { ...explanation, ...onWorker, advice };
 }
 

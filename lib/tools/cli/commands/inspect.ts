@@ -4,7 +4,7 @@ import { type NamespaceOptions, wholeNumber, withConnectOptions, withNamespace }
 import { outputOption } from "../output/format.ts";
 
 /** Completion goes by these. */
-const ARGUMENTS = { jobs: "names", queues: "queues", clusters: "workers", racks: "racks" };
+const ARGUMENTS = { jobs: "names", queues: "queues", clusters: "workers", pools: "pools", racks: "racks" };
 
 function addStates(text: string, earlier: readonly JobState[] = []): JobState[] {
   const states = text.split(",").map((word) => {
@@ -16,12 +16,15 @@ function addStates(text: string, earlier: readonly JobState[] = []): JobState[] 
 }
 
 function addGet(program: Command): void {
-  const get = program.command("get").description("list jobs, queues, clusters or racks");
+  const get = program.command("get").description("list jobs, queues, clusters, pools or racks");
   const list = (plural: keyof typeof ARGUMENTS, description: string) =>
     withConnectOptions(get.command(plural).alias(plural.slice(0, -1)))
       .description(description)
       .argument(`[${ARGUMENTS[plural]}...]`, "only these")
-      .option("-l, --selector <labels>", `only those whose ${plural === "racks" ? "worker's " : ""}labels match`)
+      .option(
+        "-l, --selector <labels>",
+        `only those whose ${plural === "racks" || plural === "pools" ? "worker's " : ""}labels match`,
+      )
       .addOption(outputOption("wide", "name"))
       .option("--no-headers", "leave out the first line of the table")
       .option("-w, --watch", "go on, and print each one that changes")
@@ -37,6 +40,10 @@ function addGet(program: Command): void {
     .option("-n, --namespace <name>", "only those that this namespace has a LocalQueue for")
     .option("-A, --all-namespaces", "those of every namespace");
   list("clusters", "list workers, each with its health and its free room");
+  list("pools", "list what the workers' autoscalers may add, and what is short").option(
+    "--worker <name>",
+    "only those of this worker",
+  );
   list("racks", "list the racks of every Topology, each with its free room and its jobs")
     .option("--level <label>", "the domains of this level, in place of the lowest above the hostname")
     .option("--worker <name>", "only those of this worker");

@@ -56,7 +56,7 @@ export function addTrialCommands(program: Command): void {
     .command("plan")
     .description("show who would run, where, and who would be preempted, from manifests and with no cluster")
     .requiredOption("-f, --filename <files...>", "files or folders, or - for standard input")
-    .option("--nodes <worker=file>", "a worker's Nodes, and the Pods on them; may be repeated", addNodes)
+    .option("--nodes <worker=file>", "a worker's Nodes, Pods and NodePools; may be repeated", addNodes)
     .option("-n, --namespace <name>", "the namespace of objects that name none", "default")
     .option("--fair-sharing", "as if Berth were deployed with fairSharing=true")
     .addOption(outputOption())

@@ -2,6 +2,7 @@ import { abridged } from "../../insight/figure.ts";
 import type { LocalQueueReport } from "../../insight/queues.ts";
 import type { RackReport } from "../../insight/racks.ts";
 import type { CohortReport, Figure, JobReport, JobState, QueueReport, WorkerReport } from "../../insight/report.ts";
+import { growthColumns } from "./pool-tables.ts";
 import { age, type Column, type Style } from "./text.ts";
 
 export const STATE_STYLES: Readonly<Record<JobState, Style>> = {
@@ -114,7 +115,8 @@ export const localQueueColumns = ({ wide = false, namespaces = false }: Layout):
   ...only<LocalQueueReport>(wide, { title: "MESSAGE", cell: (queue) => queue.message }),
 ];
 
-export const clusterColumns = ({ nowMs, wide = false }: Layout): Column<WorkerReport>[] => [
+/** `hasPools`: whether any cluster of the fleet does. */
+export const clusterColumns = ({ nowMs, wide = false }: Layout, hasPools = false): Column<WorkerReport>[] => [
   { title: "NAME", cell: (cluster) => cluster.name },
   {
     title: "STATE",
@@ -124,6 +126,7 @@ export const clusterColumns = ({ nowMs, wide = false }: Layout): Column<WorkerRe
   { title: "JOBS", cell: (cluster) => cluster.jobs },
   { title: "NODES", cell: (cluster) => cluster.nodes },
   { title: "FREE/ALLOCATABLE", cell: (cluster) => capacityCell(cluster, wide) },
+  ...only(hasPools, ...growthColumns(nowMs)),
   ...only<WorkerReport>(
     wide,
     { title: "SINCE", cell: (cluster) => age(cluster.since, nowMs) },

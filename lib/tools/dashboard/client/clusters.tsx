@@ -2,6 +2,7 @@ import type { WorkerReport } from "../../insight/report.ts";
 import { CapacityBars, Legend, SummaryBars } from "./bars.tsx";
 import type { Fleet } from "./live.ts";
 import { Age, Badge, Card, Empty, Facts, Prose } from "./parts.tsx";
+import { Pools } from "./pools.tsx";
 import { Racks } from "./racks.tsx";
 import { jobsAddress, Link } from "./route.tsx";
 import { counted } from "./wording.ts";
@@ -52,6 +53,7 @@ const ClusterCard = ({ cluster }: OfCluster) => (
         facts={{
           Holds: <JobsOn cluster={cluster} />,
           Nodes: cluster.nodes,
+          Pools: cluster.pools.map(({ name, shortages }) => (shortages.length ? `${name} (short)` : name)).join(", "),
           [cluster.reachable ? "In reach for" : "Out of reach for"]: cluster.since && <Age since={cluster.since} />,
           Kubernetes: cluster.kubernetesVersion,
           Protocol: cluster.protocol,
@@ -77,6 +79,7 @@ export const ClustersPage = ({ fleet }: { readonly fleet: Fleet }) => (
         <ClusterCard key={cluster.name} cluster={cluster} />
       ))}
     </div>
+    {fleet.clusters.some(({ pools }) => pools.length) && <Pools pools={fleet.clusters.flatMap(({ pools }) => pools)} />}
     {fleet.hasRacks && <Racks fleet={fleet} />}
   </>
 );

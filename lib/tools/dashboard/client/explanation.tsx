@@ -76,6 +76,22 @@ export function Placement({ clusters, policies, profile }: Pick<JobExplanation, 
   );
 }
 
+export const RealPods = ({ realPods }: Pick<JobExplanation, "realPods">) => (
+  <Card title="Each pod, as workers make it">
+    <Table heads={["Pod set", "Workers", "Requests", "Charged", "Added"]}>
+      {realPods.map(({ podSet, clusters, requests, charged, additions }) => (
+        <tr key={`${podSet} ${clusters}`}>
+          <th scope="row">{podSet}</th>
+          <td>{clusters.join(", ")}</td>
+          <td>{amounts(requests)}</td>
+          <td>{amounts(charged)}</td>
+          <td class="muted">{additions.join(", ")}</td>
+        </tr>
+      ))}
+    </Table>
+  </Card>
+);
+
 export const Places = ({ places }: Pick<JobExplanation, "places">) => (
   <Card title="Places">
     <Table heads={["Pod set", "Rack", "Ranks", "Nodes"]}>

@@ -2,7 +2,7 @@ import type { JobReport } from "../../insight/report.ts";
 import { isOver } from "../../insight/states.ts";
 import type { JobExplanation } from "../../insight/why.ts";
 import { query, RequestError } from "./api.ts";
-import { Checks, Placement, Places, QuotaNeeds, Timeline } from "./explanation.tsx";
+import { Checks, Placement, Places, QuotaNeeds, RealPods, Timeline } from "./explanation.tsx";
 import type { Fleet } from "./live.ts";
 import type { JobKey } from "./log.tsx";
 import { Age, Badge, Card, Empty, Facts, Notice, Prose, toneOf } from "./parts.tsx";
@@ -40,7 +40,7 @@ const Details = ({ job, ahead, victims }: JobExplanation) => (
 );
 
 function Explained({ about, explanation }: { readonly about: JobKey; readonly explanation: JobExplanation }) {
-  const { job, advice, quota, places, clusters, checks, timeline } = explanation;
+  const { job, advice, quota, realPods, places, clusters, checks, timeline } = explanation;
   return (
     <>
       <div class="line">
@@ -67,8 +67,11 @@ function Explained({ about, explanation }: { readonly about: JobKey; readonly ex
             )}
           </section>
           {quota.length > 0 && <QuotaNeeds needs={quota} />}
+          {realPods.length > 0 && <RealPods realPods={realPods} />}
           {places.length > 0 && <Places places={places} />}
-          {STATES_WITH_PODS.includes(job.state) && <Pods key={job.cluster} about={about} />}
+          {STATES_WITH_PODS.includes(job.state) && (
+            <Pods key={job.cluster} about={about} awaitsNodes={explanation.awaitsNodes} />
+          )}
           {clusters.length > 0 && <Placement {...explanation} />}
         </div>
         <div class="stack">

@@ -58,7 +58,7 @@ const Events = ({ events }: Pick<PodsAnswer, "events">) => (
   </Card>
 );
 
-export function Pods({ about }: { readonly about: JobKey }) {
+export function Pods({ about, awaitsNodes }: { readonly about: JobKey; readonly awaitsNodes: boolean }) {
   const { value, error } = usePolling({
     ask: (signal) => query<PodsAnswer>("pods", { ...about, question: { want: "pods" } }, signal),
     pauseMs: () => PAUSE_MS,
@@ -74,7 +74,7 @@ export function Pods({ about }: { readonly about: JobKey }) {
           <Empty title="No pods">They are not created yet, or were removed with their logs.</Empty>
         )}
         {value &&
-          podAdvice(value).map((text) => (
+          podAdvice(value, awaitsNodes).map((text) => (
             <Notice key={text} tone="waiting">
               {text}
             </Notice>

@@ -9,15 +9,15 @@ import {
   provisioningRequestConfigs,
   topologies,
 } from "../../../model/api/kueue.ts";
-import type { KubeObject, Resource } from "../../../model/api/meta.ts";
 import { MANAGER, MARK } from "../../../model/api/names.ts";
 import { isDispatchCheck } from "../../../model/jobs/route.ts";
 import { activityOf, isProvisioningCheck, withConfig } from "../../../model/provisioning/check.ts";
 import { HOSTNAME } from "../../../model/topology/request.ts";
 import { type NamedNode, namedNodes } from "../../../scheduling/nodes/capacity.ts";
 import { mergeNodes } from "../../../scheduling/nodes/merge-nodes.ts";
-import { toNodeSlices } from "../../../scheduling/nodes/slices.ts";
-import type { Entry } from "./manifests.ts";
+import { type StoredSizes, toNodeSlices } from "../../../scheduling/nodes/slices.ts";
+import { type Entry, objectsIn } from "./manifests.ts";
+import { poolNotes, surveyPools } from "./pools.ts";
 import type { ManifestStore } from "./store.ts";
 
 // What a running Berth would have found out for itself. Each function gives a note on what it had to assume.
@@ -36,26 +36,36 @@ export function assumeNamespaces(store: ManifestStore, entries: readonly Entry[]
   }
 }
 
-/** Stores the cluster's NodeSlices in place of any that the files hold. */
-function survey(store: ManifestStore, cluster: string, given: readonly Node[], others: readonly Pod[]): NamedNode[] {
+function registered(given: readonly Node[]): Node[] {
   const asRegistered = ({ metadata, spec, status }: Node): Node => ({
     metadata: { ...metadata, labels: { [HOSTNAME]: metadata.name, ...metadata.labels } },
     spec,
     status: { ...status, conditions: status?.conditions ?? [{ type: "Ready", status: "True" }] },
   });
+  return [...new Map(given.map((node) => [node.metadata.name, asRegistered(node)])).values()];
+}
+
+/** Stores the cluster's NodeSlices in place of any that the files hold. */
+function survey(
+  store: ManifestStore,
+  cluster: string,
+  found: { readonly nodes: readonly Node[]; readonly sizes?: StoredSizes },
+  others: readonly Pod[],
+): NamedNode[] {
   const isUnmanaged = ({ metadata }: Pod) => !metadata.labels?.[MARK.manager];
-  const distinct = new Map(given.map((node) => [node.metadata.name, asRegistered(node)]));
-  const named = namedNodes([...distinct.values()], others.filter(isUnmanaged), "");
+  const named = namedNodes(found.nodes, others.filter(isUnmanaged), "");
   for (const { metadata, spec } of store.all(nodeSlices))
     if (spec.cluster === cluster) store.remove(nodeSlices, metadata);
-  for (const slice of toNodeSlices(cluster, named)) store.put(nodeSlices, slice);
+  for (const slice of toNodeSlices(cluster, named, found.sizes)) store.put(nodeSlices, slice);
   return named;
 }
 
-const objectsIn = <T extends KubeObject>(entries: readonly Entry[], resource: Resource<T>): T[] =>
-  entries.flatMap(({ kind, object }) => (kind.resource.kind === resource.kind ? [resource.schema.parse(object)] : []));
+function surveyWorker(store: ManifestStore, name: string, given: readonly Entry[], nowMs: number) {
+  const found = surveyPools(store, name, { given, nodes: registered(objectsIn(given, nodes)) }, nowMs);
+  return { nodeShapes: mergeNodes(survey(store, name, found, objectsIn(given, pods))), pools: found.pools };
+}
 
-/** `onWorkers` are the Nodes and Pods that were given for a worker. */
+/** `onWorkers` are the Nodes, Pods and Karpenter's objects that were given for a worker. */
 export function assumeWorkers(store: ManifestStore, onWorkers: readonly Entry[], nowMs: number): string[] {
   const measured = Map.groupBy(onWorkers, ({ file }) => file.cluster ?? "");
   const described = [...store.all(multiKueueClusters), ...store.all(workerClusters)].map(
@@ -77,16 +87,17 @@ export function assumeWorkers(store: ManifestStore, onWorkers: readonly Entry[],
     const status = {
       conditions: withVerdicts([], [assumed("Reachable")], nowMs),
       ...worker.status,
-      ...(given && { nodeShapes: mergeNodes(survey(store, name, objectsIn(given, nodes), objectsIn(given, pods))) }),
+      ...(given && surveyWorker(store, name, given, nowMs)),
     };
     store.put(workerClusters, { ...worker, status });
     if (!status.nodeShapes) boundless.push(name);
   }
   const hasTopology = store.all(topologies).length > 0;
-  if (hasTopology && store.all(nodes).length) survey(store, MANAGER, store.all(nodes), []);
+  if (hasTopology && store.all(nodes).length) survey(store, MANAGER, { nodes: registered(store.all(nodes)) }, []);
   const hasIdleNodes = store.all(nodes).length > 0 && store.all(multiKueueClusters).length > 0;
   return [
     ...(boundless.length ? [`The nodes of ${boundless.join(", ")} are not known, so any job fits there.`] : []),
+    ...poolNotes(store),
     ...(hasTopology && !store.all(nodeSlices).length
       ? ["A gang needs named nodes. Add the manager's NodeSlices to the files, or use --nodes WORKER=FILE."]
       : []),

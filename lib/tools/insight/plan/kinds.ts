@@ -2,6 +2,7 @@ import * as z from "zod";
 import { crdsOf, MANAGER_BUNDLES } from "../../../controllers/deploy-crds/bundles.ts";
 import { schemaOf } from "../../../controllers/deploy-crds/crd.ts";
 import type { Schema } from "../../../controllers/deploy-crds/openapi.ts";
+import { NODE_CLASS_KINDS, nodeClaims, nodePools } from "../../../model/api/autoscalers.ts";
 import { nodes, pods, priorityClasses } from "../../../model/api/core.ts";
 import { DEFINITION_KINDS } from "../../../model/api/definitions.ts";
 import { apiVersionOf, groupOf, type Resource } from "../../../model/api/meta.ts";
@@ -86,19 +87,43 @@ const KINDS: readonly PlanKind[] = [
   })),
 ];
 
+const withFields = (names: string, known: Record<string, Schema> = {}): Schema => ({
+  type: "object",
+  properties: { ...Object.fromEntries(names.split(" ").map((name) => [name, {}])), ...known },
+});
+
+/** Far enough down that a misspelt limit, requirement or taint is not passed over. */
+const NODE_POOL = withFields("apiVersion kind", {
+  spec: withFields("weight replicas disruption", {
+    limits: { type: "object", additionalProperties: QUANTITY },
+    template: withFields("metadata", {
+      spec: withFields("nodeClassRef taints startupTaints expireAfter terminationGracePeriod", {
+        requirements: { type: "array", items: withFields("key operator values minValues") },
+      }),
+    }),
+  }),
+});
+
+const WORKER_KINDS: readonly PlanKind[] = [
+  ...KINDS,
+  planKind(nodePools, () => NODE_POOL),
+  ...[nodeClaims, ...NODE_CLASS_KINDS].map((resource) => planKind(resource, () => withFields("apiVersion kind spec"))),
+];
+
 /** Undefined for a kind that has no bearing on a plan. A finding if it looks like a typo for one that has. */
-export function kindOf(apiVersion: string, kind: string): PlanKind | Finding | undefined {
+export function kindOf(apiVersion: string, kind: string, isOnWorker = false): PlanKind | Finding | undefined {
+  const kinds = isOnWorker ? WORKER_KINDS : KINDS;
   if (!/^[A-Za-z][A-Za-z0-9-]*$/.test(kind))
     return { path: ["kind"], message: `must be ASCII letters and digits, not ${JSON.stringify(kind)}` };
   const group = groupOf(apiVersion);
-  const namesakes = KINDS.filter(({ resource }) => resource.kind === kind);
+  const namesakes = kinds.filter(({ resource }) => resource.kind === kind);
   const exact = namesakes.find(({ apiVersions }) => apiVersions.includes(apiVersion));
   if (exact) return exact;
   const near = namesakes.find(
     ({ resource }) => !group || resource.group === group || closestMatch(group, [resource.group]),
   );
   if (near) return { path: ["apiVersion"], message: `must be ${near.apiVersions.join(" or ")} for a ${kind}` };
-  const siblings = KINDS.filter(({ resource }) => resource.group === group).map(({ resource }) => resource.kind);
+  const siblings = kinds.filter(({ resource }) => resource.group === group).map(({ resource }) => resource.kind);
   const other = closestMatch(kind, siblings);
   return other === undefined ? undefined : { path: ["kind"], message: `There is no ${kind}. Did you mean ${other}?` };
 }

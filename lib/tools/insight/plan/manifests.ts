@@ -3,7 +3,7 @@ import { OBJECT_NAME } from "../../../controllers/deploy-crds/keywords.ts";
 import { respell } from "../../../controllers/mutate-spelling/respell.ts";
 import { findingsFor } from "../../../controllers/validate/findings.ts";
 import { configMaps, pods } from "../../../model/api/core.ts";
-import { displayName, type KubeObject } from "../../../model/api/meta.ts";
+import { displayName, type KubeObject, type Resource } from "../../../model/api/meta.ts";
 import { KUEUE } from "../../../model/api/names.ts";
 import { fieldPath } from "../../../model/api/problems.ts";
 import { workloads } from "../../../model/api/workload.ts";
@@ -121,7 +121,7 @@ async function readOne({ file, value, lineOf }: Written, namespace: string, into
     return;
   }
   const stored = asStored(parsed);
-  const kind = kindOf(stored.apiVersion, stored.kind);
+  const kind = kindOf(stored.apiVersion, stored.kind, Boolean(file.cluster));
   const isIdle = kind && "resource" in kind && kind.resource === pods && !file.cluster;
   if (!kind || isIdle) return void into.skipped.add(`${stored.kind} (${stored.apiVersion})`);
   if ("message" in kind) return void into.mistakes.push(diagnostic(kind));
@@ -139,6 +139,9 @@ async function readOne({ file, value, lineOf }: Written, namespace: string, into
   };
   into.entries.push({ kind, object: { ...object, metadata }, file, diagnostic });
 }
+
+export const objectsIn = <T extends KubeObject>(entries: readonly Entry[], resource: Resource<T>): T[] =>
+  entries.flatMap(({ kind, object }) => (kind.resource.kind === resource.kind ? [resource.schema.parse(object)] : []));
 
 export const describeEntry = ({ kind, object }: Entry): string =>
   `${kind.resource.kind} ${displayName(object.metadata)}`;

@@ -1,5 +1,7 @@
+import { nodePools } from "../../../model/api/autoscalers.ts";
 import { configMaps } from "../../../model/api/core.ts";
 import { definitionsFrom } from "../../../model/api/definitions.ts";
+import { apiVersionOf } from "../../../model/api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../../model/api/names.ts";
 import type { Parameters } from "../../../model/api/parameters.ts";
 import { type Workload, workloads } from "../../../model/api/workload.ts";
@@ -111,6 +113,8 @@ export async function plan({ files, namespace, parameters, nowMs }: PlanRequest)
   if (mistakes.length) return { kind: "mistaken", mistakes };
   notes.push(...(await projectQueues(store, parameters)), ...assumeChecks(store, nowMs));
   if (skipped.size) notes.push(`A plan does not read ${[...skipped].join(", ")}.`);
+  if (skipped.has(`${nodePools.kind} (${apiVersionOf(nodePools)})`))
+    notes.push("Give a worker's NodePools with --nodes WORKER=FILE.");
 
   const catalog = new Catalog(definitions(), { ...parameters, fairSharing });
   const simulation = new Simulation(catalog, nowMs);
