@@ -194,7 +194,9 @@ export async function runStorm(fleet, storm: Storm) {
     while (submitted < drafts.length && !signal.aborted) {
       // Jobs keep arriving while others run, so that there is always something to preempt.
       // They do not get ahead of the incidents, so that each has its share of them.
-      if (open.size >= 3 * nominal || submitted >= dueAt(turn + 1)) {
+      // Half of an upgrade's share waits for its end, so that a slow one still leaves jobs to be gangs.
+      const isUpgrading = incidents[turn]?.[0] === "upgrade";
+      if (open.size >= 3 * nominal || submitted >= dueAt(turn + (isUpgrading ? 0.5 : 1))) {
         await sleep(50);
         continue;
       }

@@ -305,6 +305,17 @@ test("the gang in examples/ gets a rack, and one that is too large is told the n
   expect(wrong).toMatchObject({ code: 1, stderr: expect.stringContaining("Choose from example.com/block") });
   expect(JSON.parse(planned.stdout).racks).toContainEqual(taken);
   expect(JSON.parse(doctor.stdout)).toContainEqual(expect.objectContaining({ name: "Topology", status: "OK" }));
+
+  // The role as it was before there were NodeSlices.
+  const role = readFileSync("examples/reader.yaml", "utf8").replaceAll("researchers", "system:serviceaccounts");
+  await admin(["apply"], { apiVersion: "v1", kind: "List", items: loadAll(role.replace(" nodeslices,", "")) });
+  const [config, kubeconfig] = [load(readFileSync(fleet.manager.kubeconfig, "utf8")), join(aFolder(), "reader")];
+  config.users[0].user = { token: await admin(["create", "token", "default"]) };
+  writeFileSync(kubeconfig, JSON.stringify(config));
+  const [stored, denied] = await runAll(["why too-wide", "get racks"], kubeconfig);
+  expect(stored.stdout).toMatch(/number 1 in ClusterQueue training.*needs 12 GPUs in one rack/s);
+  expect(stored.stdout).not.toContain("not been read");
+  expect(denied).toMatchObject({ code: 1, stderr: expect.stringContaining("the right to list NodeSlices") });
 });
 
 test("every example is applied above, or bundled by the plugin's test", () => {

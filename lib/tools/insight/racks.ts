@@ -29,6 +29,9 @@ export const rackDepth = (levels: readonly string[]): number =>
 export const descend = (domain: DomainReport, depth: number): DomainReport[] =>
   domain.path.length < depth ? domain.children().flatMap((child) => descend(child, depth)) : [domain];
 
+/** Puts rack-2 before rack-10. */
+const byNumbers = new Intl.Collator("en", { numeric: true }).compare;
+
 const capacityOf = ({ allocatable, free }: DomainReport) =>
   [...allocatable]
     .sort(([a], [b]) => byText(a, b))
@@ -49,15 +52,18 @@ export function rackReports(catalog: Catalog, workloads: readonly Workload[], le
     topologies.flatMap(([topology, levels]) => {
       const depth = level ? levels.indexOf(level) + 1 : rackDepth(levels);
       const root = depth > 0 && placer.domainsOf(cluster, levels);
-      return (root ? descend(root, depth) : []).map((domain) => ({
-        cluster: cluster === MANAGER ? undefined : cluster,
-        topology,
-        level: levels[depth - 1] ?? "",
-        name: domain.path.join("/"),
-        nodes: domain.nodes,
-        capacity: capacityOf(domain),
-        jobs: domain.workloads.flatMap((uid) => names.get(uid) ?? []).sort(),
-      }));
+      const domains = root ? descend(root, depth) : [];
+      return domains
+        .sort((a, b) => byNumbers(a.path.join(), b.path.join()))
+        .map((domain) => ({
+          cluster: cluster === MANAGER ? undefined : cluster,
+          topology,
+          level: levels[depth - 1] ?? "",
+          name: domain.path.join("/"),
+          nodes: domain.nodes,
+          capacity: capacityOf(domain),
+          jobs: domain.workloads.flatMap((uid) => names.get(uid) ?? []).sort(),
+        }));
     }),
   );
 }

@@ -2,7 +2,7 @@ import { useMemo, useState } from "preact/hooks";
 import type { RackReport } from "../../insight/racks.ts";
 import type { RackPage } from "../protocol.ts";
 import { query } from "./api.ts";
-import { RackBars } from "./bars.tsx";
+import { Legend, RackBars } from "./bars.tsx";
 import type { Fleet } from "./live.ts";
 import { Card, Empty, Notice } from "./parts.tsx";
 import { usePolling } from "./polling.ts";
@@ -44,6 +44,7 @@ export function Racks({ fleet }: { readonly fleet: Fleet }) {
   const groups = Map.groupBy(racks, ({ cluster = "The manager", topology }) => `${cluster} · ${topology}`);
   const aside = (
     <search class="line">
+      <Legend entries={{ used: "Taken by any pod, or down" }} />
       <span class="muted" role="status">
         {racks.length < total && `${number(racks.length)} of `}
         {counted(total, "rack")}

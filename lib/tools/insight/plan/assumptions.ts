@@ -79,7 +79,11 @@ export function assumeWorkers(store: ManifestStore, onWorkers: readonly Entry[],
   if (hasTopology && store.all(nodes).length) survey(store, MANAGER, store.all(nodes), []);
   const hasIdleNodes = store.all(nodes).length > 0 && store.all(multiKueueClusters).length > 0;
   return [
-    ...(boundless.length ? [`The nodes of ${boundless.join(", ")} are not known, so any job fits there.`] : []),
+    ...(boundless.length
+      ? [
+          `The nodes of ${boundless.join(", ")} are not known, so any job${hasTopology ? " but a gang" : ""} fits there.`,
+        ]
+      : []),
     ...(hasTopology && !store.all(nodeSlices).length
       ? ["A gang needs named nodes. Add the manager's NodeSlices to the files, or use --nodes WORKER=FILE."]
       : []),
