@@ -18,14 +18,27 @@ const look = () => fleet.handle("reconcile-cluster", { type: "ClusterChanged", n
 const record = () => fleet.manager.client.get(workerClusters, { name: NAME });
 const isPodList = ({ path }) => path.startsWith("/api/v1/pods?");
 
+const deliveries = [];
+
+/** Events are dropped from now on, and those under way are seen to their end. `admit` reaches no worker, and stays a while. */
+async function stopBerth() {
+  isStopped = true;
+  await Promise.all(deliveries.splice(0));
+}
+
+async function deliver(target, _event, proceed) {
+  const delivery = isStopped ? undefined : proceed();
+  if (target !== "admit") deliveries.push(delivery);
+  await delivery;
+}
+
 beforeAll(async () => {
   function put(_caller, event, proceed) {
     published.push(event);
     proceed();
     return true;
   }
-  const intercept = { put, deliver: async (_target, _event, proceed) => (isStopped ? undefined : proceed()) };
-  fleet = await startFleet({ schedules: false, intercept, params: { workerLostTimeout: "1s" } });
+  fleet = await startFleet({ schedules: false, intercept: { put, deliver }, params: { workerLostTimeout: "1s" } });
   proxy = await proxyWorker(fleet.manager, { namespace: "kueue-system", name: NAME });
 });
 afterAll(async () => {
@@ -59,7 +72,7 @@ describe("a copy that is deleted on its worker", () => {
     ["Failed", "Failed", "Foreground"],
   ])("while Berth is stopped, after its pod has %s, is %s on the manager (%s)", async (phase, end, propagation) => {
     const { s, first, key } = await aRunningJob();
-    isStopped = true;
+    await stopBerth();
     await s.endPods("train", phase);
     await eventually("it ends there", async () => holds(await s.job("train", first), end));
     await first.client.delete(jobs, key, propagation);
@@ -156,7 +169,7 @@ describe("a worker that answers", () => {
     const stale = await record();
     expect([holds(stale, "Surveyed"), stale.status.nodeShapes]).toEqual([false, nodeShapes]);
 
-    isStopped = true;
+    await stopBerth();
     await job.s.endPods("train");
     await eventually("it ends there", async () => holds(await job.s.job("train", job.first), "Complete"));
     isStopped = false;
@@ -167,7 +180,7 @@ describe("a worker that answers", () => {
   test("with 429 alone keeps its job, and is not asked again before Retry-After", async () => {
     const job = await aRunningJob();
     const asked = [];
-    isStopped = true;
+    await stopBerth();
     proxy.rule = ({ path }) => asked.push(path) && { status: 429, retryAfter: 120 };
     await look();
     expect(asked.filter((path) => path === "/version")).toHaveLength(1);
@@ -177,8 +190,8 @@ describe("a worker that answers", () => {
   });
 
   test("with 429 for minutes is looked at by the sweep alone", async () => {
+    await stopBerth();
     proxy.rule = () => ({ status: 429, retryAfter: 6 });
-    isStopped = true;
     const looksAgain = async () => {
       published.length = 0;
       await look();
@@ -194,7 +207,7 @@ describe("a worker that answers", () => {
   });
 
   test("with 401 is out of reach, and doctor says to join it again", async () => {
-    isStopped = true;
+    await stopBerth();
     proxy.rule = () => ({ status: 401 });
     await look();
     expect(judgeWorker(NAME, await record(), true)).toMatchObject({ fix: expect.stringContaining("berth join") });
@@ -207,7 +220,7 @@ describe("a worker that answers", () => {
     const job = await aRunningJob({ annotations: { [OPTION.workerLostTimeout]: "never" } });
     const active = async () =>
       conditionOf(await fleet.manager.client.get(multiKueueClusters, { name: NAME }), "Active");
-    isStopped = true;
+    await stopBerth();
     proxy.rule = () => ({ status: 503 });
     await look();
     expect((await record()).status.lostSince).toBeDefined();
@@ -225,7 +238,7 @@ test("a run lease is renewed with every event dropped, and not once its worker i
   const annotations = { [OPTION.runLease]: "10m", [OPTION.workerLostTimeout]: "never" };
   const { s, first } = await aRunningJob({ annotations });
   const deadline = async () => (await s.job("train", first)).spec.activeDeadlineSeconds;
-  isStopped = true;
+  await stopBerth();
   expect((await s.job("train", first)).metadata.labels[MARK.leased]).toBe("true");
   await eventually("it grows", () => s.invoke("renew-leases").then(async () => (await deadline()) > 600));
 
