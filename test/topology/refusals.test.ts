@@ -58,3 +58,11 @@ test("a preference in a queue without topology runs, with a warning", async () =
   expect(outcomes).toEqual({ train: "Starts" });
   expect(warnings).toContainEqual(expect.stringContaining("so its pods may run anywhere"));
 });
+
+test("slices that are wider than a preferred level wait, with a warning", async () => {
+  const { mistakes, outcomes, warnings } = await planned({
+    asked: { preferred: HOSTNAME, sliceLevel: RACK, sliceSize: "2" },
+  });
+  expect([mistakes, outcomes.train === "Starts"]).toEqual([[], false]);
+  expect(warnings).toContainEqual(expect.stringContaining("It will wait, since no flavor"));
+});

@@ -4,7 +4,13 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import { type ClusterQueue, levelsOf, resourceFlavors, type Topology, topologies } from "../../model/api/kueue.ts";
 import { KUEUE } from "../../model/api/names.ts";
 import type { PodSet } from "../../model/api/workload.ts";
-import { isBinding, topologyProblem, topologyRequestOf, whyLevelsUnsuited } from "../../model/topology/request.ts";
+import {
+  isBinding,
+  levelsIn,
+  topologyProblem,
+  topologyRequestOf,
+  whyLevelsUnsuited,
+} from "../../model/topology/request.ts";
 import { flavorNamesOf } from "../../scheduling/admission/queue-health.ts";
 
 // Only a new job is judged here. One that exists is never stopped for these reasons: it waits, and says why.
@@ -46,7 +52,10 @@ function judgePodSet(podSet: PodSet, queue: string, offered: readonly Topology[]
     return why ? [`Topology ${each.metadata.name} ${why}`] : [];
   });
   if (reasons.length < offered.length) return {};
-  return { problem: `no flavor of ClusterQueue ${queue} suits pod set ${podSet.name}: ${reasons.join("; ")}` };
+  const unsuited = `no flavor of ClusterQueue ${queue} suits pod set ${podSet.name}: ${reasons.join("; ")}`;
+  // Kueue's manifests may prefer a level that is narrower than their slices, and it lets those wait.
+  const knowsLevels = offered.some((each) => levelsIn(request).every((level) => levelsOf(each).includes(level)));
+  return request.preferred && knowsLevels ? { warning: `It will wait, since ${unsuited}.` } : { problem: unsuited };
 }
 
 /** It reads nothing for a job that asks for no topology. */
