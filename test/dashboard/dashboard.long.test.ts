@@ -13,6 +13,7 @@ import { planAdmission } from "../../lib/scheduling/admission/plan.ts";
 import { connect } from "../../lib/tools/cli/connect.ts";
 import { serveDashboard } from "../../lib/tools/dashboard/server.ts";
 import { listen } from "../../lib/tools/sandbox/loopback.ts";
+import { aShortage, managerWith, started } from "../insight/pooled.ts";
 import { aFolder, berth } from "../local/berth.ts";
 import { eventually, scene, sharedFleet } from "../support/index.ts";
 import { aPage, at, focused } from "./browser.ts";
@@ -109,6 +110,21 @@ test("among 5,000 nodes, a search finds a gang's rack, and its page shows its pl
   const cells = page.getByRole("region", { name: "Places" }).getByRole("cell");
   await cells.first().waitFor();
   expect(await cells.allTextContents()).toEqual(["block/rack-0", "0-5", "n0, n1"]);
+});
+
+test("the clusters page shows pools, with an autoscaler's words as text", async (context) => {
+  const page = await aPage(context);
+  const shortages = [aShortage("on-demand", { message: "<b>None</b> left" })];
+  const source = aSource(managerWith({ shortages }), started("tune"));
+  await page.goto(at(await serve({ open: async () => source }), "/clusters"));
+  const pools = page.getByRole("region", { name: "Pools" });
+  for (const text of ["1 of 2 GPU", "Still to launch: 1 spot g5.xlarge", "Out of stock", "<b>None</b> left"])
+    await pools.getByText(text).waitFor();
+  await page.getByRole("link", { name: "1 job" }).click();
+  await row(page, "tune").getByRole("link").click();
+  expect(await page.getByRole("list", { name: "What would help" }).textContent()).toBe(
+    "Wait for the autoscaler of worker-1 to launch 1 spot g5.xlarge in pool a10g.",
+  );
 });
 
 test("markup in a message stays text", async (context) => {
