@@ -87,17 +87,20 @@ export async function addPools(cleanup, fleet, workers, { namespace: name, queue
   void hastenLapses(fleet.manager, longestStallMs, signal);
 }
 
-/** Every other one takes only spot nodes, and so has to wait a stock-out out. */
+/** It has to wait a stock-out out, and would fail with its pod. */
+const FRAGILE = { podSpec: { nodeSelector: SPOT } };
+const RETRIES = { spec: { backoffLimit: 6 } };
+/** In turn. One of several pods may replace a lost one by itself, so the first to lose a node have a single pod. */
+const JOBS = [FRAGILE, { pods: 2 }, FRAGILE, RETRIES, FRAGILE, {}, { ...FRAGILE, pods: 2 }, { ...FRAGILE, ...RETRIES }];
+
 export const seededPoolJob = (dice, namespace, name, { queues, workers }, turn) =>
   aJob(namespace, name, {
     queue: queues[dice.between("pool job's queue", 0, queues.length - 1)],
     requests: { [GPU]: "1" },
-    pods: dice.strikes("two nodes", 4) ? 2 : 1,
     labels: dice.strikes("urgent pool job", 6) ? { [KUEUE.priorityClass]: namespace } : {},
     // A worker that reports no node is taken to suit any job.
     annotations: { [OPTION.clusters]: workers.map((each) => each.name).join() },
-    podSpec: turn % 2 ? {} : { nodeSelector: SPOT },
-    spec: { backoffLimit: turn % 3 === 2 ? 6 : 0 },
+    ...JOBS[turn % JOBS.length],
   });
 
 export function poolFaults({ namespace, gaps, dice, injector, longestStallMs, signal }) {
