@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ec2NodeClasses, nodePools } from "../../lib/model/api/autoscalers.ts";
+import { AUTOSCALER_STATUS, ec2NodeClasses, nodePools } from "../../lib/model/api/autoscalers.ts";
 import { workerClusters } from "../../lib/model/api/berth.ts";
 import { NODE_LABEL } from "../../lib/model/api/capacity.ts";
-import { nodes } from "../../lib/model/api/core.ts";
+import { configMaps, nodes } from "../../lib/model/api/core.ts";
 import { resourceFlavors } from "../../lib/model/api/kueue.ts";
 import { SCRIPT } from "../../lib/tools/sandbox/autoscaler/sources.ts";
 import { SOURCE_LABEL } from "../../lib/tools/sandbox/autoscaler/writes.ts";
@@ -34,6 +34,8 @@ export interface PoolRequest {
 export async function gpuScene(fleet: TestFleet) {
   const s = await scene(fleet);
   const name = s.namespace;
+  for (const { client } of s.workers)
+    await eventually("no earlier node group is left", async () => !(await client.get(configMaps, AUTOSCALER_STATUS)));
 
   /** One survey of each worker, with none to follow. */
   const look = () =>
