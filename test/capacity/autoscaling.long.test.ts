@@ -1,14 +1,18 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { resourceOf } from "../../lib/controllers/deploy-crds/manifest.ts";
+import { validatingWebhooks } from "../../lib/model/api/admission-registration.ts";
 import { workerClusters } from "../../lib/model/api/berth.ts";
-import { conditionOf } from "../../lib/model/api/conditions.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue.ts";
+import { NODE_LABEL } from "../../lib/model/api/capacity.ts";
+import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
+import { nodes, type Pod, pods } from "../../lib/model/api/core.ts";
+import { clusterQueues, resourceFlavors } from "../../lib/model/api/kueue.ts";
 import { OPTION } from "../../lib/model/api/names.ts";
 import { type Workload, workloads } from "../../lib/model/api/workload.ts";
 import { holdsQuota, isIn } from "../../lib/model/workload/phase.ts";
 import { stored } from "../../lib/model/workload/stored-state.ts";
 import { judgePools } from "../../lib/tools/cli/actions/doctor-workers.ts";
 import { nodeGroups, SCRIPT } from "../../lib/tools/sandbox/autoscaler/sources.ts";
+import { evict } from "../../lib/tools/sandbox/autoscaler/writes.ts";
 import type { Cluster } from "../../lib/tools/sandbox/clusters/cluster.ts";
 import { kubectl } from "../deploy/kubectl.ts";
 import { quotaIn } from "../support/objects.ts";
@@ -169,4 +173,63 @@ test("a worker with the first release's rights keeps working, and doctor names t
   }
   await s.lookUntil("doctor is content", async () => !(await findings()).length);
   expect((await s.statusOf(worker))?.pools).toMatchObject([{ name: s.namespace, state: "Ready" }]);
+});
+
+test("a job without retries survives spot losses, seen or not, and then runs on demand; a drain still fails one", async () => {
+  const s = await gpuScene(fleet);
+  const [only] = s.workers;
+  const { client } = only;
+  await s.pool(only);
+  const annotations = { [OPTION.maxSpotLosses]: "2" };
+  const name = await s.queue(["spot", "on-demand"], { dispatch: [only.name], annotations });
+  const wrong = { metadata: { annotations: { [OPTION.maxSpotLosses]: "few" } } };
+  await expect(s.manager.client.patch(clusterQueues, { name }, wrong)).rejects.toThrow("must be a whole number");
+
+  const losses = (count: number) => (count ? [{ reason: "Interrupted", underlyingCause: "Spot", count }] : []);
+  async function podAfter(job: string, count: number) {
+    await s.eventually(`${job} runs after ${count} losses`, async () => {
+      const workload = await s.workload(job);
+      expect(evictionsOf(workload)).toEqual(losses(count));
+      return isIn(workload, "Running");
+    });
+    return (await s.livePods(job, only))[0];
+  }
+  const interrupt = ({ spec }: Pod) =>
+    client.patch(nodes, { name: spec.nodeName }, { metadata: { annotations: { [SCRIPT.spotSeconds]: "0" } } });
+  await Promise.all([s.submit("train"), s.submit("drained")]);
+  await interrupt(await podAfter("train", 0));
+  await evict(client, await podAfter("drained", 0));
+  await s.jobReaches("drained", "Failed");
+  const second = await podAfter("train", 1);
+
+  // Without its hook Berth learns nothing until its next survey, which installs the hook again.
+  for (const hook of await client.listMetadata(validatingWebhooks)) await client.delete(validatingWebhooks, hook);
+  await interrupt(second);
+  await s.eventually("its copy has failed, and pod and node are gone", async () => {
+    const left = [await client.get(pods, second.metadata), await client.get(nodes, { name: second.spec.nodeName })];
+    return holds(await s.job("train", only), "Failed") && !left.some(Boolean);
+  });
+  await s.look();
+  const { spec } = await podAfter("train", 2);
+  expect(spec.nodeSelector[NODE_LABEL.capacityType]).toBe("on-demand");
+  expect(spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms).toMatchObject([
+    {
+      matchExpressions: expect.arrayContaining([{ key: NODE_LABEL.capacityType, operator: "NotIn", values: ["spot"] }]),
+    },
+  ]);
+  expect((await s.job("train")).status.failed).toBeUndefined();
+
+  await s.submit("batch", { spec: { completions: 2 } });
+  await s.endPods("batch");
+  const last = await s.eventually("its second pod runs", async () => {
+    const { succeeded, ready } = (await s.job("batch")).status;
+    return succeeded && ready && (await s.livePods("batch", only))[0];
+  });
+  await interrupt(last);
+  await s.eventually("that pod is replaced", async () =>
+    (await s.livePods("batch", only)).some(({ metadata }) => metadata.uid !== last.metadata.uid),
+  );
+  await s.endPods("batch");
+  await s.jobReaches("batch", "Complete");
+  expect(evictionsOf(await s.workload("batch"))).toEqual([]);
 });

@@ -15,6 +15,7 @@ import { activityOf, withConfig } from "../../lib/model/provisioning/check.ts";
 import { wantedRequest } from "../../lib/model/provisioning/request.ts";
 import { withStatus } from "../../lib/model/workload/stored-state.ts";
 import { admittedIfReady, claimed, reserved } from "../../lib/model/workload/transitions.ts";
+import * as planning from "../insight/planning.ts";
 import { aJob } from "../support/objects.ts";
 
 const NOW = Date.parse("2030-01-01T00:00:00Z");
@@ -225,4 +226,33 @@ describe("a Workload with the check", () => {
     };
     expect(eventsFor(cluster, request)).toMatchObject([{ type: "DispatchDue", namespace: "lab", workload: "w" }]);
   });
+});
+
+test.each([
+  ["is sent to a worker that lacks its nodes", "[{ name: fleet }, { name: nodes }]", "east"],
+  ["is not without the check", "[{ name: fleet }]", undefined],
+])("in a plan, a job %s", async (_, checks, cluster) => {
+  const kueue = (kind, name, spec) =>
+    `{ apiVersion: ${KUEUE.group}/v1beta2, kind: ${kind}, metadata: { name: ${name} }, spec: ${spec} }\n`;
+  const check = (name, controller, kind) =>
+    kueue(
+      "AdmissionCheck",
+      name,
+      `{ controllerName: ${controller}, parameters: { apiGroup: ${KUEUE.group}, kind: ${kind}, name: ${name} } }`,
+    );
+  const small = "{ count: 1, allocatable: { cpu: 1, pods: 9 }, free: { cpu: 1, pods: 9 } }";
+  const report = await planning.planOf(
+    planning.together(
+      planning.BASICS,
+      kueue("MultiKueueConfig", "fleet", "{ clusters: [east] }"),
+      kueue("ProvisioningRequestConfig", "nodes", "{ provisioningClassName: atomic }"),
+      check("fleet", KUEUE.multiKueue, "MultiKueueConfig"),
+      check("nodes", KUEUE.provisioning, "ProvisioningRequestConfig"),
+      `{ apiVersion: berth.dev/v1alpha1, kind: WorkerCluster, metadata: { name: east }, spec: {}, status: { nodeShapes: [${small}] } }\n`,
+      planning.aQueue("main", 8, `admissionChecksStrategy: { admissionChecks: ${checks} }`),
+      planning.aJob("train", 4),
+    ),
+  );
+  expect([report.mistakes, report.warnings]).toEqual([[], []]);
+  expect(report.jobs.map((job) => job.cluster)).toEqual([cluster]);
 });
