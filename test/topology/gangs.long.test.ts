@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { isAllowed } from "../../lib/clients/kube/access.ts";
 import { resourceOf } from "../../lib/controllers/deploy-crds/manifest.ts";
 import { ungatePods } from "../../lib/controllers/dispatch/ungate.ts";
-import { surveyRoom } from "../../lib/controllers/reconcile-cluster/inspect.ts";
+import { surveyManagersRoom } from "../../lib/controllers/reconcile-cluster/inspect.ts";
 import { supervisePinned } from "../../lib/controllers/reconcile-cluster/pinned.ts";
 import { nodes, pods } from "../../lib/model/api/core.ts";
 import { resourceFlavors, topologies, workloadPriorityClasses } from "../../lib/model/api/kueue.ts";
@@ -175,7 +175,7 @@ test("pods that Kueue started on the manager are noticed and pinned, although th
   const manager = asRuntime(s.manager);
   const publish = vi.fn();
   const services = { manager, publish, parameters: parseParameters({}), now: Date.now, remainingMs: () => 60_000 };
-  await supervisePinned(services, MANAGER, manager, await surveyRoom(manager, undefined));
+  await supervisePinned(services, MANAGER, manager, await surveyManagersRoom(manager));
   // An invocation that is out of time hands the work on.
   await ungatePods({ ...services, remainingMs: () => 0 }, manager, workload, job);
   expect(publish.mock.calls).toMatchObject(Array(2).fill([[{ type: "DispatchDue", workload: "old" }]]));
