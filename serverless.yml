@@ -58,6 +58,7 @@ functions:
     timeout: 10
     events:
       - httpApi: POST /jobs/mutate/{key}
+      - httpApi: POST /workers/{cluster}/mutate/{key}
 
   validate:
     handler: dist/functions/validate/index.handler

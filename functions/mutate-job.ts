@@ -1,5 +1,5 @@
 import { keyedWebhook } from "../lib/clients/lambda/keyed-webhook.ts";
 import { onReview } from "../lib/clients/lambda/on-review.ts";
-import { mutateJob } from "../lib/controllers/mutate-job/mutate-job.ts";
+import { mutate } from "../lib/controllers/mutate-job/mutate.ts";
 
-export const handler = onReview(keyedWebhook("mutateJob", mutateJob));
+export const handler = onReview(keyedWebhook("mutateJob", mutate), keyedWebhook("mutateOnWorker", mutate));

@@ -1,6 +1,7 @@
 // What a user's `berth.config.ts` imports. Nothing here may import `#config`, which is that very file.
 
 export type { FieldPath, JobKind, JobObject, Outcome, PodGroup } from "./model/jobs/job-kind.ts";
+export type { JobKindDescription } from "./model/jobs/kinds/described.ts";
 export { type Config, defineConfig } from "./scheduling/placement/config.ts";
 export type {
   Cluster,

@@ -8,7 +8,13 @@ import type { KubeClient } from "./kube/client.ts";
 /** What code that only reads or writes the manager needs. The `berth` command can supply it too. */
 export interface ManagerAccess extends Pick<Settings, "parameters"> {
   readonly manager: KubeClient;
+  /** The worker on which the job at hand was made, if it was not made on the manager. */
+  readonly home?: { readonly name: string; readonly client: KubeClient } | undefined;
 }
+
+/** The cluster that holds the job at hand. */
+export const homeClient = ({ home, manager }: Pick<ManagerAccess, "home" | "manager">): KubeClient =>
+  home?.client ?? manager;
 
 /** Everything outside itself that an event handler may use. */
 export interface Services extends ManagerAccess, Settings {

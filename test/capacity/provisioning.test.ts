@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { forRequests } from "../../lib/clients/manager/out-of-step.ts";
 import { nextStep } from "../../lib/controllers/dispatch/next-step.ts";
 import { eventsFor } from "../../lib/controllers/notify/notify.ts";
-import { forRequests } from "../../lib/controllers/sweep/out-of-step.ts";
 import { provisioningRequestConfigs } from "../../lib/model/api/kueue.ts";
 import { KUEUE, MANAGER, MARK } from "../../lib/model/api/names.ts";
 import { CONSUMES_REQUEST, PROVISIONING_CLASS } from "../../lib/model/api/provisioning.ts";

@@ -26,6 +26,7 @@ const options = new Command("npm run chaos --")
   .option("--no-hooks", "drop every event from a change hook")
   .option("--no-schedules", `run no schedule, and by default none of ${NEED_SCHEDULES.join(", ")}`)
   .option("--no-gangs", "give the workers no racks, and so no node to fail")
+  .option("--no-in-place", "make no pods or jobs on the workers")
   .option("--cold-starts", "start every invocation cold")
   .option("--event-delay <ms>", "the mean delay of the fault event-delay", wholeNumber, 130)
   .addOption(

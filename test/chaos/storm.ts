@@ -5,6 +5,7 @@ import { PASS } from "../../lib/tools/sandbox/faults/tap.ts";
 import { grant } from "../../lib/tools/sandbox/install.ts";
 import { jobs } from "../support/objects.ts";
 import { DELETION_GAPS, deleteCopies } from "./deletions.ts";
+import { workInPlace } from "./in-place.ts";
 import { BYSTANDERS_QUEUE, INCIDENTS } from "./incidents.ts";
 import { insist, playKubelet } from "./kubelet.ts";
 import { NO_VIOLATIONS, observe } from "./observer.ts";
@@ -44,6 +45,8 @@ const SUBMITTERS = 4;
 const JOBS_PER_GANG = 5;
 /** Which of those needs a pool's nodes. */
 const POOL_JOB_AT = 2;
+/** With which of them some work is made on a worker. */
+const IN_PLACE_AT = 3;
 
 function touch({ manager, workers, proxies }, url) {
   const { client } = workers.find(({ name }) => proxies[name].server === url.origin) ?? manager;
@@ -92,6 +95,8 @@ export interface Storm {
   readonly schedules: boolean;
   /** The workers get racks, and some jobs ask for them. The fault `node-failure` needs that. */
   readonly gangs?: boolean;
+  /** Users also make pods, pod groups, Jobs and a Deployment on the workers. */
+  readonly inPlace?: boolean;
   /** For every invocation. */
   readonly coldStarts?: boolean;
   readonly sweepEveryMs?: number;
@@ -128,7 +133,11 @@ export async function runStorm(fleet, storm: Storm) {
     await furnish(fleet, bystanders.namespace, quota, BYSTANDERS_QUEUE);
     bystanders.observer = await observe(fleet, bystanders.namespace, quota, signal);
   }
-  const observed = async () => merged(await observer.violations(), (await bystanders.observer?.violations()) ?? {});
+  let own: Awaited<ReturnType<typeof workInPlace>> | undefined;
+  const observed = async () =>
+    merged(await observer.violations(), (await bystanders.observer?.violations()) ?? {}, {
+      overAdmissions: own?.overAdmissions() ?? [],
+    });
 
   const gaps = gapsFor(storm);
   const options = {
@@ -169,11 +178,13 @@ export async function runStorm(fleet, storm: Storm) {
   let pooled = [];
   async function addNodes() {
     const hasPools = Object.keys(POOL_GAPS).some((fault) => faults.includes(fault));
-    if (!storm.gangs && !hasPools) return;
+    if (!storm.gangs && !hasPools && !storm.inPlace) return;
     // After an upgrade, the first worker keeps the rights with which it joined. The others join again, for today's.
     const workers = fleet.workers.slice(faults.includes("upgrade") ? 1 : 0);
     if (faults.includes("upgrade"))
-      for (const worker of workers) await insist(signal, () => grant(worker, NAMESPACE, workerRbac(NAMESPACE)));
+      for (const worker of workers)
+        await insist(signal, () => grant(worker, NAMESPACE, workerRbac(NAMESPACE, { inPlace: true })));
+    if (storm.inPlace) own = await workInPlace(fleet, workers, { namespace: `${namespace}-own`, dice, signal });
     if (storm.gangs) await addRacks(cleanup, fleet, workers, { namespace, queues, signal });
     hasRacks = Boolean(storm.gangs);
     if (!hasPools) return;
@@ -218,6 +229,7 @@ export async function runStorm(fleet, storm: Storm) {
         const turn = Math.floor(at / JOBS_PER_GANG);
         drafts[at] = seededPoolJob(dice, namespace, `pooled-${at}`, { queues, workers: pooled }, turn);
       }
+      if (at % JOBS_PER_GANG === IN_PLACE_AT) own?.add(Math.floor(at / JOBS_PER_GANG));
       const draft = drafts[at];
       const { name } = draft.metadata;
       open.add(name);
@@ -272,7 +284,11 @@ export async function runStorm(fleet, storm: Storm) {
   const idle = [...bystanders.names].filter((name) => !bystanders.observer.hasRun(name));
   const lostJobs = [...new Set([...(await unfinishedJobs(fleet, namespace, kept)), ...neverRan, ...idle])];
   const remains = async () =>
-    merged(await leftovers(fleet, namespace, deleted), await leftovers(fleet, bystanders.namespace, bystanders.names));
+    merged(
+      await leftovers(fleet, namespace, deleted),
+      await leftovers(fleet, bystanders.namespace, bystanders.names),
+      (await own?.leftovers()) ?? {},
+    );
   // Collecting orphans is a schedule's work by design, so it gets its turn even in a run without schedules.
   let left = await remains();
   for (const endMs = Date.now() + patienceMs; countOf(left) && !lostJobs.length && Date.now() < endMs; ) {
@@ -284,7 +300,14 @@ export async function runStorm(fleet, storm: Storm) {
     throw new Error(`The run stalled in the incident ${incidents[turn]?.[0]}.`);
   return {
     violations,
-    figures: { submitted, deletedByTheirUser: deleted.size, seconds, cohortCpus: 3 * nominal, ...observer.figures() },
+    figures: {
+      submitted,
+      deletedByTheirUser: deleted.size,
+      seconds,
+      cohortCpus: 3 * nominal,
+      ...observer.figures(),
+      ...own?.figures,
+    },
     injected: {
       ...injector.counts,
       ...(faults.includes("old-worker") && { "old-worker": observer.startsOn(fleet.oldWorker) }),

@@ -68,7 +68,9 @@ beforeAll(async () => {
     });
     await awaitEstablished(client, name);
   };
-  await Promise.all([manager, workers[1]].flatMap((cluster) => OPERATOR_KINDS.map((kind) => install(cluster, kind))));
+  await Promise.all(
+    [manager, workers[1]].flatMap((cluster) => Object.keys(KINDS).map((name) => install(cluster, kindCalled(name)))),
+  );
   await handle("reconcile-cluster", { type: "ClusterChanged", name: "worker-2" });
 });
 

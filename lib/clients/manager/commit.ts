@@ -1,14 +1,17 @@
 import { conditionOf, holds } from "../../model/api/conditions.ts";
+import { pods } from "../../model/api/core.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
 import { mergePatch } from "../../model/api/merge-patch.ts";
-import { controllerOf, isBeingDeleted, type KubeObject } from "../../model/api/meta.ts";
+import { controllerOf, isBeingDeleted } from "../../model/api/meta.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
-import { isOrphaned, jobNameOf } from "../../model/jobs/job.ts";
+import { isElastic } from "../../model/jobs/elastic.ts";
+import { isOrphaned, jobNameOf, POD } from "../../model/jobs/job.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
+import { dispatchDue, jobChanged } from "../../model/workload/announce.ts";
 import { holdsQuota, isIn, lostReservationOf, phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import { type Change, closed } from "../../model/workload/transitions.ts";
-import { all } from "../async.ts";
+import { all, pollUntil } from "../async.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ignoring, isPassing } from "../kube/errors.ts";
 import { type Notice, recordEvent } from "../kube/record-event.ts";
@@ -25,20 +28,6 @@ export interface CommitClients extends ManagerAccess, Pick<Services, "publish" |
   deferEvents?(record: () => Promise<unknown>): void;
 }
 
-const naming = (workload: KubeObject) => ({
-  namespace: workload.metadata.namespace ?? "",
-  workload: workload.metadata.name,
-  job: jobNameOf(workload),
-});
-
-export const jobChanged = (workload: KubeObject): BerthEvent => ({ type: "JobChanged", ...naming(workload) });
-
-export const dispatchDue = (workload: Workload): BerthEvent => ({
-  type: "DispatchDue",
-  ...naming(workload),
-  cluster: workload.status?.clusterName,
-});
-
 const isRelease = ({ read, next }: Change) => holdsQuota(read) && isIn(next, "Blocked", "Pending", "Stopped");
 const isFinish = ({ read, next }: Change) => !isIn(read, "Finished") && isIn(next, "Finished");
 
@@ -50,7 +39,8 @@ export function eventsForRunner(change: Change): BerthEvent[] {
   const hasMoved = phaseOf(read).name !== phaseOf(next).name || targetCluster(read) !== targetCluster(next);
   const hasOtherChecks = read.status?.admissionChecks?.length !== next.status?.admissionChecks?.length;
   const places = ({ status }: Workload) => ({ admission: status?.admission, failed: status?.unhealthyNodes });
-  return hasMoved || hasOtherChecks || mergePatch(places(read), places(next)) ? [dispatchDue(next)] : [];
+  const hasResized = isElastic(next) && mergePatch(read.spec, next.spec);
+  return hasMoved || hasOtherChecks || hasResized || mergePatch(places(read), places(next)) ? [dispatchDue(next)] : [];
 }
 
 /** Whether the change can alter a decision of admission's. */
@@ -61,6 +51,7 @@ async function concernsAdmission(clients: CommitClients, change: Change): Promis
     spec,
     metadata.annotations,
     status?.reclaimablePods ?? [],
+    status?.admission?.podSetAssignments.map(({ count }) => count),
     status?.unhealthyNodes ?? [],
     status?.admissionChecks?.filter(({ state }) => state === "Retry" || state === "Rejected").length ?? 0,
   ];
@@ -96,7 +87,7 @@ function noticesOf(change: Change): { onWorkload?: Notice; onJob?: Notice | unde
 async function recordNotices({ manager, deferEvents }: CommitClients, change: Change): Promise<void> {
   const { onWorkload, onJob } = noticesOf(change);
   const owner = controllerOf(change.next);
-  const kind = kindOfOwner(owner);
+  const kind = owner?.kind === POD ? pods : kindOfOwner(owner);
   const job = owner && { metadata: { ...change.next.metadata, name: owner.name, uid: owner.uid } };
   const record = () =>
     all([
@@ -138,10 +129,19 @@ export async function closeWorkload(manager: KubeClient, workload: Workload): Pr
   await ignoring([404], save(manager, workloads, workload, closed(workload)));
 }
 
+/** How long admission is given to reserve again for work that has outlived the loss of its worker. */
+export const TAKE_BACK_MS = 8000;
+
+/** Waits for that, and says whether it has. */
+export async function isTakenBack({ manager }: ManagerAccess, workload: Workload | undefined): Promise<boolean> {
+  if (!workload || lostReservationOf(workload) === undefined) return false;
+  return pollUntil(TAKE_BACK_MS, async () => holdsQuota((await manager.get(workloads, workload.metadata)) ?? workload));
+}
+
 /** `again` asks for a fresh look, because the step changed what the next one depends on. */
 export type After = "done" | "again";
 
-const MAX_STEPS = 8;
+const MAX_STEPS = 12;
 
 /**
  * Repeats a read-decide-commit step until it is done, and after a conflict or a passing fault. If a write lands without

@@ -15,6 +15,12 @@ export function servesVolcanoQueues(crd: Partial<ObjectMeta> | undefined): boole
   return crd.labels?.[MARK.installedBy] === "berth" || crd.annotations?.[SERVE_ANNOTATION] === "true";
 }
 
+/** Whether a Volcano of its own is installed, whose controller runs Volcano Jobs. */
+export async function runsVolcano(manager: KubeClient): Promise<boolean> {
+  const crd = await manager.getMetadata(definitions, { name: QUEUE_CRD });
+  return crd !== undefined && crd.labels?.[MARK.installedBy] !== "berth";
+}
+
 /** Undefined where Berth keeps its hands off. */
 export async function listServedQueues(manager: KubeClient): Promise<Listing<Queue> | undefined> {
   const crd = await manager.getMetadata(definitions, { name: QUEUE_CRD });

@@ -8,7 +8,7 @@ import type { Protocol } from "../../model/copies/copy.ts";
 import { all } from "../async.ts";
 import { eksTransport } from "../aws/cluster-access.ts";
 import { KubeClient } from "../kube/client.ts";
-import { ignoring, isRefusal } from "../kube/errors.ts";
+import { cameFrom, ignoring, isPassing, isRefusal } from "../kube/errors.ts";
 import { KubeconfigError, parseUntrustedKubeconfig } from "../kube/kubeconfig.ts";
 import { transportFor } from "../kube/transport.ts";
 import type { ManagerAccess, Services } from "../services.ts";
@@ -37,6 +37,7 @@ const unusable = (reason: string, message: string): Unusable => ({ kind: "unusab
 type KubeconfigSource = MultiKueueCluster["spec"]["clusterSource"]["kubeConfig"];
 
 async function transportOf(access: ManagerAccess, source: KubeconfigSource, record: WorkerCluster | undefined) {
+  if (record?.spec.isManager) return access.manager.connection.transport;
   const eks = record?.spec.eks;
   // Keyed by the credentials, so that connections outlive a re-read of an unchanged Secret.
   const { cache } = access.manager;
@@ -125,6 +126,17 @@ export async function ifReconfigured(access: ManagerAccess, { name, record }: Wo
 export function reportFailedContact({ manager, publish }: Services, name: string): Promise<void> {
   manager.cache.forget(`worker ${name}`);
   return manager.cache.get(`failed contact ${name}`, 10_000, () => publish([{ type: "ClusterChanged", name }]));
+}
+
+/** Does `work` with the worker on which a job was made as its home. If that is out of reach, its return brings another event. */
+export async function atHome(services: Services, name: string | undefined, work: (at: Services) => Promise<void>) {
+  if (!name) return work(services);
+  const worker = await reachableWorker(services, name);
+  if (worker.kind === "unusable") return;
+  await work({ ...services, home: worker }).catch((error: unknown) => {
+    if (!cameFrom(error, name) || !(isPassing(error) || isRefusal(error, 401, 403))) throw error;
+    return reportFailedContact(services, name);
+  });
 }
 
 export const runsKueue = (worker: Worker): boolean => worker.record?.status?.protocol === "Kueue";

@@ -4,10 +4,12 @@ import { COPY_FINALIZER, KUEUE } from "../../model/api/names.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import {
   hasFinalizer,
+  isChild,
   isOurs,
   isOursFor,
   type Judgement,
   judge,
+  nameBesideJob,
   type Owner,
   stampOn,
 } from "../../model/copies/copy.ts";
@@ -19,6 +21,7 @@ import { JOB_KINDS, resourceOf } from "../../model/jobs/kinds.ts";
 import { closed } from "../../model/workload/transitions.ts";
 import { all, inParallel, pollUntil } from "../async.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { isServed, ofServedGroups } from "../kube/discovery.ts";
 import { ignoring, isRefusal } from "../kube/errors.ts";
 import type { Location } from "../kube/paths.ts";
 import { readJob } from "../manager/jobs.ts";
@@ -33,7 +36,7 @@ export interface JobOnWorker {
   readonly owner: Owner;
   readonly worker: Worker;
   readonly kind: JobKind;
-  /** The job's name, which is also its copy's. */
+  /** The job's name. */
   readonly key: ObjectKey;
 }
 
@@ -42,7 +45,11 @@ const REMOVAL_WAIT_MS = 1500;
 const LIST_DEADLINE_MS = 15_000;
 const WRITES_AT_ONCE = 8;
 
-export const readCopy = ({ worker, kind, key }: JobOnWorker) => readJob(worker.client, kind, key);
+export const copyNameOn = ({ record }: Worker, job: string): string =>
+  record?.spec.isManager ? nameBesideJob(job) : job;
+
+export const readCopy = ({ worker, kind, key }: JobOnWorker) =>
+  readJob(worker.client, kind, { namespace: key.namespace, name: copyNameOn(worker, key.name) });
 
 /**
  * The jobs of this origin, and the kinds that the worker serves and lets Berth read. With `skipsBroken`, an operator's
@@ -52,12 +59,13 @@ export const readCopy = ({ worker, kind, key }: JobOnWorker) => readJob(worker.c
 export async function listCopies({ client }: Worker, { origin }: Owner, skipsBroken = false) {
   const options = { labelSelector: `${KUEUE.origin}=${origin}`, withinMs: LIST_DEADLINE_MS };
   let isComplete = true;
-  const listings = JOB_KINDS.map(async (kind) => {
+  const listings = (await ofServedGroups(client, JOB_KINDS)).map(async (kind) => {
     try {
       const { items, unreadable } = await client.list(resourceOf(kind), options);
       if (unreadable.length) isComplete = false;
-      return [{ name: kindName(kind), copies: items.map((object): Job => ({ kind, object })) }];
+      return [{ name: kindName(kind), copies: items.flatMap((object) => (isChild(object) ? [] : { kind, object })) }];
     } catch (error) {
+      if (isRefusal(error, 403) && !(await isServed(client, kind))) return [];
       if (isRefusal(error, 403) || (isRefusal(error, 500) && skipsBroken && kind !== batchJob)) isComplete = false;
       else if (!isRefusal(error, 404)) throw error;
       return [];
@@ -82,7 +90,7 @@ export async function dropFinalizer(client: KubeClient, kind: Location, metadata
 
 /** Takes the finalizer off every copy that this manager made for a worker which it will look after no longer. */
 export async function releaseCopies({ client, name }: Worker, owner: Owner): Promise<void> {
-  await inParallel(JOB_KINDS, WRITES_AT_ONCE, async (kind) => {
+  await inParallel(await ofServedGroups(client, JOB_KINDS), WRITES_AT_ONCE, async (kind) => {
     const listing = client.listMetadata(resourceOf(kind), { labelSelector: `${KUEUE.origin}=${owner.origin}` });
     const ours = (await ignoring([403, 404], listing))?.filter((metadata) => isOursFor(owner, { metadata }, name));
     await inParallel(ours ?? [], WRITES_AT_ONCE, (metadata) => dropFinalizer(client, kind, metadata));

@@ -1,4 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import { configMaps, namespaces, secrets } from "../../model/api/core.ts";
+import { claimTemplates } from "../../model/api/devices.ts";
 import { mergePatch } from "../../model/api/merge-patch.ts";
 import {
   displayName,
@@ -9,10 +11,12 @@ import {
 } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
 import { isOurs, type Owner } from "../../model/copies/copy.ts";
+import { claimedBy } from "../../model/jobs/claims.ts";
 import type { Job } from "../../model/jobs/job.ts";
+import { resourceOf } from "../../model/jobs/kinds.ts";
 import { templatesOf } from "../../model/jobs/pod-sets.ts";
 import { referencesOf } from "../../model/jobs/references.ts";
-import { inParallel } from "../async.ts";
+import { all, inParallel } from "../async.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ignoring, isRefusal } from "../kube/errors.ts";
 import type { Worker } from "./connect.ts";
@@ -43,7 +47,16 @@ const hasNamespace = (worker: Worker, name: string): Promise<boolean> =>
   exists(worker.client, namespaces, undefined, name);
 
 export const carries = (worker: Worker, type: ResourceType): boolean =>
-  worker.record?.spec.carry?.some((kind) => kind === type.kind) ?? false;
+  type === claimTemplates || (worker.record?.spec.carry?.some((kind) => kind === type.kind) ?? false);
+
+/** The job is charged by the manager's template, so one that the worker has must ask for the same devices. */
+async function asksOtherDevices({ client }: Worker, manager: KubeClient, key: ObjectKey): Promise<boolean> {
+  const [ours, theirs] = await all([
+    manager.get(claimTemplates, key),
+    ignoring([403], client.get(claimTemplates, key)),
+  ]);
+  return Boolean(ours && theirs) && !isDeepStrictEqual(ours && claimedBy(ours), theirs && claimedBy(theirs));
+}
 
 /** What the job needs that is not on the worker, and that Berth cannot bring there. */
 export async function missingOn(worker: Worker, manager: KubeClient, job: Job): Promise<string[]> {
@@ -54,14 +67,27 @@ export async function missingOn(worker: Worker, manager: KubeClient, job: Job): 
   const required = referencesOf(templatesOf(job)).filter(({ optional }) => !optional);
   await inParallel(required, READS_AT_ONCE, async ({ type, name }) => {
     const scope = type.namespaced ? namespace : undefined;
+    if (type === claimTemplates && (await asksOtherDevices(worker, manager, { namespace, name })))
+      missing.push(`${type.kind} ${namespace}/${name} as the manager has it`);
     if (await exists(worker.client, type, scope, name)) return;
     if (carries(worker, type) && (await exists(manager, type, scope, name))) return;
     missing.push(`${type.kind} ${displayName({ namespace: scope, name })}`);
   });
+  const runtime = job.kind.runtime?.referenceIn(job.object);
+  if (runtime) {
+    const key = { namespace: runtime.type.namespaced ? namespace : undefined, name: runtime.name };
+    const theirs = await ignoring([403], worker.client.get(resourceOf(runtime.type), key));
+    const isSame = theirs && !mergePatch(job.object, job.kind.runtime?.note(job.object, theirs));
+    if (!isSame) missing.push(`${runtime.type.kind} ${displayName(key)} as the manager has it`);
+  }
   return missing.sort();
 }
 
-export const CARRIED_KINDS: readonly Resource<KubeObject & { type?: string | undefined }>[] = [configMaps, secrets];
+export const CARRIED_KINDS: readonly Resource<KubeObject & { type?: string | undefined }>[] = [
+  configMaps,
+  secrets,
+  claimTemplates,
+];
 
 /** The worker would fill such a Secret with a token of its own. */
 const ACCOUNT_TOKEN = "kubernetes.io/service-account-token";
@@ -79,7 +105,7 @@ export async function ensureNamespace({ worker, owner, key: { namespace = "" } }
 }
 
 /**
- * Brings along the ConfigMaps and Secrets that the job names, once its copy exists. Each is written even if it is up to
+ * Brings along the ConfigMaps, Secrets and claim templates that the job names, once its copy exists. Each is written even if it is up to
  * date: the collector may have seen it unused a moment ago, and deletes it only on condition of that version.
  */
 export async function carryAlong(

@@ -7,6 +7,7 @@ import { judgeByItsWorkload, listCopies, removeCopy, removeOffer } from "../../c
 import { CARRIED_KINDS, carries, usedBy } from "../../clients/worker/dependencies.ts";
 import { deleteRequests } from "../../clients/worker/provisioning-requests.ts";
 import { holdsBrake } from "../../model/api/configuration.ts";
+import { claimTemplates } from "../../model/api/devices.ts";
 import { multiKueueClusters } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";
 import { KUEUE, MANAGER, MARK } from "../../model/api/names.ts";
@@ -32,8 +33,12 @@ async function listOnWorker(worker: Worker, owner: Owner): Promise<OnWorker> {
   const ofOrigin = { labelSelector: `${KUEUE.origin}=${owner.origin}` };
   const carried = await all(
     CARRIED_KINDS.filter((type) => carries(worker, type)).map(async (type) => {
-      const found = await worker.client.listMetadata(type, ofOrigin);
-      return found.map((metadata) => ({ type, object: { metadata } }));
+      // Claim templates travel without being asked for, also to a worker that has no such kind or grants no right to it.
+      const found = await ignoring(
+        type === claimTemplates ? [403, 404] : [],
+        worker.client.listMetadata(type, ofOrigin),
+      );
+      return (found ?? []).map((metadata) => ({ type, object: { metadata } }));
     }),
   );
   const [{ copies, isComplete }, offers] = await all([

@@ -4,6 +4,7 @@ import type { ManagerAccess } from "../../clients/services.ts";
 import { connectWorker, type Worker } from "../../clients/worker/connect.ts";
 import { dropFinalizer, listCopies, releaseCopies, removeOffer } from "../../clients/worker/copies.ts";
 import { CARRIED_KINDS, usedBy } from "../../clients/worker/dependencies.ts";
+import { endInPlace } from "../../clients/worker/in-place.ts";
 import { validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
 import { multiKueueClusters } from "../../model/api/kueue.ts";
@@ -64,6 +65,7 @@ export async function clearWorker(
   { kept, everyName }: Clearing = {},
 ): Promise<Deleted[]> {
   const { client, name } = worker;
+  await endInPlace(worker, owner);
   const [hooks, { copies, jobKinds, isComplete }, offered] = await all([
     ignoring([403], client.listMetadata(validatingWebhooks, { labelSelector: hooksOf(owner) })),
     listCopies(worker, owner),
@@ -122,6 +124,15 @@ function commandsToClear(owner: Owner, record: WorkerCluster | undefined) {
   };
 }
 
+function freePods(owner: Owner): string {
+  const gates = [KUEUE.admissionGate, KUEUE.elasticJob].map((name) => ({ name, $patch: "delete" }));
+  const patch = {
+    metadata: { "$deleteFromPrimitiveList/finalizers": [KUEUE.managed] },
+    spec: { schedulingGates: gates },
+  };
+  return `kubectl delete mutatingwebhookconfigurations -l ${hooksOf(owner)}; kubectl get pods -A -l ${MARK.manager}=${owner.managerUid} -o json | kubectl patch -f - -p '${JSON.stringify(patch)}'`;
+}
+
 /** Says which worker keeps what of Berth's, and how to finish the work there. Each command has a line of its own. */
 export function describeUncleared(
   name: string,
@@ -133,6 +144,9 @@ export function describeUncleared(
   return [
     `Worker ${name} cannot be cleared (${why}). To take off Berth's hook and finalizers, run there:`,
     release,
+    ...(record?.spec.inPlace
+      ? ["To let the pods that were made there run and be deleted, then run:", freePods(owner)]
+      : []),
     "To delete Berth's copies, also those that still run, and its carried objects, then run:",
     purge,
   ];
@@ -171,7 +185,9 @@ async function deleteHooks(worker: Worker, owner: Owner): Promise<void> {
 
 /** Takes only the hooks and finalizers off every worker. The functions must stand by. */
 export const releaseWorkers = (access: ManagerAccess): Promise<string[]> =>
-  onWorkers(access, (worker, owner) => all([deleteHooks(worker, owner), releaseCopies(worker, owner)]));
+  onWorkers(access, (worker, owner) =>
+    endInPlace(worker, owner).then(() => all([deleteHooks(worker, owner), releaseCopies(worker, owner)])),
+  );
 
 /**
  * Clears every worker. The functions must stand by. An unfinished Workload keeps its copy even if that has ended: it

@@ -4,9 +4,10 @@ import { namespaces } from "../../model/api/core.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
 import { selectorPatch } from "../../model/jobs/managed-namespaces.ts";
 import { LOG_POLICY, LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
-import { jobPolicies, mayWriteStatus } from "./job-policies.ts";
+import { ADMITS, jobPolicies } from "./job-policies.ts";
 import { boundPolicy, type Manifest, validationsOf } from "./manifest.ts";
 import { kueueWrites } from "./registry.ts";
+import { RBAC_GROUP } from "./roles.ts";
 import { managerPodPolicy } from "./worker-policy.ts";
 
 // A CRD's rules cannot look into a pod template, which is opaque to it. A policy can, and calls no function either.
@@ -29,8 +30,7 @@ function everyAmount(test: string): string {
 }
 
 const REFUSALS = {
-  "spec.podSets: cannot change while quota is reserved":
-    "oldObject == null || !dyn(oldObject).?status.?conditions.orValue([]).exists(c, c.type == 'QuotaReserved' && c.status == 'True')",
+  "spec.podSets: cannot change while quota is reserved": `oldObject == null || !dyn(oldObject).?status.?conditions.orValue([]).exists(c, c.type == 'QuotaReserved' && c.status == 'True') || (oldObject.metadata.?annotations[?'${KUEUE.elasticJob}'].hasValue() && ${ADMITS})`,
   "spec.podSets: at most one may have a minCount": `${POD_SETS}.filter(podSet, has(podSet.minCount)).size() <= 1`,
   "spec.podSets[].template: resources must not name pods, which is counted from the pod set's count":
     everyAmount("name != 'pods'"),
@@ -56,34 +56,49 @@ function policyFor(name: string, action: "Deny" | "Warn", checks: Readonly<Recor
   return boundPolicy(name, spec, { validationActions: [action] });
 }
 
-const answersOn = (root: string) => `${root}.metadata.?annotations[?'${MARK.pods}'].orValue('')`;
+const GUARDED = [MARK.pods, MARK.devices, MARK.home, MARK.incomplete, MARK.succeeded];
+const annotationOn = (root: string, key: string) => `${root}.metadata.?annotations[?'${key}'].orValue('')`;
+const isKept = (key: string) =>
+  `${annotationOn("object", key)} == (oldObject == null ? '' : ${annotationOn("oldObject", key)})`;
 
-/** Quota is charged by the workers' answers. Whoever may write a Workload's status can admit it anyway. */
+/** Quota is charged, and given back, by these annotations. */
 const ANSWERS_POLICY = {
   failurePolicy: "Fail",
   matchConstraints: { resourceRules: kueueWrites("workloads") },
   matchConditions: [
     {
       name: "new-answers",
-      expression: `${answersOn("object")} != (oldObject == null ? '' : ${answersOn("oldObject")})`,
+      expression: `!(${GUARDED.map(isKept).join(" && ")})`,
     },
   ],
   validations: validationsOf(
-    {
-      [`Only Berth writes the annotation ${MARK.pods}. Leave it as it is.`]: mayWriteStatus(
-        KUEUE.group,
-        "workloads",
-        "patch",
-      ),
-    },
+    Object.fromEntries(
+      GUARDED.map((key) => [
+        `Only Berth writes the annotation ${key}. Leave it as it is.`,
+        `${isKept(key)} || ${ADMITS}`,
+      ]),
+    ),
     "Forbidden",
   ),
+};
+
+const VISIBILITY_POLICY = {
+  failurePolicy: "Ignore",
+  matchConstraints: {
+    resourceRules: [
+      { apiGroups: [RBAC_GROUP], apiVersions: ["v1"], resources: ["roles", "clusterroles"], operations: ["CREATE"] },
+    ],
+  },
+  validations: validationsOf({
+    "Berth serves no visibility API, so these rights have no effect. `berth get jobs` shows each job's position.": `!dyn(object).?rules.orValue([]).exists(rule, 'visibility.${KUEUE.group}' in rule.?apiGroups.orValue([]))`,
+  }),
 };
 
 /** The manager's ValidatingAdmissionPolicies, each followed by its binding. */
 export const managerPolicies = (namespace: string): Manifest[] => [
   ...jobPolicies(namespace),
   ...managerPodPolicy(),
+  ...boundPolicy("berth-visibility", VISIBILITY_POLICY, { validationActions: ["Warn"] }),
   ...policyFor("berth-workloads", "Deny", REFUSALS),
   ...boundPolicy("berth-pod-answers", ANSWERS_POLICY),
   ...policyFor("berth-workload-features", "Warn", WARNINGS),

@@ -4,6 +4,7 @@ import { KEYS_SECRET } from "../../clients/manager/path-keys.ts";
 import { KARPENTER_KINDS } from "../../model/api/autoscalers.ts";
 import { serviceAccounts } from "../../model/api/core.ts";
 import { DEFINITION_KINDS, isReadInOwnNamespace } from "../../model/api/definitions.ts";
+import { claimTemplates, deviceClasses, resourceClaims, resourceSlices } from "../../model/api/devices.ts";
 import { CONTROL_CONFIG_MAP, KUEUE } from "../../model/api/names.ts";
 import { podTemplates, provisioningRequests, REQUEST_VERBS } from "../../model/api/provisioning.ts";
 import { volcanoQueues } from "../../model/api/volcano.ts";
@@ -11,10 +12,11 @@ import { JOB_KINDS } from "../../model/jobs/kinds.ts";
 import { LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
 import { BUNDLE_NAMES } from "./bundle-names.ts";
 import { crdsOf } from "./bundles.ts";
+import { inPlacePolicies } from "./job-policies.ts";
 import { type Manifest, toManifest } from "./manifest.ts";
 import { WEBHOOK_CONFIGURATION } from "./registry.ts";
 import { grant, group, may, type PolicyRule, RBAC_GROUP, RUNTIME, type Subject } from "./roles.ts";
-import { workerPolicy } from "./worker-policy.ts";
+import { isFrom, workerPolicy } from "./worker-policy.ts";
 
 const INSTALLER = group("berth:installer");
 const WEBHOOKS = group("berth:webhooks");
@@ -30,6 +32,17 @@ const onJobs = (verbs: readonly string[], suffix = ""): PolicyRule[] =>
 
 const REQUESTS_NODES = [provisioningRequests, podTemplates].map((each) =>
   may(REQUEST_VERBS, each.group, [each.plural]),
+);
+
+/** What a job names, and is charged by. */
+const READS_FOR_JOBS = [claimTemplates, ...JOB_KINDS.flatMap(({ runtime }) => runtime?.types ?? [])].map((each) =>
+  may(["get"], each.group, [each.plural]),
+);
+
+const LISTS_DEVICES = may(
+  ["list"],
+  deviceClasses.group,
+  [deviceClasses, resourceSlices, resourceClaims].map(({ plural }) => plural),
 );
 
 const statusOf = (plurals: readonly string[]) => plurals.map((plural) => `${plural}/status`);
@@ -63,7 +76,10 @@ const runtimeOnManager = (): PolicyRule[] => [
   ...onJobs(["update"], "/finalizers"),
   may(READ, "scheduling.k8s.io", ["priorityclasses"]),
   may(["list"], "", ["pods", "nodes"]),
-  may(["patch", "delete"], "", ["pods"]),
+  may(["get", "patch", "delete"], "", ["pods"]),
+  may(["patch"], "", ["pods/status"]),
+  ...READS_FOR_JOBS,
+  LISTS_DEVICES,
   may(["create"], "", ["events"]),
   may(["get", "list", "delete"], BERTH, ["logrequests"]),
   may(["get"], ADMISSION, ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], [LOG_POLICY_NAME]),
@@ -75,8 +91,19 @@ const ANNOTATES_NAMESPACE = may(["patch"], "", ["namespaces"]);
 
 /** The functions that anyone on the internet can call only read, and of the Secrets only the path keys. */
 const webhooksOnManager = (): PolicyRule[] => [
-  may(["get"], KUEUE.group, ["localqueues", "clusterqueues", "resourceflavors", "topologies"]),
+  may(["get"], KUEUE.group, [
+    "localqueues",
+    "clusterqueues",
+    "resourceflavors",
+    "topologies",
+    "multikueueconfigs",
+    "workloads",
+  ]),
   may(["list"], KUEUE.group, ["admissionchecks", "multikueueclusters"]),
+  may(["list"], BERTH, ["workerclusters"]),
+  // The other members of a pod group.
+  may(["list"], "", ["pods"]),
+  ...READS_FOR_JOBS,
   may(["get", "list"], volcanoQueues.group, ["queues"]),
   ...onJobs(["get"]),
   may(["get"], "", ["namespaces"]),
@@ -111,6 +138,7 @@ const INSTALLS_WEBHOOKS = [
   may(["list", "patch"], KUEUE.group, ["workloads", "clusterqueues", "resourceflavors", "admissionchecks"]),
   may(["get", "list"], KUEUE.group, ["multikueueclusters"]),
   may(["get"], BERTH, ["workerclusters"]),
+  may(["list", "patch"], "", ["pods"]),
 ];
 
 const INSTALLER_IN_NAMESPACE = [
@@ -190,6 +218,9 @@ const runtimeOnWorker = (): PolicyRule[] => [
   may(["get"], "", ["secrets"]),
   may(["get"], "scheduling.k8s.io", ["priorityclasses"]),
   may(["get"], "node.k8s.io", ["runtimeclasses"]),
+  ...READS_FOR_JOBS,
+  LISTS_DEVICES,
+  may(MANAGE, claimTemplates.group, [claimTemplates.plural]),
   ...KARPENTER_KINDS.map((kind) => may(["list"], kind.group, [kind.plural])),
   may(MANAGE, ADMISSION, ["validatingwebhookconfigurations"]),
   onCrds(["get"]),
@@ -201,6 +232,15 @@ const WORKER_EXTRAS = {
   carry: {
     name: "berth-worker-carry",
     rules: [may(["list", "create", "patch", "delete"], "", ["secrets", "configmaps"])],
+  },
+  inPlace: {
+    name: "berth-worker-in-place",
+    rules: [
+      may(MANAGE, ADMISSION, ["mutatingwebhookconfigurations"]),
+      ...onJobs(["patch"], "/status"),
+      may(["patch"], "", ["pods/status"]),
+      may(["create"], "", ["events"]),
+    ],
   },
   /** For `deploy-crds` with `cluster`. */
   crds: { name: "berth-worker-crds", rules: DEPLOYS_BUNDLES },
@@ -216,6 +256,7 @@ export function workerRbac(namespace: string, options: WorkerRbacOptions = {}): 
   return [
     toManifest(serviceAccounts, { metadata: account }),
     ...workerPolicy(subjects),
+    ...(options.inPlace ? inPlacePolicies(subjects.map(isFrom).join(" || ")) : []),
     ...grant({ name: "berth-worker" }, subjects, runtimeOnWorker()),
     ...extras.flatMap(([, { name, rules }]) => grant({ name }, subjects, rules)),
   ];

@@ -4,13 +4,14 @@ import { ROUTE_PROBE } from "../../clients/kube/probe.ts";
 import { isLeaseHeld, KUEUE_LEADER_LEASE, readControl } from "../../clients/manager/control.ts";
 import { INFO_CONFIG_MAP } from "../../clients/manager/info.ts";
 import { KEYS_SECRET } from "../../clients/manager/path-keys.ts";
+import { releasePods } from "../../clients/manager/pods.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { mutatingWebhooks, validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { type ConfigMap, configMaps, leases, secrets } from "../../model/api/core.ts";
 import { displayName } from "../../model/api/meta.ts";
 import { CONTROL_CONFIG_MAP, KUEUE, MARK } from "../../model/api/names.ts";
 import { workloads } from "../../model/api/workload.ts";
-import { isIn, targetCluster, UNFINISHED } from "../../model/workload/phase.ts";
+import { copyCluster, isIn, UNFINISHED } from "../../model/workload/phase.ts";
 import { clearWorkers, releaseWorkers, unreachableWorkers } from "./clear-workers.ts";
 import { FINALIZED_KINDS, stripFinalizers } from "./destroy.ts";
 import { type Installer, isInstalling, NO_STACK, ownerIn, patchControl, patchOwnControl } from "./ownership.ts";
@@ -47,7 +48,7 @@ async function judge(installer: Installer, force: boolean): Promise<RemovalVerdi
   const listing = await ignoring([404], installer.manager.list(workloads, { labelSelector: UNFINISHED }));
   const open = listing?.items.filter((workload) => !isIn(workload, "Finished")) ?? [];
   // One that cannot be read may be running.
-  const dispatched = [...open.filter(targetCluster), ...(listing?.unreadable ?? [])];
+  const dispatched = [...open.filter(copyCluster), ...(listing?.unreadable ?? [])];
   if (!dispatched.length) {
     const waiting = open.filter(({ metadata }) => metadata.annotations?.[MARK.managedBy] === KUEUE.multiKueue).length;
     const note = waiting ? ` Waiting for a worker: ${waiting}. Without Berth or Kueue, submit those anew.` : "";
@@ -131,7 +132,10 @@ export async function removeFromManager(installer: Installer, force = false): Pr
   await deleteWebhooks(installer);
   await prunePolicies(manager);
   const notes = await clearWorkers(installer);
-  if (!(await runsKueue(installer))) for (const type of FINALIZED_KINDS) await stripFinalizers(manager, type);
+  if (!(await runsKueue(installer))) {
+    for (const type of FINALIZED_KINDS) await stripFinalizers(manager, type);
+    await releasePods(manager);
+  }
   await disown(installer);
   return { message: ["Berth is off the manager.", verdict.message, ...notes].join("\n"), ...warningsIf(notes) };
 }

@@ -24,7 +24,7 @@ export function requireApiUrl({ apiUrl }: Installer): void {
 export async function prunePolicies(manager: KubeClient, keep: readonly string[] = []): Promise<void> {
   for (const resource of [admissionPolicyBindings, admissionPolicies]) {
     for (const { name, uid } of await manager.listMetadata(resource, { labelSelector: `${MARK.installedBy}=berth` })) {
-      if (name !== WORKER_POLICY && !keep.includes(name)) await manager.delete(resource, { name, uid });
+      if (!name.startsWith(WORKER_POLICY) && !keep.includes(name)) await manager.delete(resource, { name, uid });
     }
   }
 }

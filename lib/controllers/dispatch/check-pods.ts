@@ -1,5 +1,5 @@
 import { all } from "../../clients/async.ts";
-import { commit, dispatchDue } from "../../clients/manager/commit.ts";
+import { commit } from "../../clients/manager/commit.ts";
 import { recentConfiguration } from "../../clients/manager/control.ts";
 import { readRoute } from "../../clients/manager/queues.ts";
 import type { JobOnWorker } from "../../clients/worker/copies.ts";
@@ -7,6 +7,7 @@ import { dryRunPods } from "../../clients/worker/dry-run.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import type { JobObject } from "../../model/jobs/job-kind.ts";
+import { dispatchDue } from "../../model/workload/announce.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import { evicted } from "../../model/workload/transitions.ts";
 import { answerWithCopy, underchargeOf } from "../../scheduling/requests/undercharge.ts";

@@ -4,7 +4,13 @@ import { hasVanished, ignoring, isRefusal } from "../../clients/kube/errors.ts";
 import { recordOnJob } from "../../clients/manager/jobs.ts";
 import { readFlavors, readRoute } from "../../clients/manager/queues.ts";
 import { ifReconfigured, runsKueue } from "../../clients/worker/connect.ts";
-import { type JobOnWorker, judgeByItsWorkload, readCopy, removeAndWait } from "../../clients/worker/copies.ts";
+import {
+  copyNameOn,
+  type JobOnWorker,
+  judgeByItsWorkload,
+  readCopy,
+  removeAndWait,
+} from "../../clients/worker/copies.ts";
 import { carryAlong, ensureNamespace, missingOn } from "../../clients/worker/dependencies.ts";
 import { DEFAULT_CONFIGURATION } from "../../model/api/configuration.ts";
 import { pods, type ResourceQuota, resourceQuotas } from "../../model/api/core.ts";
@@ -15,8 +21,10 @@ import type { Workload } from "../../model/api/workload.ts";
 import { copyOf, isCurrent, isHeld, isOurs, stampOn, wasMadeFor } from "../../model/copies/copy.ts";
 import { ignoringDisruptions, mayBeInterrupted, withExclusions } from "../../model/copies/interruptible.ts";
 import { droppedFields } from "../../model/jobs/dropped-fields.ts";
+import { isElastic } from "../../model/jobs/elastic.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import type { JobObject } from "../../model/jobs/job-kind.ts";
+import { kindName } from "../../model/jobs/job-kind.ts";
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { resourceOf } from "../../model/jobs/kinds.ts";
 import { runLeaseSeconds } from "../../model/jobs/route.ts";
@@ -86,6 +94,9 @@ async function create(at: JobOnWorker, hold: Hold, job: Job, workload: Workload)
   const { services, owner, worker, kind, key } = at;
   const isPinned = namesNodes(workload.status?.admission);
   if (isPinned && runsKueue(worker)) return refused("it now runs Kueue, which chooses the nodes itself");
+  if (isElastic(workload) && runsKueue(worker))
+    return refused("it runs Kueue, under which a copy cannot change its size");
+  if (kind.withHold && runsKueue(worker)) return refused(`it runs Kueue, which cannot hold a ${kindName(kind)}`);
   const [pinning, missing, overQuota, flavors, route] = await all([
     isPinned ? pinningOn(at) : undefined,
     missingOn(worker, services.manager, job),
@@ -99,7 +110,7 @@ async function create(at: JobOnWorker, hold: Hold, job: Job, workload: Workload)
   const { status } = worker.record ?? {};
   const copy = withExclusions(
     kind,
-    copyOf(job, workload, { owner, cluster: worker.name, flavors, pinning }),
+    copyOf(job, workload, { owner, cluster: worker.name, flavors, pinning, name: copyNameOn(worker, key.name) }),
     exclusionsFor(workload, route.clusterQueue, status?.pools ?? [], services.now()),
   );
   const draft = hold.held(

@@ -1,25 +1,30 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { awaitCommit, readAfter } from "../../clients/kube/pending-write.ts";
 import { retrying } from "../../clients/kube/retry.ts";
-import { type After, closeWorkload, jobChanged, runSteps } from "../../clients/manager/commit.ts";
+import { type After, closeWorkload, runSteps } from "../../clients/manager/commit.ts";
 import { ownerOf } from "../../clients/manager/control.ts";
-import { readJob } from "../../clients/manager/jobs.ts";
+import { readAtHome } from "../../clients/manager/jobs.ts";
 import type { Services } from "../../clients/services.ts";
+import { homeClient } from "../../clients/services.ts";
+import { atHome } from "../../clients/worker/connect.ts";
 import { cleanUp, type JobOnWorker, readCopy, setFinalizer } from "../../clients/worker/copies.ts";
 import type { Detail, JobName, PendingWrite } from "../../model/api/events.ts";
 import { admissionChecks } from "../../model/api/kueue.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isCurrent } from "../../model/copies/copy.ts";
-import { jobNameOf, owns } from "../../model/jobs/job.ts";
+import { namesPods, owns } from "../../model/jobs/job.ts";
 import { JOB_KINDS, kindNamed } from "../../model/jobs/kinds.ts";
 import { isDispatchCheck } from "../../model/jobs/route.ts";
-import { isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
+import { jobChanged, naming } from "../../model/workload/announce.ts";
+import { homeOf, workerHomeOf } from "../../model/workload/home.ts";
+import { copyCluster, isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { isClosed } from "../../model/workload/transitions.ts";
 import { inPlace } from "./executor.ts";
 import { withInterruption } from "./interrupted.ts";
 import { adoptIfInherited } from "./kueue-worker.ts";
 import { nextStep, type Observation } from "./next-step.ts";
+import { stepForPods } from "./pods.ts";
 import { dueProvisioning } from "./provision.ts";
 import { CONTACT_FAILED, executorOn, type Subject, takeStep, tryWorker } from "./steps.ts";
 
@@ -72,7 +77,7 @@ async function stepOnWorker(subject: Subject, at: JobOnWorker, detail: Detail<"D
   const workload = await services.manager.get(workloads, { namespace: detail.namespace, name: detail.workload });
   const copy = workload && found && isCurrent(owner, found.object, workload, cluster) ? found : undefined;
 
-  const claim = workload && phaseOf(workload).reservation?.cluster;
+  const claim = workload && !homeOf(workload) ? phaseOf(workload).reservation?.cluster : undefined;
   if (!workload || claim !== cluster) {
     if (!copy || claim) await cleanUp(at, detail.workload);
     else if (isBeingDeleted(copy.object)) await setFinalizer(client, copy, false);
@@ -95,11 +100,11 @@ async function stepOnWorker(subject: Subject, at: JobOnWorker, detail: Detail<"D
   return sleep(HOOK_EVENT_MS, "again" as const);
 }
 
-/** A Workload that claims no worker: it runs in place, or is still to be offered. */
-async function stepOnManager(subject: Subject, workload: Workload): Promise<After> {
+/** A Workload without a copy: it runs in place, or is still to be offered. */
+async function stepWithoutCopy(subject: Subject, workload: Workload): Promise<After> {
   const { services } = subject;
   const job = jobOf(subject, workload);
-  const executor = targetCluster(workload) ? undefined : inPlace(services);
+  const executor = copyCluster(workload) ? undefined : inPlace(services);
   const observed = (await executor?.observe(workload, job)) ?? { execution: undefined };
   const seen = { ...observed, job, workload, ...(await dueChecksOf(services, workload)) };
   return takeStep(subject, executor, seen, nextStep(seen));
@@ -117,7 +122,7 @@ async function step(
   if (!kind)
     throw new Error(`Malformed event: ${name.kind} is not one of ${JOB_KINDS.map((each) => each.kind).join(", ")}.`);
   const key = { namespace, name: name.name };
-  const subject = { services, owner: await ownerOf(services), kind, key, job: await readJob(manager, kind, key) };
+  const subject = { services, owner: await ownerOf(services), kind, key, job: await readAtHome(services, kind, key) };
 
   const { cluster } = progress;
   const result = cluster && (await tryWorker(subject, cluster, (at) => stepOnWorker(subject, at, detail, progress)));
@@ -127,11 +132,12 @@ async function step(
   const workload = await manager.get(workloads, { namespace, name: detail.workload });
   if (!workload) {
     // A later job of this name may have been waiting for the copy to go.
-    if (subject.job) await services.publish([{ type: "JobChanged", namespace, job: name }]);
+    if (subject.job) await services.publish([{ type: "JobChanged", namespace, home: detail.home, job: name }]);
     return "done";
   }
   const phase = phaseOf(workload);
-  const claim = workload.status?.clusterName;
+  if (workerHomeOf(workload) !== detail.home) return "done";
+  const claim = homeOf(workload) ? undefined : workload.status?.clusterName;
   if (claim && claim !== cluster) {
     progress.cluster = claim;
     return "again";
@@ -140,7 +146,7 @@ async function step(
   // Its release may have landed without a reply, and so without what follows it.
   else if (phase.name === "Stopped" && isBeingDeleted(workload) && !isClosed(workload))
     await services.publish([jobChanged(workload)]);
-  else if (phase.reservation && !claim) return stepOnManager(subject, workload);
+  else if (phase.reservation && !claim) return stepWithoutCopy(subject, workload);
   // If the worker is back before `reconcile-cluster` looks, its copy is in step with the job and brings no event.
   const hasFailed = typeof result === "object" && result.reason === CONTACT_FAILED;
   return hasFailed && phase.name === "Stopping" && progress.blips++ < MAX_BLIPS
@@ -151,12 +157,18 @@ async function step(
 /** Starts, follows and stops the pods of one Workload, on the manager or on a worker. */
 export async function dispatchWorkload(services: Services, detail: Detail<"DispatchDue">): Promise<void> {
   const { manager, remainingMs } = services;
-  const { after, cluster } = detail;
-  const name = await retrying(remainingMs, async () => {
+  const { after } = detail;
+  const key = { namespace: detail.namespace, name: detail.workload };
+  const {
+    job: name,
+    home,
+    cluster,
+  } = await retrying(remainingMs, async () => {
     if (!after?.cluster) await awaitCommit(manager, after);
-    if (detail.job) return detail.job;
-    const workload = await manager.get(workloads, { namespace: detail.namespace, name: detail.workload });
-    return workload && jobNameOf(workload);
+    const workload = detail.job ? undefined : await manager.get(workloads, key);
+    if (!workload) return detail;
+    // An answer to a ProvisioningRequest names the Workload alone.
+    return { ...naming(workload), cluster: homeOf(workload) ? undefined : detail.cluster };
   });
   const progress = {
     cluster,
@@ -164,5 +176,11 @@ export async function dispatchWorkload(services: Services, detail: Detail<"Dispa
     hasAwaitedHook: false,
     blips: 0,
   };
-  if (name) await runSteps(services, () => step(services, detail, name, progress));
+  if (!name) return;
+  await atHome(services, home, async (at) => {
+    if (home && after?.cluster === home) await awaitCommit(homeClient(at), after);
+    await runSteps(at, () =>
+      namesPods(name) ? stepForPods(at, key, name) : step(at, { ...detail, home }, name, progress),
+    );
+  });
 }

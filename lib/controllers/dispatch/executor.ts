@@ -1,17 +1,21 @@
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { isRefusal } from "../../clients/kube/errors.ts";
+import { managerUid } from "../../clients/manager/control.ts";
 import { fenced, recordOnJob, saveJob } from "../../clients/manager/jobs.ts";
 import { readFlavors } from "../../clients/manager/queues.ts";
 import type { Services } from "../../clients/services.ts";
+import { homeClient } from "../../clients/services.ts";
 import { mergePatch } from "../../model/api/merge-patch.ts";
 import { asLabelValue } from "../../model/api/meta.ts";
-import { KUEUE } from "../../model/api/names.ts";
+import { KUEUE, MARK } from "../../model/api/names.ts";
+import type { Labels } from "../../model/api/selector.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { withValueAt } from "../../model/jobs/field-path.ts";
 import { isSuspended, type Job } from "../../model/jobs/job.ts";
 import type { Outcome } from "../../model/jobs/job-kind.ts";
+import { ranEarlier } from "../../model/jobs/next-job-step.ts";
 import { asAdmitted } from "../../model/jobs/pod-additions.ts";
-import { isIn } from "../../model/workload/phase.ts";
+import { isIn, reservationIdOf } from "../../model/workload/phase.ts";
 import type { Eviction } from "../../model/workload/transitions.ts";
 
 /** What an executor finds of a reservation. */
@@ -36,7 +40,7 @@ export type Refusal = { readonly kind: "refused"; readonly why: string };
 /** `wait`: an earlier copy is on its way out, and its going brings another event. */
 export type Created = { readonly kind: "held"; readonly running: Job } | { readonly kind: "wait" } | Refusal;
 
-/** Runs jobs in one place. `job` is the one on the manager. Each Workload was read after the object that runs. */
+/** Runs jobs in one place. `job` is the one that its user made. Each Workload was read after the object that runs. */
 export interface Executor {
   /** The cluster that has the pods. */
   readonly client: KubeClient;
@@ -61,28 +65,45 @@ export interface Executor {
 
 const nothing = async () => {};
 
-/** A job that runs on the manager is held by `suspend`. A stop always moves its version, so that a late start conflicts. */
+/** For each pod that starts in place. A worker's survey tells Berth's pods from others by the manager's label. */
+export async function inPlaceLabels(services: Services, { spec, status }: Workload): Promise<Labels> {
+  return {
+    [KUEUE.localQueueName]: asLabelValue(spec.queueName ?? ""),
+    [KUEUE.clusterQueueName]: asLabelValue(status?.admission?.clusterQueue ?? ""),
+    ...(status?.clusterName && { [MARK.manager]: await managerUid(services) }),
+  };
+}
+
+const OTHER_QUOTA = {
+  reason: "EvictedByWorker",
+  message: "It starts again, since it has other quota than it ran with.",
+};
+
+/** A job that runs where it was made is held by `suspend`. A stop always moves its version, so that a late start conflicts. */
 export function inPlace(services: Services): Executor {
-  const { manager } = services;
+  const client = homeClient(services);
   const hasStopped = (workload: Workload, job: Job) =>
     !mergePatch(job.object, fenced(job, workload)) && !job.kind.isActive(job.object);
   return {
-    client: manager,
+    client,
     stopsStragglers: () => false,
     async observe(workload, job) {
       const result = job?.kind.outcome(job.object);
       if (!job || (!result && isIn(workload, "Stopping") && hasStopped(workload, job))) return { execution: undefined };
-      return { execution: { running: job, state: isSuspended(job) ? "Held" : "Started", result } };
+      const eviction = !isSuspended(job) && ranEarlier(job, workload) ? OTHER_QUOTA : undefined;
+      return { execution: { running: job, state: isSuspended(job) ? "Held" : "Started", result }, eviction };
     },
     create: async (job) => ({ kind: "held", running: job }),
     async start(_job, workload, job) {
       const queue = workload.status?.admission?.clusterQueue ?? "";
-      const admitted = asAdmitted(job, workload, await readFlavors(manager, workload), {
-        [KUEUE.localQueueName]: asLabelValue(workload.spec.queueName ?? ""),
-        [KUEUE.clusterQueueName]: asLabelValue(queue),
-      });
+      const flavors = await readFlavors(services.manager, workload);
+      const admitted = asAdmitted(job, workload, flavors, await inPlaceLabels(services, workload));
       try {
-        await saveJob(manager, job, withValueAt(admitted, job.kind.suspend, false));
+        // Such a kind's operator takes an edit of its pods only while it stays suspended.
+        const held = job.kind.runtime ? await saveJob(client, job, admitted) : job;
+        const started = withValueAt(job.kind.runtime ? held.object : admitted, job.kind.suspend, false);
+        const stamp = ["metadata", "annotations", MARK.reservation];
+        await saveJob(client, held, job.home ? withValueAt(started, stamp, reservationIdOf(workload)) : started);
         await recordOnJob(services, job, { reason: "Started", message: `Admitted by ClusterQueue ${queue}.` });
       } catch (error) {
         // It has nowhere else to go, so it keeps its quota and the sweep tries again.
@@ -92,7 +113,7 @@ export function inPlace(services: Services): Executor {
       return undefined;
     },
     show: nothing,
-    stop: async (workload, job) => hasStopped(workload, await saveJob(manager, job, fenced(job, workload))),
+    stop: async (workload, job) => hasStopped(workload, await saveJob(client, job, fenced(job, workload))),
     isAbsent: async () => true,
     releaseCopy: nothing,
     cleanUp: nothing,

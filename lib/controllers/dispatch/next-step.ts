@@ -4,6 +4,7 @@ import { whyOutOfDate } from "../../model/jobs/next-job-step.ts";
 import { stillFits } from "../../model/jobs/workload-for.ts";
 import { consumesRequest } from "../../model/provisioning/answer.ts";
 import type { ProvisioningCheck } from "../../model/provisioning/check.ts";
+import { homeOf } from "../../model/workload/home.ts";
 import { isIn, phaseOf } from "../../model/workload/phase.ts";
 import type { Ending } from "../../model/workload/stored-state.ts";
 import { type Eviction, endingOf } from "../../model/workload/transitions.ts";
@@ -73,7 +74,8 @@ export function nextStep(seen: Observation): Step {
   const { job, workload, execution, dueCheck: check } = seen;
   const phase = phaseOf(workload);
   if (!phase.reservation) return { kind: "wait" };
-  const { cluster, candidates } = phase.reservation;
+  const { candidates } = phase.reservation;
+  const cluster = homeOf(workload) ? undefined : phase.reservation.cluster;
   if (!job && !cluster && !candidates.length) return { kind: "handBack" };
 
   if (phase.name === "Stopping") {

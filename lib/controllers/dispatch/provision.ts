@@ -5,6 +5,7 @@ import { type After, commit } from "../../clients/manager/commit.ts";
 import { recentProvisioningChecks } from "../../clients/manager/provisioning.ts";
 import { readFlavors, readRoute } from "../../clients/manager/queues.ts";
 import type { Services } from "../../clients/services.ts";
+import { homeClient } from "../../clients/services.ts";
 import type { JobOnWorker } from "../../clients/worker/copies.ts";
 import { formatDuration } from "../../model/api/duration.ts";
 import { MANAGER } from "../../model/api/names.ts";
@@ -18,7 +19,7 @@ import { type Answer, answerIn, consumedBy, consumesRequest, withAnswers } from 
 import type { ProvisioningCheck } from "../../model/provisioning/check.ts";
 import { isIn } from "../../model/workload/phase.ts";
 import { admittedIfReady } from "../../model/workload/transitions.ts";
-import { describeCluster, requestNodes, withdrawRequests } from "./requests.ts";
+import { describeCluster, requestNodes, type Site, withdrawRequests } from "./requests.ts";
 
 // The provisioning check is part of a start: on a worker it comes between the held copy and the claim.
 
@@ -53,17 +54,25 @@ export async function withLateAnswers(services: Services, client: KubeClient, wo
   return withAnswers(workload, (await all(answers)).flat(), services.now());
 }
 
-/** For a job that runs on the manager. Throws a Contradiction. */
+/** For a job that runs where it was made. On a worker, `parent` stands for the Workload. Throws a Contradiction. */
 export async function provisionInPlace(
   { services, owner }: { readonly services: Services; readonly owner: Owner },
   job: Job,
   workload: Workload,
   checks: readonly ProvisioningCheck[],
+  parent: Site["parent"] = { type: job.kind, object: job.object },
 ): Promise<After> {
-  const { manager } = services;
-  const late = await withLateAnswers(services, manager, workload);
+  const { manager, home } = services;
+  const client = homeClient(services);
+  const late = await withLateAnswers(services, client, workload);
   const admitted = { ...job, object: asAdmitted(job, workload, await readFlavors(manager, workload)) };
-  const site = { client: manager, owner, cluster: MANAGER, admitted, parent: { type: workloads, object: workload } };
+  const site = {
+    client,
+    owner,
+    cluster: home?.name ?? MANAGER,
+    admitted,
+    parent: home ? parent : { type: workloads, object: workload },
+  };
   const answers = await requestNodes(site, workload, checks);
   const nowMs = services.now();
   const saved = await commit(services, workload, admittedIfReady(withAnswers(late, answers, nowMs), nowMs));

@@ -1,19 +1,21 @@
 import { all, pollUntil } from "../../clients/async.ts";
 import { cameFrom, isPassing, isRefusal } from "../../clients/kube/errors.ts";
 import { retryingBriefly } from "../../clients/kube/retry.ts";
-import { type After, commit, jobChanged } from "../../clients/manager/commit.ts";
+import { type After, commit } from "../../clients/manager/commit.ts";
 import { POD_WAIT_MS, podsAreGone, recordOnJob, showStopped } from "../../clients/manager/jobs.ts";
-import { log, type Services } from "../../clients/services.ts";
+import { homeClient, log, type Services } from "../../clients/services.ts";
 import { reachableWorker, readProtocol, reportFailedContact, type Unusable } from "../../clients/worker/connect.ts";
 import { cleanUp, type JobOnWorker } from "../../clients/worker/copies.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { protocolOf } from "../../model/copies/copy.ts";
+import { isElastic } from "../../model/jobs/elastic.ts";
 import { endedAtMs, type Job } from "../../model/jobs/job.ts";
 import { Contradiction, withCheckUpdates } from "../../model/jobs/pod-additions.ts";
 import { type Answer, withAnswers } from "../../model/provisioning/answer.ts";
-import { isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
+import { jobChanged } from "../../model/workload/announce.ts";
+import { copyCluster, isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { type Ending, stored } from "../../model/workload/stored-state.ts";
 import { claimed, evicted, finished, refusedBy, released, withProgress } from "../../model/workload/transitions.ts";
 import type { Executor, Refusal } from "./executor.ts";
@@ -28,6 +30,7 @@ import {
   releaseNodes,
   withLateAnswers,
 } from "./provision.ts";
+import { resize } from "./resize.ts";
 import { ungatePods } from "./ungate.ts";
 
 /** The job that one invocation of `dispatch` is about. */
@@ -177,7 +180,7 @@ async function recordResult(
   const showsNoPods = kind.endsAfterPods && (kind.copyEndedAfterPods?.(object) ?? true);
   const endedMs = endedAtMs(running) || (executor.stopsStragglers(running) ? services.now() : 0);
   if (!showsNoPods && !(await podsAreGone(services, executor.client, workload, endedMs))) {
-    const isStopped = executor.stopsStragglers(running) || (workload.status?.clusterName && isIn(workload, "Stopping"));
+    const isStopped = executor.stopsStragglers(running) || (copyCluster(workload) && isIn(workload, "Stopping"));
     if (isStopped) await commit(services, workload, stored.ending.write(workload, ending, services.now()));
     return isStopped ? "again" : "done";
   }
@@ -200,7 +203,7 @@ async function giveUpQuota(
   if (executor && phase.name === "Stopping") {
     if (!(await executor.isAbsent(workload))) return "again";
     if (!(await podsAreGone(services, executor.client, workload, phase.cause.sinceMs))) return "done";
-    if (!ending) await showStopped(services.manager, job, workload);
+    if (!ending) await showStopped(homeClient(services), job, workload);
   }
   if (executor) await releaseNodes(executor.client, workload);
   const nowMs = services.now();
@@ -246,7 +249,8 @@ async function write(subject: Subject, executor: Executor | undefined, seen: Obs
     case "show": {
       if (job) await executor.show(job, step.running);
       const checked = await withLateAnswers(services, executor.client, workload);
-      await commit(services, workload, withProgress(checked, step.running, nowMs));
+      const shown = await commit(services, workload, withProgress(checked, step.running, nowMs));
+      if (isElastic(shown)) await resize(services, executor.client, shown, step.running);
       return ungatePods(services, executor.client, workload, step.running).then(() => "done");
     }
     case "recordResult":
@@ -274,8 +278,7 @@ export async function takeStep(
     return await write(subject, executor, seen, step);
   } catch (error) {
     if (!(error instanceof Contradiction)) throw error;
-    if (workload.status?.clusterName)
-      return evictAsRefused(services, workload, { kind: "refused", why: error.message });
+    if (copyCluster(workload)) return evictAsRefused(services, workload, { kind: "refused", why: error.message });
     await commit(
       services,
       workload,

@@ -4,7 +4,6 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import { hasVanished, ignoring, isConflict, isRefusal } from "../../clients/kube/errors.ts";
 import { recordEvent } from "../../clients/kube/record-event.ts";
 import { save } from "../../clients/kube/save.ts";
-import { dispatchDue } from "../../clients/manager/commit.ts";
 import type { Services } from "../../clients/services.ts";
 import { nodes, pods } from "../../model/api/core.ts";
 import { KUEUE, MANAGER, MARK } from "../../model/api/names.ts";
@@ -24,7 +23,8 @@ import {
   placeGatedPods,
 } from "../../model/topology/places.ts";
 import { HOSTNAME } from "../../model/topology/request.ts";
-import { isIn, reservationIdOf } from "../../model/workload/phase.ts";
+import { dispatchDue } from "../../model/workload/announce.ts";
+import { copyCluster, isIn, reservationIdOf } from "../../model/workload/phase.ts";
 
 // Pods are never hooked, and an operator does not change its job's status for each pod that it makes. So an invocation
 // stays while pods keep coming, and `reconcile-cluster` tells of those that come later.
@@ -112,7 +112,7 @@ export async function ungatePods(
 ): Promise<void> {
   if (!namesNodes(workload.status?.admission)) return;
   // A job that runs in place gets its gate with its start, so `running` may not show it yet.
-  if (workload.status?.clusterName && !templatesOf(running).some(isGated)) return;
+  if (copyCluster(workload) && !templatesOf(running).some(isGated)) return;
   const leaveAtMs = services.now() + Math.min(MAX_STAY_MS, services.remainingMs() - TIME_TO_LEAVE_MS);
   const gang = { services, client, running, hasTime: () => services.now() < leaveAtMs };
   try {

@@ -5,6 +5,7 @@ import { HttpError } from "../../clients/lambda/on-request.ts";
 import { ownerOf } from "../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { reachableWorker, type Worker } from "../../clients/worker/connect.ts";
+import { copyNameOn } from "../../clients/worker/copies.ts";
 import { hasExpired, logRequests } from "../../model/api/berth.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
@@ -46,7 +47,10 @@ async function readOwnCopy(access: ManagerAccess, worker: Worker, workload: Work
   const job = jobNameOf(workload);
   const kind = job && kindNamed(job.kind);
   if (!kind) return undefined;
-  const object = await worker.client.get(resourceOf(kind), { namespace: workload.metadata.namespace, name: job.name });
+  const object = await worker.client.get(resourceOf(kind), {
+    namespace: workload.metadata.namespace,
+    name: copyNameOn(worker, job.name),
+  });
   const isOwn =
     object && isOurs(await ownerOf(access), object) && stampOn(object).workloadUid === workload.metadata.uid;
   return isOwn ? { kind, object } : undefined;

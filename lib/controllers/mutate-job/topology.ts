@@ -15,7 +15,7 @@ import { flavorNamesOf } from "../../scheduling/admission/queue-health.ts";
 
 // Only a new job is judged here. One that exists is never stopped for these reasons: it waits, and says why.
 
-export interface TopologyVerdict {
+export interface Judgement {
   /** Why the job cannot be queued, as the end of a sentence. */
   readonly problem?: string | undefined;
   readonly warning?: string | undefined;
@@ -32,7 +32,7 @@ async function readTopologies(manager: KubeClient, queue: ClusterQueue): Promise
   return allIfFound(await all([...names].map((name) => manager.get(topologies, { name }))));
 }
 
-function judgePodSet(podSet: PodSet, queue: string, offered: readonly Topology[] | undefined): TopologyVerdict {
+function judgePodSet(podSet: PodSet, queue: string, offered: readonly Topology[] | undefined): Judgement {
   const request = topologyRequestOf(podSet);
   if (!request) return {};
   const sliceSize = request.slices[0]?.size ?? 1;
@@ -63,7 +63,7 @@ export async function judgeTopology(
   manager: KubeClient,
   podSets: readonly PodSet[],
   queue: ClusterQueue | undefined,
-): Promise<TopologyVerdict> {
+): Promise<Judgement> {
   const problem = topologyProblem(podSets);
   if (problem || !podSets.some(topologyRequestOf)) return { problem };
   // Where Git applies the roles, they may be a release behind.

@@ -1,11 +1,14 @@
 import { type BerthEvent, eventDetails, type PendingWrite, pendingWrite } from "../../model/api/events.ts";
 import { type KubeObject, kubeObject } from "../../model/api/meta.ts";
 import { KUEUE, MANAGER, MARK } from "../../model/api/names.ts";
+import { isChild, originalNameOf } from "../../model/copies/copy.ts";
 import { valueAt } from "../../model/jobs/field-path.ts";
-import { isOrphaned, jobNameOf } from "../../model/jobs/job.ts";
+import { isOrphaned, POD } from "../../model/jobs/job.ts";
 import { kindName } from "../../model/jobs/job-kind.ts";
 import { jobObject, kindNamed } from "../../model/jobs/kinds.ts";
 import type { AdmissionRequest } from "../../model/webhooks/review.ts";
+import { jobChanged, naming, podChanged } from "../../model/workload/announce.ts";
+import { homeOf } from "../../model/workload/home.ts";
 
 interface Change {
   readonly request: AdmissionRequest;
@@ -15,9 +18,22 @@ interface Change {
   readonly after: PendingWrite;
 }
 
-function jobIn({ request, after }: Change) {
+function jobIn({ request, object }: Change) {
   const kind = kindName(request.kind);
-  return kindNamed(kind) && { kind, name: after.name };
+  return kindNamed(kind) && { kind, name: originalNameOf(object) };
+}
+
+/** A job or pod that a user made, on the manager or on the worker `home`. */
+function fromUsers(change: Change, home?: string): BerthEvent[] | undefined {
+  const { request, object } = change;
+  const [after, namespace] = [{ ...change.after, cluster: home }, change.after.namespace ?? ""];
+  const job = jobIn(change);
+  if (job) return [{ type: "JobChanged", namespace, home, job, after }];
+  if (request.kind.kind !== POD) return undefined;
+  const workload = object.metadata.labels?.[MARK.elastic] && object.metadata.annotations?.[MARK.workloadName];
+  return [
+    workload ? { type: "DispatchDue", namespace, home, workload, after } : { ...podChanged(object, home), after },
+  ];
 }
 
 function interrupts({ request }: Change): boolean {
@@ -28,8 +44,10 @@ function interrupts({ request }: Change): boolean {
 
 function fromWorker(cluster: string, change: Change): BerthEvent[] {
   const { after, object } = change;
+  if (object.metadata.labels?.[MARK.manager] && !object.metadata.labels[KUEUE.origin])
+    return fromUsers(change, cluster) ?? [];
   const workload = object.metadata.annotations?.[MARK.workloadName];
-  if (!workload || !after.namespace) return [];
+  if (!workload || !after.namespace || (jobIn(change) && isChild(object))) return [];
   return [
     {
       type: "DispatchDue",
@@ -43,19 +61,19 @@ function fromWorker(cluster: string, change: Change): BerthEvent[] {
 }
 
 function fromWorkload({ request, object, before, after }: Change): BerthEvent[] {
-  const names = { namespace: after.namespace ?? "", workload: after.name, job: jobNameOf(before) };
-  const forJob: BerthEvent[] = names.job || isOrphaned(object) ? [{ type: "JobChanged", ...names, after }] : [];
+  const names = naming(before);
+  const forJob: BerthEvent[] = names.job || isOrphaned(object) ? [{ ...jobChanged(before), after }] : [];
   if (before.metadata.labels?.[MARK.finished] === undefined) return [{ type: "AdmissionDue", after }, ...forJob];
   // A finished Workload has no finalizer, so this is the last that anyone hears of where its copy is kept.
   const cluster = valueAt(request.oldObject, ["status", "clusterName"]);
-  if (request.operation !== "DELETE" || typeof cluster !== "string") return forJob;
+  if (request.operation !== "DELETE" || typeof cluster !== "string" || homeOf(before)) return forJob;
   return [{ type: "DispatchDue", ...names, cluster, after }, ...forJob];
 }
 
 function fromManager(change: Change): BerthEvent[] {
   const { after } = change;
-  const job = jobIn(change);
-  if (job) return [{ type: "JobChanged", namespace: after.namespace ?? "", job, after }];
+  const own = fromUsers(change);
+  if (own) return own;
   switch (`${after.plural}.${after.group}`) {
     case `workloads.${KUEUE.group}`:
       return fromWorkload(change);

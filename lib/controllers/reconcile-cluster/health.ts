@@ -25,6 +25,7 @@ export interface Answered {
   readonly inventory: Inventory | Missed;
   readonly survey?: Survey | Missed | undefined;
   readonly hook?: HookState | undefined;
+  readonly inPlace?: Verdict | undefined;
   readonly rights?: Verdict | undefined;
   readonly provisioning?: Verdict | undefined;
 }
@@ -90,6 +91,7 @@ function statusAfter(record: WorkerCluster, contact: Contact, nowMs: number): Wo
     poolsVerdict(record, contact),
     rights,
     contact.provisioning,
+    contact.inPlace,
   ].filter((each) => each !== undefined);
   return {
     ...status,

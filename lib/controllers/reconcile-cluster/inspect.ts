@@ -5,10 +5,13 @@ import type { Services } from "../../clients/services.ts";
 import { type Liveness, readProtocol, readVersion, type Worker } from "../../clients/worker/connect.ts";
 import { listCopies } from "../../clients/worker/copies.ts";
 import { type Node, nodes, type Pod, pods } from "../../model/api/core.ts";
+import { deviceClasses, resourceClaims, resourceSlices } from "../../model/api/devices.ts";
+import type { KubeObject, Resource } from "../../model/api/meta.ts";
 import { isHeld, isOursFor, type Owner, type Protocol } from "../../model/copies/copy.ts";
 import type { Job } from "../../model/jobs/job.ts";
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { type NamedNode, namedNodes } from "../../scheduling/nodes/capacity.ts";
+import { type DeviceObjects, withDevices } from "../../scheduling/nodes/devices.ts";
 import { type Growth, surveyPools } from "./survey-pools.ts";
 
 /** What a worker runs for Berth. */
@@ -50,12 +53,24 @@ export async function takeInventory(worker: Worker, owner: Owner, isReturning: b
   return { protocol, jobKinds: jobs.jobKinds, copies, activeJobs };
 }
 
+/** Undefined where no DRA driver runs, or Berth may not see what it offers. */
+async function readDevices(client: KubeClient): Promise<DeviceObjects | undefined> {
+  const list = <T extends KubeObject>(resource: Resource<T>) =>
+    ignoring([403, 404], client.list(resource, { withinMs: SURVEY_DEADLINE_MS }));
+  const classes = (await list(deviceClasses))?.items;
+  if (!classes?.length) return undefined;
+  const [slices, claims] = await all([list(resourceSlices), list(resourceClaims)]);
+  return slices && claims && { classes, slices: slices.items, claims: claims.items };
+}
+
 async function readRoom(client: KubeClient) {
   const withinMs = SURVEY_DEADLINE_MS;
-  const [nodeList, podList] = await all([
+  const [nodeList, podList, devices] = await all([
     ignoring([403], client.list(nodes, { withinMs })),
     ignoring([403], client.list(pods, { fieldSelector: LIVE_PODS, withinMs })),
+    readDevices(client),
   ]);
+  if (nodeList && podList && devices) return withDevices(nodeList.items, podList.items, devices);
   return { nodes: nodeList?.items, pods: podList?.items };
 }
 

@@ -1,6 +1,6 @@
 import { inParallel, pollUntil } from "../../clients/async.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
-import { commit } from "../../clients/manager/commit.ts";
+import { commit, TAKE_BACK_MS } from "../../clients/manager/commit.ts";
 import { isPaused } from "../../clients/manager/control.ts";
 import { mirrorStatus, readJob, showStopped } from "../../clients/manager/jobs.ts";
 import { readRoute } from "../../clients/manager/queues.ts";
@@ -13,7 +13,7 @@ import { heldSinceMs } from "../../model/api/conditions.ts";
 import { formatDuration } from "../../model/api/duration.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
-import { type Judgement, type Owner, resultOf, stampOn } from "../../model/copies/copy.ts";
+import { type Judgement, type Owner, originalNameOf, resultOf, stampOn } from "../../model/copies/copy.ts";
 import { hasLapsed } from "../../model/copies/run-lease.ts";
 import { type Job, jobNameOf, owns } from "../../model/jobs/job.ts";
 import { kindNamed } from "../../model/jobs/kinds.ts";
@@ -25,8 +25,6 @@ import { endingOf, evicted, finished, finishedOnLostWorker, released } from "../
 
 const NEVER = Number.POSITIVE_INFINITY;
 const AT_ONCE = 8;
-/** How long admission is given to reserve again for a copy that still runs. */
-const TAKE_BACK_MS = 8000;
 
 export async function claimedOn({ manager }: ManagerAccess, cluster: string): Promise<Workload[]> {
   const { items } = await manager.list(workloads, { labelSelector: UNFINISHED });
@@ -128,7 +126,13 @@ export async function settleSurvivors(
   await inParallel(survivors, AT_ONCE, async ({ kind, object }) => {
     const isSettled = async () => (await judgeByItsWorkload(services, object, false)).judgement !== "survivor";
     await pollUntil(giveUpAtMs - services.now(), isSettled);
-    const at = { services, owner, worker, kind, key: object.metadata };
+    const at = {
+      services,
+      owner,
+      worker,
+      kind,
+      key: { namespace: object.metadata.namespace, name: originalNameOf(object) },
+    };
     await cleanUp(at, stampOn(object).workloadName ?? "-", ["superfluous", "survivor"]);
   });
 }

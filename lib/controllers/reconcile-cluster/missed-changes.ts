@@ -2,20 +2,20 @@ import { all } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
-import { asLabelValue, displayName, isBeingDeleted } from "../../model/api/meta.ts";
+import { asLabelValue, isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
-import { hasFinalizer, isHeld, showsCopy, stampOn } from "../../model/copies/copy.ts";
-import { isSuspended, type Job, nameOf, workloadNameOf } from "../../model/jobs/job.ts";
+import { hasFinalizer, isHeld, originalNameOf, showsCopy, stampOn } from "../../model/copies/copy.ts";
+import { isSuspended, type Job, workloadNameOf } from "../../model/jobs/job.ts";
 import { kindName } from "../../model/jobs/job-kind.ts";
 import { JOB_KINDS, resourceOf } from "../../model/jobs/kinds.ts";
 
-const keyOf = ({ kind, object }: Job) => `${kindName(kind)} ${displayName(object.metadata)}`;
+const keyOf = ({ kind, object }: Job) => `${kindName(kind)} ${object.metadata.namespace}/${originalNameOf(object)}`;
 
 /** The jobs on the manager that run, or ran, on this cluster. */
 export async function jobsOn(manager: KubeClient, cluster: string, kinds: readonly string[]): Promise<Job[]> {
   const labelSelector = `${MARK.cluster}=${asLabelValue(cluster)}`;
   const listed = JOB_KINDS.filter((kind) => kinds.includes(kindName(kind))).map(async (kind) => {
-    const listing = await ignoring([404], manager.list(resourceOf(kind), { labelSelector }));
+    const listing = await ignoring([403, 404], manager.list(resourceOf(kind), { labelSelector }));
     return listing?.items.map((object): Job => ({ kind, object })) ?? [];
   });
   return (await all(listed)).flat();
@@ -38,7 +38,8 @@ export function missedChanges(
   hookedAfterMs: number,
 ): BerthEvent[] {
   const due = (job: Job, workload: string): BerthEvent => {
-    return { type: "DispatchDue", namespace: job.object.metadata.namespace ?? "", workload, job: nameOf(job), cluster };
+    const name = { kind: kindName(job.kind), name: originalNameOf(job.object) };
+    return { type: "DispatchDue", namespace: job.object.metadata.namespace ?? "", workload, job: name, cluster };
   };
   const shown = new Map(jobs.map((job) => [keyOf(job), job]));
   const present = new Set(copies.map(keyOf));

@@ -2,19 +2,22 @@ import { inParallel } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { retrying } from "../../clients/kube/retry.ts";
-import { commit, dispatchDue } from "../../clients/manager/commit.ts";
+import { commit } from "../../clients/manager/commit.ts";
 import { isPaused } from "../../clients/manager/control.ts";
 import { readJob } from "../../clients/manager/jobs.ts";
 import type { Services } from "../../clients/services.ts";
 import { type Node, type Pod, pods } from "../../model/api/core.ts";
-import { controllerOf, displayName } from "../../model/api/meta.ts";
+import { displayName } from "../../model/api/meta.ts";
 import { MANAGER, MARK } from "../../model/api/names.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
-import { kindOfOwner } from "../../model/jobs/kinds.ts";
+import { jobNameOf } from "../../model/jobs/job.ts";
+import { kindNamed } from "../../model/jobs/kinds.ts";
 import { namesNodes } from "../../model/topology/assignment.ts";
 import { byHostname, examineNodes, type Hosts, takesPod, unhealthyNodesOf } from "../../model/topology/failed-nodes.ts";
 import { pinOf } from "../../model/topology/pinning.ts";
 import { pinnedSetsOf } from "../../model/topology/places.ts";
+import { dispatchDue } from "../../model/workload/announce.ts";
+import { workerHomeOf } from "../../model/workload/home.ts";
 import { isIn, targetCluster } from "../../model/workload/phase.ts";
 import { withStatus } from "../../model/workload/stored-state.ts";
 import { evicted } from "../../model/workload/transitions.ts";
@@ -31,10 +34,10 @@ interface Place {
   readonly hosts: Hosts;
 }
 
-async function podGroupsOf({ manager }: Services, workload: Workload) {
-  const owner = controllerOf(workload);
-  const kind = kindOfOwner(owner);
-  const job = owner && kind && (await readJob(manager, kind, { ...workload.metadata, name: owner.name }));
+async function podGroupsOf({ manager }: Services, { client }: Place, workload: Workload) {
+  const { kind: named = "", name = "" } = jobNameOf(workload) ?? {};
+  const kind = kindNamed(named);
+  const job = kind && (await readJob(workerHomeOf(workload) ? client : manager, kind, { ...workload.metadata, name }));
   return job?.kind.podGroups(job.object) ?? [];
 }
 
@@ -51,7 +54,7 @@ async function supervise(
   const own = seen.filter(
     ({ metadata }) => (metadata.labels?.[MARK.workloadUid] ?? (cluster === MANAGER && uid)) === uid,
   );
-  const groups = await podGroupsOf(services, workload);
+  const groups = await podGroupsOf(services, { cluster, client, hosts }, workload);
   const listed = unhealthyNodesOf(workload);
   const findings = pinnedSetsOf(workload, own).map((set) =>
     examineNodes(set, groups.find(({ name }) => name === set.name)?.ranks, { hosts, listed }),

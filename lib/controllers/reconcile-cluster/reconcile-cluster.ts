@@ -3,7 +3,6 @@ import { all } from "../../clients/async.ts";
 import { cameFrom, ignoring, isRefusal, RequestFailed, retryAfterMs } from "../../clients/kube/errors.ts";
 import { awaitCommit } from "../../clients/kube/pending-write.ts";
 import { retrying } from "../../clients/kube/retry.ts";
-import { dispatchDue } from "../../clients/manager/commit.ts";
 import { isPaused, ownerOf } from "../../clients/manager/control.ts";
 import { log, type Services } from "../../clients/services.ts";
 import {
@@ -15,6 +14,7 @@ import {
   type Worker,
 } from "../../clients/worker/connect.ts";
 import { releaseCopies, renewRunLeases } from "../../clients/worker/copies.ts";
+import { endInPlace } from "../../clients/worker/in-place.ts";
 import { CREDENTIALS_REFUSED, type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
 import { conditionOf } from "../../model/api/conditions.ts";
 import type { Detail } from "../../model/api/events.ts";
@@ -24,8 +24,10 @@ import { messageOf } from "../../model/api/problems.ts";
 import type { Owner } from "../../model/copies/copy.ts";
 import { lacksLeaseLabel } from "../../model/copies/run-lease.ts";
 import type { Job } from "../../model/jobs/job.ts";
+import { dispatchDue } from "../../model/workload/announce.ts";
 import { updateChecks } from "./check-status.ts";
 import { type Contact, isMissed, isReturning, type Missed, recordContact } from "./health.ts";
+import { announceInPlace, ensureInPlace, forgetMadeOn } from "./in-place.ts";
 import { checkLiveness, type Inventory, surveyManagersRoom, surveyWorker, takeInventory } from "./inspect.ts";
 import { claimedOn, requeueFromLost, settleSurvivors, sortSurvivors } from "./lost-worker.ts";
 import { disowned, jobsOn, missedChanges } from "./missed-changes.ts";
@@ -153,9 +155,10 @@ async function inspect(
   const isBack = isReturning(read.record);
   const surveying = orMissed(worker, surveyWorker(services, worker, owner.managerUid));
   try {
-    const [inventory, hook, rights, provisioning, promptSurvey] = await all([
+    const [inventory, hook, inPlace, rights, provisioning, promptSurvey] = await all([
       orMissed(worker, takeInventory(worker, owner, isBack)),
       orMissed(worker, ensureHook(services, owner, worker)),
+      orMissed(worker, ensureInPlace(services, owner, worker)),
       orMissed(worker, checkRights(worker)),
       orMissed(worker, checkProvisioning(services, worker)),
       Promise.race([surveying, sleep(PROMPT_SURVEY_MS, undefined, { ref: false })]),
@@ -168,6 +171,7 @@ async function inspect(
       liveness,
       inventory,
       hook: isMissed(hook) ? undefined : hook,
+      inPlace: isMissed(inPlace) ? undefined : inPlace,
       rights: isMissed(rights) ? undefined : rights,
       provisioning: isMissed(provisioning) ? undefined : provisioning,
     } as const;
@@ -180,6 +184,8 @@ async function inspect(
         { ...inventory, ...liveness },
         survivors,
       );
+
+    await orMissed(worker, announceInPlace(services, { ...worker, record: saved.record }));
 
     const survey = await surveying;
     // If another look has written meanwhile, the survey is not worth a second wait.
@@ -205,7 +211,8 @@ async function inspect(
 async function releaseUnregistered(services: Services, name: string, record: WorkerCluster | undefined): Promise<void> {
   const worker = await formerWorker(services, name, record);
   if (!worker) return;
-  await releaseCopies(worker, await ownerOf(services)).catch((error: unknown) =>
+  const owner = await ownerOf(services);
+  await all([releaseCopies(worker, owner), endInPlace(worker, owner)]).catch((error: unknown) =>
     log.warn("A removed worker's copies keep their finalizer", { cluster: name, reason: messageOf(error) }),
   );
 }
@@ -223,14 +230,21 @@ async function lookAt(services: Services, name: string, looks: number): Promise<
   const { manager } = services;
   if (name === MANAGER) return surveyManager(services).then(() => NEVER);
   const [cluster, stored] = await readWorkerObjects(services, name);
-  if (!cluster) await all([releaseUnregistered(services, name, stored), saveNodes(services, name, undefined)]);
+  if (!cluster)
+    await all([
+      releaseUnregistered(services, name, stored),
+      saveNodes(services, name, undefined),
+      forgetMadeOn(services, name),
+    ]);
   if (!cluster && (await forgetIfUnused(services, name, stored))) return NEVER;
   const draft = { metadata: { name, labels: { [MARK.installedBy]: "berth" } }, spec: {} };
   const read = { cluster, record: stored ?? (await manager.create(workerClusters, draft)) };
   const worker = await clientFor(services, name, cluster, read.record);
   const triedAtMs = services.now();
   if (worker.kind === "unusable")
-    return requeueFromLost(services, (await record(services, read, worker)).record, triedAtMs);
+    return requeueFromLost(services, (await record(services, read, worker)).record, triedAtMs).finally(
+      () => cluster ?? forgetMadeOn(services, name),
+    );
 
   const answer = await ping(worker);
   if ("clockMs" in answer) return inspect(services, read, worker, answer, looks);

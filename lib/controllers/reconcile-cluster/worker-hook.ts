@@ -5,14 +5,14 @@ import { retryingBriefly } from "../../clients/kube/retry.ts";
 import { ensureRoot, webhookUrl } from "../../clients/manager/path-keys.ts";
 import type { Services } from "../../clients/services.ts";
 import type { Worker } from "../../clients/worker/connect.ts";
-import { validatingWebhooks } from "../../model/api/admission-registration.ts";
+import { mutatingWebhooks, validatingWebhooks } from "../../model/api/admission-registration.ts";
 import { conditionOf } from "../../model/api/conditions.ts";
 import { shortHash } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import type { Owner } from "../../model/copies/copy.ts";
 import { hookNameFor, workerHookRegistrations } from "../../model/webhooks/change-hook.ts";
-import { webhookEntry } from "../../model/webhooks/registration.ts";
+import { type Registration, webhookEntry } from "../../model/webhooks/registration.ts";
 
 export type HookState =
   | { readonly mode: "Hook" }
@@ -23,16 +23,27 @@ const DIGEST = "berth.dev/digest";
 const PROBE_PATIENCE_MS = 7000;
 const TRY_EVERY_MINUTES = 10;
 
-async function install(services: Services, owner: Owner, { client, name: cluster }: Worker): Promise<void> {
-  const url = webhookUrl(services.apiUrl, await ensureRoot(services), "notify", cluster);
-  const endpoint = { url, caBundle: services.apiCaBundle };
-  const webhooks = workerHookRegistrations({ ...owner, cluster }).map((each) => webhookEntry(each, endpoint));
-  const name = hookNameFor(owner, cluster);
+/** Writes one webhook configuration on a worker, unless it is as it should be. */
+export async function installWebhooks(
+  services: Services,
+  owner: Owner,
+  worker: Worker,
+  name: string,
+  registrations: readonly Registration[],
+): Promise<void> {
+  const root = await ensureRoot(services);
+  const webhooks = registrations.map((each) =>
+    webhookEntry(each, {
+      url: webhookUrl(services.apiUrl, root, each.route, worker.name),
+      caBundle: services.apiCaBundle,
+    }),
+  );
+  const type = registrations[0]?.stage === "Validating" ? validatingWebhooks : mutatingWebhooks;
   const digest = shortHash(JSON.stringify(webhooks), 16);
-  const stored = await client.getMetadata(validatingWebhooks, { name });
+  const stored = await worker.client.getMetadata(type, { name });
   if (stored?.annotations?.[DIGEST] === digest) return;
   const labels = { [MARK.installedBy]: "berth", [MARK.manager]: owner.managerUid };
-  await client.apply(validatingWebhooks, { metadata: { name, labels, annotations: { [DIGEST]: digest } }, webhooks });
+  await worker.client.apply(type, { metadata: { name, labels, annotations: { [DIGEST]: digest } }, webhooks });
 }
 
 /** While it is being tried, a hook that does not work delays writes on the worker. So a lasting failure is tried seldom. */
@@ -54,7 +65,8 @@ export async function ensureHook(services: Services, owner: Owner, worker: Worke
   const earlier = failureToKeep(worker, services.now());
   if (earlier) return earlier;
   try {
-    await retryingBriefly(() => install(services, owner, worker));
+    const registrations = workerHookRegistrations({ ...owner, cluster: name });
+    await retryingBriefly(() => installWebhooks(services, owner, worker, hookNameFor(owner, name), registrations));
   } catch (error) {
     if (!isObstacle(error, worker)) throw error;
     const why = error instanceof Refused ? error.explanation : error.message;

@@ -49,7 +49,7 @@ async function ask(services: Services, job: Job, workload: Workload, cluster: st
   async function look(at: Worker): Promise<Reply> {
     const client = at.client.with({ deadlineMs: DEADLINE_MS });
     const [missing, dryRuns] = await all([
-      missingOn({ ...at, client }, services.manager, job),
+      job.home ? [] : missingOn({ ...at, client }, services.manager, job),
       mayUse(workload, cluster) ? tryPods(services.manager, client, job, workload) : [],
     ]);
     return { missing: missing.slice(0, MAX_NAMED), dryRuns };
@@ -77,8 +77,8 @@ async function managerAltersPods({ manager }: Services, job: Job): Promise<boole
  * pods, placement leaves out the workers that cannot run them, and nobody is evicted in vain.
  */
 export async function withWorkersAnswers(services: Services, job: Job, workload: Workload): Promise<Workload> {
-  if (managedByOf(job) !== KUEUE.multiKueue) return workload;
-  const clusters = await clustersOf(services, workload);
+  if (managedByOf(job) !== KUEUE.multiKueue && !job.home) return workload;
+  const clusters = job.home ? [job.home] : await clustersOf(services, workload);
   const [replies, isAltered] = await all([
     all(clusters.map(async (name) => ({ name, ...(await ask(services, job, workload, name)) }))),
     managerAltersPods(services, job),

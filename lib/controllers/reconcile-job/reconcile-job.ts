@@ -2,35 +2,62 @@ import { all } from "../../clients/async.ts";
 import { isRefusal } from "../../clients/kube/errors.ts";
 import { awaitCommit, readAfter } from "../../clients/kube/pending-write.ts";
 import { retrying } from "../../clients/kube/retry.ts";
-import { type After, closeWorkload, commit, dispatchDue, runSteps } from "../../clients/manager/commit.ts";
-import { isPartOfQueuedJob, podsAreGone, recordOnJob, saveJob, showOutcome } from "../../clients/manager/jobs.ts";
+import { type After, closeWorkload, commit, isTakenBack, runSteps } from "../../clients/manager/commit.ts";
+import {
+  isPartOfQueuedJob,
+  podsAreGone,
+  readAtHome,
+  recordOnJob,
+  saveJob,
+  showOutcome,
+  withClaims,
+  withRuntime,
+} from "../../clients/manager/jobs.ts";
 import { readPriority } from "../../clients/manager/queues.ts";
 import type { Services } from "../../clients/services.ts";
+import { homeClient } from "../../clients/services.ts";
+import { atHome } from "../../clients/worker/connect.ts";
 import type { Detail } from "../../model/api/events.ts";
-import { controllerOf, isBeingDeleted } from "../../model/api/meta.ts";
+import { isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
-import { isOrphaned, type Job, jobNameOf, withSuspend, workloadNameFor, workloadNameOf } from "../../model/jobs/job.ts";
-import { kindNamed, kindOfOwner, resourceOf } from "../../model/jobs/kinds.ts";
+import {
+  isOrphaned,
+  isQueued,
+  isSuspended,
+  type Job,
+  jobNameOf,
+  ownerUidOf,
+  withSuspend,
+  workloadNameFor,
+  workloadNameOf,
+} from "../../model/jobs/job.ts";
+import { kindNamed } from "../../model/jobs/kinds.ts";
 import { systemNamespaces } from "../../model/jobs/managed-namespaces.ts";
 import { type JobStep, nextJobStep } from "../../model/jobs/next-job-step.ts";
 import { hasOutdatedPriority, inStepWith, newWorkloadFor, ownedBy } from "../../model/jobs/workload-for.ts";
 import { namesNodes } from "../../model/topology/assignment.ts";
-import { awaitsWorkers, holdsQuota, isIn, phaseOf, targetCluster } from "../../model/workload/phase.ts";
+import { dispatchDue } from "../../model/workload/announce.ts";
+import { workerHomeOf } from "../../model/workload/home.ts";
+import { awaitsWorkers, copyCluster, holdsQuota, isIn, phaseOf } from "../../model/workload/phase.ts";
 import { withStatus } from "../../model/workload/stored-state.ts";
 import { finished, released, withProgress } from "../../model/workload/transitions.ts";
 import { withWorkersAnswers } from "./ask-workers.ts";
 
 // Keeps a job and its Workload in step. Starting and stopping its pods is `dispatch`'s concern.
 
+/** The Workload with what only the clusters can say about its pods. */
+const withAnswers = async (services: Services, job: Job, workload: Workload): Promise<Workload> =>
+  withWorkersAnswers(services, job, await withClaims(homeClient(services), workload));
+
 async function createWorkload(services: Services, job: Job): Promise<void> {
   const { manager } = services;
   const draft = newWorkloadFor(job, services.now());
-  const [priority, surveyed] = await all([readPriority(manager, job), withWorkersAnswers(services, job, draft)]);
+  const [priority, surveyed] = await all([readPriority(manager, job), withAnswers(services, job, draft)]);
   try {
     await manager.create(workloads, { ...surveyed, spec: { ...surveyed.spec, ...priority } });
   } catch (error) {
-    if (!isRefusal(error, 400, 403, 413, 422)) throw error;
+    if (!isRefusal(error, 400, 403, 404, 413, 422)) throw error;
     const message = `Its Workload was refused: ${error.explanation}`;
     return recordOnJob(services, job, { reason: "NotQueued", message, warning: true });
   }
@@ -50,7 +77,7 @@ async function update(services: Services, job: Job, workload: Workload): Promise
     return "again";
   }
   const priority = hasOutdatedPriority(job, workload) ? await readPriority(services.manager, job) : {};
-  const asked = holdsQuota(next) ? next : await withWorkersAnswers(services, job, next);
+  const asked = holdsQuota(next) ? next : await withAnswers(services, job, next);
   if ((await commit(services, workload, { ...asked, spec: { ...next.spec, ...priority } })) === workload) return "done";
   await recordOnJob(services, job, {
     reason: "UpdatedWorkload",
@@ -65,7 +92,7 @@ async function write(services: Services, job: Job, step: JobStep): Promise<After
     case "update":
       return update(services, job, step.workload);
     case "suspend":
-      await saveJob(manager, job, withSuspend(job, true));
+      await saveJob(homeClient(services), job, withSuspend(job, true));
       await recordOnJob(services, job, { reason: "Suspended", message: step.why });
       return "again";
     case "adopt":
@@ -111,15 +138,22 @@ async function write(services: Services, job: Job, step: JobStep): Promise<After
 async function stepFor(services: Services, job: Job, isEdited: boolean): Promise<After> {
   const { namespace = "" } = job.object.metadata;
   const workload = await services.manager.get(workloads, { namespace, name: workloadNameOf(job) });
-  if (!workload && (await isPartOfQueuedJob(services.manager, namespace, job.object))) return "done";
+  const client = homeClient(services);
+  if (!workload && (await isPartOfQueuedJob(client, namespace, job.object))) return "done";
+  // Whatever its user has put there, what is charged is what the runtime says.
+  if (job.kind.runtime && isSuspended(job) && isQueued(job.object) && !(workload && holdsQuota(workload))) {
+    const noted = await saveJob(client, job, await withRuntime(client, job, namespace));
+    if (noted.object !== job.object) return "again";
+  }
   const step = nextJobStep(job, workload);
+  if (step.kind === "suspend" && job.home && (await isTakenBack(services, workload))) return "again";
   // An edit that leaves the Workload as it is, such as a pod's annotation, can still change what a worker makes of it.
   if (
     step.kind === "none" &&
     workload &&
     (awaitsWorkers(workload) || (isEdited && isIn(workload, "Blocked", "Pending", "Stopped")))
   )
-    await commit(services, workload, await withWorkersAnswers(services, job, workload));
+    await commit(services, workload, await withAnswers(services, job, workload));
   // Any change of a pinned job may stand for a new pod, which waits for its place.
   if (
     step.kind === "none" &&
@@ -131,12 +165,13 @@ async function stepFor(services: Services, job: Job, isEdited: boolean): Promise
   return write(services, job, step);
 }
 
-async function hasLostItsJob({ manager }: Services, workload: Workload): Promise<boolean> {
-  const owner = controllerOf(workload);
-  const kind = kindOfOwner(owner);
-  if (!owner || !kind) return isOrphaned(workload);
-  const job = await manager.getMetadata(kind, { namespace: workload.metadata.namespace, name: owner.name });
-  return job?.uid !== owner.uid;
+async function hasLostItsJob(services: Services, workload: Workload): Promise<boolean> {
+  const [uid, { kind: named = "", name = "" } = {}] = [ownerUidOf(workload), jobNameOf(workload)];
+  const kind = kindNamed(named);
+  if (workerHomeOf(workload) !== services.home?.name) return false;
+  if (!uid || !kind) return isOrphaned(workload);
+  const job = await homeClient(services).getMetadata(kind, { namespace: workload.metadata.namespace, name });
+  return job?.uid !== uid || (services.home !== undefined && !job.labels?.[MARK.manager]);
 }
 
 /** Deletes a Workload whose job is gone, without waiting for Kubernetes' collector. Its quota goes with its pods. */
@@ -147,18 +182,22 @@ async function retire(services: Services, read: Workload): Promise<void> {
   const workload = isBeingDeleted(read) ? read : await manager.get(workloads, read.metadata);
   // A deletion carries no field manager, so the change hook has told `dispatch` of a finished Workload's.
   if (!workload && read.metadata.labels?.[MARK.finished] !== undefined) return;
-  if (targetCluster(workload ?? read)) return services.publish([dispatchDue(workload ?? read)]);
+  if (copyCluster(workload ?? read)) return services.publish([dispatchDue(workload ?? read)]);
   if (!workload) return;
   const phase = phaseOf(workload);
   if (phase.name !== "Stopping") await closeWorkload(manager, workload);
-  else if (await podsAreGone(services, manager, workload, phase.cause.sinceMs))
+  else if (await podsAreGone(services, homeClient(services), workload, phase.cause.sinceMs))
     await commit(services, workload, released(workload, services.now()));
 }
 
 export async function reconcileJob(services: Services, detail: Detail<"JobChanged">): Promise<void> {
+  if (systemNamespaces(services.parameters.namespace).includes(detail.namespace)) return;
+  await atHome(services, detail.home, (at) => reconcileAtHome(at, detail));
+}
+
+async function reconcileAtHome(services: Services, detail: Detail<"JobChanged">): Promise<void> {
   const { manager, remainingMs } = services;
   const { namespace, after } = detail;
-  if (systemNamespaces(services.parameters.namespace).includes(namespace)) return;
   const named = detail.job && kindNamed(detail.job.kind);
   if (detail.job && !named) throw new Error(`Malformed event: Berth has no adapter for ${detail.job.kind}.`);
   const jobWrite = after?.plural === named?.plural ? after : undefined;
@@ -175,9 +214,13 @@ export async function reconcileJob(services: Services, detail: Detail<"JobChange
   let awaited = jobWrite;
   await runSteps(services, async () => {
     const object =
-      kind && (await readAfter(awaited, () => manager.get(resourceOf(kind), { namespace, name: name.name })));
+      kind &&
+      (await readAfter(
+        awaited,
+        async () => (await readAtHome(services, kind, { namespace, name: name.name }))?.object,
+      ));
     awaited = undefined;
-    job = kind && object && { kind, object };
+    job = kind && object && { kind, object, home: detail.home };
     return job ? stepFor(services, job, jobWrite !== undefined) : "done";
   });
 

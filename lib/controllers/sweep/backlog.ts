@@ -1,4 +1,4 @@
-import type { Laggard } from "./out-of-step.ts";
+import type { Laggard } from "../../clients/manager/out-of-step.ts";
 
 // A throttled event backs off by itself, so Lambda serves a burst in no order and idles while the last events sleep.
 // These rules rebuild the line from the jobs themselves.

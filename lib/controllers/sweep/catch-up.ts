@@ -3,11 +3,11 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import { retrying } from "../../clients/kube/retry.ts";
 import { heldBy } from "../../clients/manager/admission-lease.ts";
 import { isLeaseHeld } from "../../clients/manager/control.ts";
+import { readInventory } from "../../clients/manager/inventory.ts";
+import { laggardsIn } from "../../clients/manager/out-of-step.ts";
 import type { ManagerAccess, Services } from "../../clients/services.ts";
 import { type Lease, leases } from "../../model/api/core.ts";
 import { Line } from "./backlog.ts";
-import { readInventory } from "./inventory.ts";
-import { laggardsIn } from "./out-of-step.ts";
 
 const LEASE = "berth-catch-up";
 const MIN_PAUSE_MS = 1000;

@@ -1,14 +1,15 @@
 import type { Target } from "../../clients/kube/client.ts";
 import type { Location } from "../../clients/kube/paths.ts";
+import type { Inventory } from "../../clients/manager/inventory.ts";
 import { conditionOf } from "../../model/api/conditions.ts";
 import type { Configuration } from "../../model/api/configuration.ts";
 import { controllerOf, isBeingDeleted, type ObjectMeta } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
+import { homeOf } from "../../model/workload/home.ts";
 import { holdsQuota, isIn } from "../../model/workload/phase.ts";
 import { deactivationIn } from "../../model/workload/stored-state.ts";
-import type { Inventory } from "./inventory.ts";
 
 export interface Expired {
   readonly location: Location;
@@ -40,7 +41,8 @@ export function expired(
   const abandoned = live.filter((each) => {
     const wasDeactivated =
       !each.spec.active && deactivationIn(conditionOf(each, "Evicted")?.reason)?.cause !== undefined;
-    return wasDeactivated && ageMs(each, "Evicted", nowMs) >= afterDeactivatedByKueue;
+    // Without its Workload, what is at another home would be queued anew.
+    return wasDeactivated && !homeOf(each) && ageMs(each, "Evicted", nowMs) >= afterDeactivatedByKueue;
   });
   const targets = [...finished.filter(labelledLongAgo), ...old.map(({ metadata }) => metadata)];
   return [...targets.map((target) => ({ location: workloads, target })), ...abandoned.map(withItsJob)];

@@ -3,6 +3,8 @@ import { emitMetric } from "../../clients/aws/metrics.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { retrying } from "../../clients/kube/retry.ts";
 import { isPaused, readConfiguration } from "../../clients/manager/control.ts";
+import { readInventory } from "../../clients/manager/inventory.ts";
+import { forOwnerless, forPods, forRequests, laggardsIn } from "../../clients/manager/out-of-step.ts";
 import { log, type Services } from "../../clients/services.ts";
 import { hasExpired, logRequests, workerClusters } from "../../model/api/berth.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
@@ -13,8 +15,6 @@ import { volcanoQueues } from "../../model/api/volcano.ts";
 import { holdsQuota, isIn } from "../../model/workload/phase.ts";
 import { withoutBacklog } from "./backlog.ts";
 import { isCatchingUp } from "./catch-up.ts";
-import { readInventory } from "./inventory.ts";
-import { forOwnerless, forRequests, laggardsIn } from "./out-of-step.ts";
 import { expired } from "./retention.ts";
 
 const DELETIONS_AT_ONCE = 8;
@@ -64,7 +64,12 @@ async function sweepJobs(services: Services): Promise<Set<string>> {
   ]);
   const laggards = laggardsIn(inventory);
   const own = hasHelp ? withoutBacklog(laggards, services.now()) : laggards;
-  await services.publish([...own.map(({ event }) => event), ...forOwnerless(inventory), ...forRequests(inventory)]);
+  await services.publish([
+    ...own.map(({ event }) => event),
+    ...forOwnerless(inventory),
+    ...forPods(inventory, services.now()),
+    ...forRequests(inventory),
+  ]);
 
   const live = inventory.unfinished.filter((workload) => !isIn(workload, "Finished"));
   const holders = live.filter(holdsQuota);

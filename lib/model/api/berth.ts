@@ -38,6 +38,14 @@ const workerClusterSpec = z.object({
     .array(z.enum(["ConfigMap", "Secret"]))
     .optional()
     .describe("Kinds to copy here along with the jobs that refer to them."),
+  inPlace: z
+    .object({
+      namespaces: z.array(z.string()).describe("Where a queue label has that effect."),
+      clusterQueues: z.array(z.string()).describe("The only queues that such work may be charged to."),
+    })
+    .optional()
+    .describe("Queue the pods and jobs that are created on this worker with a queue label, and run them here."),
+  isManager: z.boolean().optional().describe("It is the manager itself, which Berth reaches without a kubeconfig."),
   eks: eksIdentity.optional().describe("Reach this EKS cluster with Berth's IAM role instead of a kubeconfig."),
 });
 
@@ -45,7 +53,7 @@ const workerClusterStatus = z.object({
   conditions: conditions
     .optional()
     .describe(
-      "`Reachable`; `Hooked`, with the reason for polling; `Surveyed`, false since its room became stale; `Authorized` and `PoolsReadable`, with the rights that Berth lacks; `Provisions`, false if it takes no ProvisioningRequests.",
+      "`Reachable`; `Hooked`, with the reason for polling; `Surveyed`, false since its room became stale; `Authorized` and `PoolsReadable`, with the rights that Berth lacks; `Provisions`, false if it takes no ProvisioningRequests; `InPlace`, whether it queues work that is created there.",
     ),
   kubeconfigSecret: z.string().optional().describe("The Secret with which Berth last reached it."),
   lostSince: timestamp.optional().describe("The first failed contact since the last good one."),

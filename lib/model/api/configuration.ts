@@ -12,7 +12,19 @@ const transformation = z.object({
   outputs: z.record(z.string(), z.union([z.number(), z.string()])).default({}),
 });
 
+const deviceClassMapping = z.object({
+  name: z.string(),
+  deviceClassNames: z.array(z.string()),
+  sources: z.array(z.unknown()).optional(),
+});
+
+const mapsEachOnce = (mappings: readonly z.infer<typeof deviceClassMapping>[]): boolean => {
+  const classes = mappings.flatMap(({ deviceClassNames }) => [...new Set(deviceClassNames)]);
+  return new Set(classes).size === classes.length;
+};
+
 const resources = z.object({
+  deviceClassMappings: z.array(deviceClassMapping).refine(mapsEachOnce, "a DeviceClass has two names").optional(),
   excludeResourcePrefixes: z.array(z.string()).default([]),
   transformations: z.array(transformation).default([]),
 });

@@ -26,9 +26,12 @@ export const pendingWrite = z.object({
 });
 export type PendingWrite = z.infer<typeof pendingWrite>;
 
-/** `kind` is spelt `Kind.group`. */
+/** `kind` is spelt `Kind.group`, or is `Pod` or `PodGroup`. */
 const job = z.object({ kind: name, name });
 export type JobName = z.infer<typeof job>;
+
+/** The worker on which the job was made, if it was not made on the manager. */
+const home = name.optional();
 
 const common = { after: pendingWrite.optional(), hops: z.int().min(0).default(0) };
 
@@ -36,12 +39,19 @@ const common = { after: pendingWrite.optional(), hops: z.int().min(0).default(0)
 export const eventDetails = {
   /** For `reconcile-job`. Names a job, a Workload, or a Workload and its job. */
   JobChanged: z
-    .object({ ...common, namespace: name, job: job.optional(), workload: name.optional() })
+    .object({ ...common, namespace: name, home, job: job.optional(), workload: name.optional() })
     .refine((detail) => detail.job ?? detail.workload, "names neither a job nor a workload"),
   /** For `admit`. A `patient` one outwaits the Lease of a writer that may have died. */
   AdmissionDue: z.object({ ...common, patient: z.boolean().optional() }),
   /** For `dispatch`. `cluster` is a worker that holds a copy. */
-  DispatchDue: z.object({ ...common, namespace: name, workload: name, job: job.optional(), cluster: name.optional() }),
+  DispatchDue: z.object({
+    ...common,
+    namespace: name,
+    home,
+    workload: name,
+    job: job.optional(),
+    cluster: name.optional(),
+  }),
   /** For `reconcile-cluster`. The name may be the manager's. Without one, only the AdmissionChecks are brought up to date. */
   ClusterChanged: z.object({
     ...common,

@@ -22,6 +22,7 @@ export const objectMeta = z.object({
   generation: z.number().optional(),
   creationTimestamp: z.string().nullish(),
   deletionTimestamp: z.string().optional(),
+  deletionGracePeriodSeconds: z.int().optional(),
   labels: stringMap.optional(),
   annotations: stringMap.optional(),
   finalizers: z.array(z.string()).optional(),

@@ -17,6 +17,21 @@ export const KUEUE = {
   podSet: "kueue.x-k8s.io/podset",
   workload: "kueue.x-k8s.io/workload",
   podIndexOffset: "kueue.x-k8s.io/pod-index-offset",
+  /** The label of a queued pod, and the finalizer that keeps it until its outcome is recorded. */
+  managed: "kueue.x-k8s.io/managed",
+  admissionGate: "kueue.x-k8s.io/admission",
+  podGroup: "kueue.x-k8s.io/pod-group-name",
+  podGroupSize: "kueue.x-k8s.io/pod-group-total-count",
+  fastAdmission: "kueue.x-k8s.io/pod-group-fast-admission",
+  serving: "kueue.x-k8s.io/pod-group-serving",
+  retriable: "kueue.x-k8s.io/retriable-in-group",
+  role: "kueue.x-k8s.io/role-hash",
+  /** On a pod: the key of the label that holds its rank in its group. */
+  podIndexLabel: "kueue.x-k8s.io/pod-group-pod-index-label",
+  suspendingParent: "kueue.x-k8s.io/pod-suspending-parent",
+  isGroupWorkload: "kueue.x-k8s.io/is-group-workload",
+  /** An annotation on a job and on its Workload, and the gate on its pods. */
+  elasticJob: "kueue.x-k8s.io/elastic-job",
   origin: "kueue.x-k8s.io/multikueue-origin",
   /** Both the `managedBy` of a dispatched job and the `controllerName` of the AdmissionCheck that dispatches. */
   multiKueue: "kueue.x-k8s.io/multikueue",
@@ -53,13 +68,13 @@ export const OPTION = {
 
 /** Labels and annotations in which Berth keeps its own state. */
 export const MARK = {
-  /** Annotation on a copy, label on its pods: the UID of the manager's `kube-system` namespace. */
+  /** Annotation on a copy, label on a worker's pods and queued jobs: the UID of the manager's `kube-system` namespace. */
   manager: "berth.dev/manager",
   /** Annotation on a copy, label on every pod that Berth starts: the Workload's UID. */
   workloadUid: "berth.dev/workload-uid",
   /** Annotation on a copy: the Workload's name. */
   workloadName: "berth.dev/workload",
-  /** Annotation on a copy: the reservation that it was made for. */
+  /** Annotation on a copy, a queued pod or a job that was made on a worker: the reservation that it runs under. */
   reservation: "berth.dev/reservation",
   /** Annotation on a copy: the cluster that it was made for. Label on a dispatched job: where it runs or ran. */
   cluster: "berth.dev/cluster",
@@ -77,8 +92,18 @@ export const MARK = {
   fence: "berth.dev/fence",
   /** Annotation on a Workload: its creation time to the millisecond, which keeps FIFO order within a second. */
   queuedAt: "berth.dev/queued-at",
-  /** Annotation on a Workload: its job as `Kind.group/name`, which outlasts the owner reference. */
+  /** Annotation on a Workload, and on a copy that has another name: its job as `Kind.group/name`. */
   job: "berth.dev/job",
+  /** Annotation on a Workload whose job cannot be moved: the cluster on which it was made. Also a label, for a worker. */
+  home: "berth.dev/home",
+  /** Annotation on a pod group's Workload: JSON, why the group is not whole. */
+  incomplete: "berth.dev/incomplete",
+  /** Annotation on a pod group's Workload: JSON, by role, the members that succeeded and were deleted. */
+  succeeded: "berth.dev/succeeded",
+  /** Annotation on a Workload: JSON, the devices that each of its ResourceClaimTemplates asks for. */
+  devices: "berth.dev/devices",
+  /** Label on a pod of an elastic job that runs in place. */
+  elastic: "berth.dev/elastic",
   /** Annotation on a Workload: its job's `managedBy`, empty if unset. */
   managedBy: "berth.dev/managed-by",
   /** Annotation on a Workload: JSON, from cluster name to the objects that its job needs and that cluster lacks. */

@@ -58,7 +58,7 @@ export const podSpec = z.looseObject({
   runtimeClassName: z.string().optional(),
   schedulerName: z.string().optional(),
   serviceAccountName: z.string().optional(),
-  resourceClaims: z.array(z.unknown()).optional(),
+  resourceClaims: z.array(z.looseObject({ resourceClaimTemplateName: z.string().nullish() })).optional(),
 });
 export type PodSpec = z.infer<typeof podSpec>;
 
@@ -85,4 +85,19 @@ export function untoleratedTaint(taints: readonly Taint[], tolerations: readonly
 /** Whether Berth or Kueue has added a flavor's selectors to it. */
 export function wasStarted({ metadata }: PodTemplate): boolean {
   return [MARK.workloadUid, KUEUE.podSet].some((key) => metadata?.labels?.[key] !== undefined);
+}
+
+export const hasGate = ({ spec }: PodTemplate, gate: string): boolean =>
+  spec.schedulingGates?.some(({ name }) => name === gate) ?? false;
+
+export const gatedBy = <T extends PodTemplate>(pod: T, name: string): T =>
+  hasGate(pod, name)
+    ? pod
+    : { ...pod, spec: { ...pod.spec, schedulingGates: [...(pod.spec.schedulingGates ?? []), { name }] } };
+
+/** Other controllers' gates stay. */
+export function ungatedOf<T extends PodTemplate>(pod: T, ...gates: string[]): T {
+  const others = pod.spec.schedulingGates?.filter(({ name }) => !gates.includes(name));
+  if (others?.length === pod.spec.schedulingGates?.length) return pod;
+  return { ...pod, spec: { ...pod.spec, schedulingGates: others?.length ? others : undefined } };
 }

@@ -1,11 +1,13 @@
 import { mergePatch } from "../api/merge-patch.ts";
-import { asLabelValue, type Draft, isBeingDeleted, type KubeObject } from "../api/meta.ts";
+import { asLabelValue, controllerOf, type Draft, isBeingDeleted, type KubeObject, shortHash } from "../api/meta.ts";
 import { COPY_FINALIZER, KUEUE, MARK } from "../api/names.ts";
 import type { Labels } from "../api/selector.ts";
 import type { Workload } from "../api/workload.ts";
+import { isElastic, sizedFor } from "../jobs/elastic.ts";
 import { withValueAt } from "../jobs/field-path.ts";
 import { endedAtMs, isSuspended, type Job, prebuiltWorkloadOf, withoutLocalFields, withSuspend } from "../jobs/job.ts";
 import type { JobObject, Outcome } from "../jobs/job-kind.ts";
+import { kindName } from "../jobs/job-kind.ts";
 import { asAdmitted, type Flavors } from "../jobs/pod-additions.ts";
 import type { Pinning } from "../topology/pinning.ts";
 import { holdsQuota, lostReservationOf, phaseOf, reservationIdOf } from "../workload/phase.ts";
@@ -121,30 +123,43 @@ export function copyOf(
     cluster,
     flavors,
     pinning,
-  }: { owner: Owner; cluster: string; flavors: Flavors; pinning?: Pinning | undefined },
+    name = job.object.metadata.name,
+  }: { owner: Owner; cluster: string; flavors: Flavors; pinning?: Pinning | undefined; name?: string },
 ): JobObject & Draft {
   // The job's status tells of an earlier copy. This one starts from zero, so none of its pods is done yet.
   const fresh = { ...job, object: { ...job.object, status: undefined } };
   const admitted = asAdmitted(fresh, workload, flavors, { [MARK.manager]: owner.managerUid }, pinning);
-  const local = withoutLocalFields({ ...job, object: withSuspend({ ...job, object: admitted }, true) });
-  const { metadata, spec } = [job.kind.managedBy, ...TIME_TO_LIVE].reduce(
+  const sized = isElastic(workload) ? sizedFor({ ...job, object: admitted }, workload) : admitted;
+  const local = [...(job.kind.managedBy ? [job.kind.managedBy] : []), ...TIME_TO_LIVE].reduce(
     (rest, path) => withValueAt(rest, path, undefined),
-    local,
+    withoutLocalFields({ ...job, object: sized }),
   );
+  const { metadata, spec } = withSuspend({ ...job, object: local }, true);
+  const renamed = name !== metadata.name && { [MARK.job]: `${kindName(job.kind)}/${metadata.name}` };
   const stamp = stampFor(owner, workload, cluster);
   return {
     metadata: {
-      name: metadata.name,
+      name,
       namespace: metadata.namespace,
       uid: "",
       resourceVersion: "",
       finalizers: [COPY_FINALIZER],
       labels: { ...portable(metadata.labels), ...stamp.labels },
-      annotations: { ...portable(metadata.annotations), ...stamp.annotations },
+      annotations: { ...portable(metadata.annotations), ...stamp.annotations, ...renamed },
     },
     spec,
   };
 }
+
+/** On the manager itself, the job has the name already. */
+export const nameBesideJob = (name: string): string => `${name.slice(0, 57)}-${shortHash(name, 5)}`;
+
+/** The name of the job on the manager, of which this is that job or a copy. */
+export const originalNameOf = ({ metadata }: KubeObject): string =>
+  (metadata.annotations?.[MARK.manager] && metadata.annotations[MARK.job]?.split("/")[1]) || metadata.name;
+
+/** An operator may pass a copy's labels and annotations on to the jobs that it makes for it. */
+export const isChild = (object: KubeObject): boolean => controllerOf(object) !== undefined;
 
 export type Protocol = "Plain" | "Kueue";
 

@@ -6,6 +6,7 @@ import { withValueAt } from "../jobs/field-path.ts";
 import type { Job } from "../jobs/job.ts";
 import type { JobKind, JobObject } from "../jobs/job-kind.ts";
 import { batchJob } from "../jobs/kinds/batch-job.ts";
+import { withFieldsOf } from "../jobs/pod-additions.ts";
 import { templateOf, templatesOf } from "../jobs/pod-sets.ts";
 
 // What a copy is given on a worker whose nodes may be taken back.
@@ -38,13 +39,14 @@ const TERMS = [
 export function withExclusions<T extends JobObject>(kind: JobKind, copy: T, exclusions: readonly Requirement[]): T {
   if (!exclusions.length) return copy;
   return kind.podGroups(copy).reduce((next, group) => {
-    const own = templateOf(copy, group).spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+    const template = templateOf(copy, group);
+    const own = template.spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
     const terms = own?.nodeSelectorTerms.map((term) =>
       term.matchExpressions?.length || term.matchFields?.length
         ? { ...term, matchExpressions: [...(term.matchExpressions ?? []), ...exclusions] }
         : term,
     );
-    return withValueAt(next, [...group.template, ...TERMS], terms ?? [{ matchExpressions: exclusions }]);
+    return withFieldsOf(next, group, withValueAt(template, TERMS, terms ?? [{ matchExpressions: exclusions }]));
   }, copy);
 }
 

@@ -1,5 +1,5 @@
 import { isFields } from "../api/merge-patch.ts";
-import { type Job, withoutLocalFields } from "./job.ts";
+import { type Job, withoutLocalFields, withSuspend } from "./job.ts";
 
 /**
  * A copy is made without the first two. Every supported version knows the others, so where one of them is missing,
@@ -47,4 +47,4 @@ function missing(sent: unknown, stored: unknown, path: string): string[] {
  * know, and one whose feature gate is off. Strict field validation would report only the first sort.
  */
 export const droppedFields = (job: Job, copy: Job): string[] =>
-  missing(withoutLocalFields(job).spec, copy.object.spec, "spec");
+  missing(withoutLocalFields(job).spec, withSuspend(copy, !copy.kind.withHold).spec, "spec");

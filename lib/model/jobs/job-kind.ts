@@ -1,4 +1,4 @@
-import type { ObjectMeta } from "../api/meta.ts";
+import type { ObjectMeta, ResourceType } from "../api/meta.ts";
 import type { PodTemplate } from "../api/pod.ts";
 
 /** The way to a field, from the root of a job. */
@@ -28,12 +28,16 @@ export interface PodGroup {
   readonly template: FieldPath;
   /** The template that the job's operator uses if the job has none there. */
   readonly defaultTemplate?: object | undefined;
+  /** For pods that have no template which could be edited: the one that results, and how to make it another. */
+  readonly derived?: { readonly template: object; edit(job: JobObject, template: PodTemplate): JobObject } | undefined;
   /** The template with the containers that the operator adds to it, so that they are charged too. */
   asRun?(template: PodTemplate): PodTemplate;
   /** Set where the job can run with fewer pods. */
   readonly minCount?: number | undefined;
   /** The fields to lower when it does. */
   readonly countFields?: readonly FieldPath[] | undefined;
+  /** Set where an elastic job can change its size while it runs: the field, and how many pods each unit of it makes. */
+  readonly scale?: { readonly field: FieldPath; readonly podsEach: number } | undefined;
   readonly ranks?: Ranks | undefined;
   /** How many of its pods have ended and will not be needed again. */
   readonly reclaimable?: number | undefined;
@@ -50,11 +54,26 @@ export interface JobKind {
   readonly version: string;
   readonly kind: string;
   readonly plural: string;
+  /** The field that is true while the job is held. With `withHold` it is an annotation that says so. */
   readonly suspend: FieldPath;
-  readonly managedBy: FieldPath;
+  /** For a kind without a suspend field: holds a copy, or lets it run. Such a kind never runs in place. */
+  withHold?(copy: JobObject, isHeld: boolean): JobObject;
+  /** Without one, a job runs on the cluster where it was made. */
+  readonly managedBy?: FieldPath | undefined;
+  /** For a kind whose pods another object describes. `note` puts on the job what `podGroups` needs of that object. */
+  readonly runtime?:
+    | {
+        readonly types: readonly ResourceType[];
+        referenceIn(job: JobObject): { readonly type: ResourceType; readonly name: string };
+        note(job: JobObject, runtime: JobObject | undefined): JobObject;
+        isNoted(job: JobObject): boolean;
+      }
+    | undefined;
   /** The `managedBy` that names the kind's own operator. */
   readonly operator?: string | undefined;
   podGroups(job: JobObject): readonly PodGroup[];
+  /** Whether a running job can change its size, by the `scale` of its groups. */
+  readonly isElastic?: boolean | undefined;
   /** Undefined until the job has ended. */
   outcome(job: JobObject): Outcome | undefined;
   /** True if the kind reports an outcome only after its last pod has ended. Otherwise Berth looks at the pods. */

@@ -1,13 +1,19 @@
 import { mergePatch } from "../api/merge-patch.ts";
-import { controllerOf, isBeingDeleted } from "../api/meta.ts";
+import { isBeingDeleted, type KubeObject } from "../api/meta.ts";
 import { KUEUE, MARK } from "../api/names.ts";
 import type { Workload } from "../api/workload.ts";
-import { holdsQuota, phaseOf, targetCluster } from "../workload/phase.ts";
+import { copyCluster, holdsQuota, phaseOf, reservationIdOf } from "../workload/phase.ts";
 import type { Ending } from "../workload/stored-state.ts";
 import { endingOf, isClosed, outcomeOf, statusDiffers, withProgress } from "../workload/transitions.ts";
-import { isQueued, isSuspended, type Job, managedByOf, owns, prebuiltWorkloadOf } from "./job.ts";
+import { isElastic } from "./elastic.ts";
+import { isQueued, isSuspended, type Job, managedByOf, ownerUidOf, owns, prebuiltWorkloadOf } from "./job.ts";
 import type { Outcome } from "./job-kind.ts";
 import { whyUnqueueable } from "./job-problems.ts";
+import { batchJob } from "./kinds/batch-job.ts";
+import { OPERATOR_KINDS } from "./kinds/index.ts";
+import { jobSet } from "./kinds/job-set.ts";
+import { mpiJob, pyTorchJob, tfJob } from "./kinds/kubeflow.ts";
+import { rayJob } from "./kinds/ray-job.ts";
 import { hasOutdatedPriority, inStepWith, stillFits } from "./workload-for.ts";
 
 export type JobStep =
@@ -23,8 +29,17 @@ const NONE = { kind: "none" } as const;
 const suspendUnlessSo = (job: Job, why: string): JobStep | undefined =>
   isSuspended(job) ? undefined : { kind: "suspend", why };
 
+const ALWAYS_QUEUED = [batchJob, jobSet, pyTorchJob, tfJob, mpiJob, rayJob];
+
+/** Format 1 let the other built-in kinds run with a queue label and no quota. One that still does is left to end. */
+function runsFromBefore(job: Job): boolean {
+  if (isSuspended(job) || ALWAYS_QUEUED.includes(job.kind) || !OPERATOR_KINDS.includes(job.kind)) return false;
+  return !JSON.stringify(job.object.spec).includes(MARK.workloadUid) && managedByOf(job) !== KUEUE.multiKueue;
+}
+
 function withoutWorkload(job: Job): JobStep {
   if (!isQueued(job.object) || isBeingDeleted(job.object) || job.kind.outcome(job.object)) return NONE;
+  if (runsFromBefore(job)) return NONE;
   const suspend = suspendUnlessSo(job, "It has no Workload that holds quota.");
   if (suspend) return suspend;
   const prebuilt = prebuiltWorkloadOf(job.object);
@@ -65,9 +80,13 @@ export const awaitsOutcome = (job: Job): boolean =>
   managedByOf(job) === KUEUE.multiKueue &&
   !job.kind.outcome(job.object);
 
-/** What to do next about a job on the manager. `workload` is the object of its Workload's name, read after the job. */
+/** It outlived the loss of its worker, and was then given other quota than it runs with. */
+export const ranEarlier = ({ object }: { readonly object: KubeObject }, workload: Workload): boolean =>
+  (object.metadata.annotations?.[MARK.reservation] ?? reservationIdOf(workload)) !== reservationIdOf(workload);
+
+/** What to do next about a job that a user made. `workload` is the object of its Workload's name, read after the job. */
 export function nextJobStep(job: Job, workload: Workload | undefined): JobStep {
-  if (workload && !controllerOf(workload) && !isBeingDeleted(job.object) && isMeantFor(job, workload))
+  if (workload && !job.home && !ownerUidOf(workload) && !isBeingDeleted(job.object) && isMeantFor(job, workload))
     return { kind: "adopt", workload };
   if (!workload || !owns(job, workload)) return withoutWorkload(job);
 
@@ -78,7 +97,7 @@ export function nextJobStep(job: Job, workload: Workload | undefined): JobStep {
   const hasProgressed = () => statusDiffers(workload, withProgress(workload, job, 0));
   switch (phase.name) {
     case "Finished": {
-      if (!isClosed(workload)) return targetCluster(workload) ? handOver : { kind: "close", workload };
+      if (!isClosed(workload)) return copyCluster(workload) ? handOver : { kind: "close", workload };
       if (outcome) return NONE;
       const unshown = awaitsOutcome(job) && outcomeOf(phase.ending);
       return (
@@ -92,9 +111,9 @@ export function nextJobStep(job: Job, workload: Workload | undefined): JobStep {
     case "Starting":
     case "Running": {
       const inSpec = outcome ? undefined : specStep(job, workload);
-      if (inSpec || outcome || targetCluster(workload)) return inSpec ?? handOver;
+      if (inSpec || outcome || copyCluster(workload)) return inSpec ?? handOver;
       if (phase.name === "Reserved") return unadmitted() ?? NONE;
-      return isSuspended(job) || hasProgressed() ? handOver : NONE;
+      return isSuspended(job) || hasProgressed() || isElastic(workload) || ranEarlier(job, workload) ? handOver : NONE;
     }
     default: {
       if (outcome) return { kind: "finish", workload, ending: endingOf(outcome) };

@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ResourceFlavor } from "../api/kueue.ts";
-import { MARK } from "../api/names.ts";
+import { KUEUE, MARK } from "../api/names.ts";
 import { type PodTemplate, podTemplate, wasStarted } from "../api/pod.ts";
 import type { Labels } from "../api/selector.ts";
 import type { PodSetUpdate, Workload } from "../api/workload.ts";
 import { topologyAssignmentOf } from "../topology/assignment.ts";
 import { type Pinning, pinned, withoutGate } from "../topology/pinning.ts";
+import { isElastic } from "./elastic.ts";
 import { valueAt, withValueAt } from "./field-path.ts";
 import type { Job } from "./job.ts";
+import { managedByOf } from "./job.ts";
 import type { JobObject, PodGroup } from "./job-kind.ts";
 import { templateOf } from "./pod-sets.ts";
 
@@ -65,7 +67,13 @@ function additionsFor(workload: Workload, name: string, flavors: Flavors): Addit
   return [...fromFlavors, ...fromChecks];
 }
 
-function withFieldsOf(object: JobObject, group: PodGroup, template: PodTemplate): JobObject {
+/** A pod or a template with what its flavors and checks add. Throws a Contradiction. */
+export const withAdditions = (template: PodTemplate, workload: Workload, podSet: string, flavors: Flavors) =>
+  additionsFor(workload, podSet, flavors).reduce(withAddition, template);
+
+/** The job with the labels, annotations and scheduling fields of `template` on one group's pods. */
+export function withFieldsOf<T extends JobObject>(object: T, group: PodGroup, template: PodTemplate): T {
+  if (group.derived) return { ...object, ...group.derived.edit(object, template) };
   if (valueAt(object, group.template) === undefined) return withValueAt(object, group.template, template);
   return ADDED_FIELDS.reduce(
     (next, field) => withValueAt(next, [...group.template, ...field], valueAt(template, field)),
@@ -112,6 +120,12 @@ function withPin(template: PodTemplate, workload: Workload, podSet: string, pinn
   return assignment ? pinned(free, { workload: workload.metadata.name, podSet }, assignment, pinning) : free;
 }
 
+/** Its user sets the size of a job that runs in place. So the pod webhook gates each pod that has these. */
+const marksOfElastic = ({ metadata }: Workload): Addition => ({
+  labels: { [MARK.elastic]: "true" },
+  annotations: { [MARK.workloadName]: metadata.name },
+});
+
 /** The job with its flavors' selectors, its checks' updates, its admitted size and its pins. Throws a Contradiction. */
 export function asAdmitted(
   job: Job,
@@ -121,10 +135,16 @@ export function asAdmitted(
   pinning: Pinning = "Gate",
 ): JobObject {
   const submitted = asSubmitted(job, workload);
+  const gatesNewPods = isElastic(workload) && managedByOf(job) !== KUEUE.multiKueue;
   return job.kind.podGroups(submitted).reduce((next, group) => {
-    const added = additionsFor(workload, group.name, flavors).reduce(withAddition, templateOf(submitted, group));
-    const template = withPin(added, workload, group.name, pinning);
-    const labels = { ...template.metadata?.labels, ...podLabels, [MARK.workloadUid]: workload.metadata.uid };
+    const added = withAdditions(templateOf(submitted, group), workload, group.name, flavors);
+    const placed = withPin(added, workload, group.name, pinning);
+    const template = gatesNewPods ? withAddition(placed, marksOfElastic(workload)) : placed;
+    const own = {
+      [MARK.workloadUid]: workload.metadata.uid,
+      ...(isElastic(workload) && { [KUEUE.podSet]: group.name }),
+    };
+    const labels = { ...template.metadata?.labels, ...podLabels, ...own };
     const granted = grantedTo(workload, group);
     const isPartial =
       group.minCount !== undefined && granted !== undefined && granted < group.count - (group.reclaimable ?? 0);

@@ -8,11 +8,13 @@ import { valueAt } from "./field-path.ts";
 import { type Job, withoutLocalFields } from "./job.ts";
 import type { JobObject, PodGroup } from "./job-kind.ts";
 
-const MAX_POD_SETS = 18;
+export const MAX_POD_SETS = 18;
 
 /** Throws an error that names the field at fault. */
 export function templateOf(object: JobObject, group: PodGroup): PodTemplate {
-  const parsed = podTemplate.safeParse(valueAt(object, group.template) ?? group.defaultTemplate);
+  const parsed = podTemplate.safeParse(
+    group.derived?.template ?? valueAt(object, group.template) ?? group.defaultTemplate,
+  );
   if (!parsed.success)
     throw new Error(`${fieldPath(group.template)} is not a pod template (${describeProblems(parsed.error)})`);
   return parsed.data;
@@ -44,7 +46,8 @@ function sizeOf({ spec }: PodTemplate) {
     restartPolicy,
   ];
   const pod = size({ resources: spec.resources });
-  return [spec.containers.map(size), (spec.initContainers ?? []).map(size), pod, spec.runtimeClassName];
+  const claims = spec.resourceClaims?.map(({ resourceClaimTemplateName }) => resourceClaimTemplateName) ?? [];
+  return [spec.containers.map(size), (spec.initContainers ?? []).map(size), pod, spec.runtimeClassName, claims];
 }
 
 const reachOf = ({ spec }: PodTemplate) => [
@@ -52,6 +55,9 @@ const reachOf = ({ spec }: PodTemplate) => [
   spec.tolerations ?? [],
   spec.affinity?.nodeAffinity ?? {},
 ];
+
+export const haveSameSize = (a: PodTemplate, b: PodTemplate): boolean => isDeepStrictEqual(sizeOf(a), sizeOf(b));
+export const haveSameReach = (a: PodTemplate, b: PodTemplate): boolean => isDeepStrictEqual(reachOf(a), reachOf(b));
 
 /** Whether the Workload still asks for what the job would use. */
 export function describes(workload: Workload, podSets: readonly PodSet[]): boolean {
@@ -63,10 +69,10 @@ export function describes(workload: Workload, podSets: readonly PodSet[]): boole
       const was = podTemplate.safeParse(asked?.template).data;
       if (!asked || !was || asked.name !== current.name) return false;
       const is = podTemplate.parse(current.template);
-      if (!isDeepStrictEqual(sizeOf(was), sizeOf(is))) return false;
+      if (!haveSameSize(was, is)) return false;
       const admitted = workload.status?.admission?.podSetAssignments[index]?.count;
       const partial = asked.minCount !== undefined && current.count === admitted;
-      if (!wasStarted(is) && !isDeepStrictEqual(reachOf(was), reachOf(is))) return false;
+      if (!wasStarted(is) && !haveSameReach(was, is)) return false;
       return partial || (asked.count === current.count && asked.minCount === current.minCount);
     })
   );

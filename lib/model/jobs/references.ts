@@ -1,7 +1,9 @@
 import * as z from "zod";
 import { configMaps, priorityClasses, runtimeClasses, secrets, serviceAccounts, volumeClaims } from "../api/core.ts";
+import { claimTemplates } from "../api/devices.ts";
 import type { ResourceType } from "../api/meta.ts";
 import type { PodTemplate } from "../api/pod.ts";
+import { claimTemplateNames } from "./claims.ts";
 
 /** An object that a pod names. */
 export interface Reference {
@@ -47,6 +49,7 @@ function mentionsIn({ spec }: PodTemplate): Mention[] {
     [serviceAccounts, { name: account }],
     [priorityClasses, { name: spec.priorityClassName }],
     [runtimeClasses, { name: spec.runtimeClassName }],
+    ...claimTemplateNames(spec).map((name): Mention => [claimTemplates, { name }]),
     ...imagePullSecrets.map((each): Mention => [secrets, { name: each?.name, optional: true }]),
     ...volumes.flatMap(({ persistentVolumeClaim, secret, configMap, projected }): Mention[] => [
       [volumeClaims, { name: persistentVolumeClaim?.claimName }],

@@ -1,13 +1,16 @@
 import { priorityClasses } from "../api/core.ts";
+import type { JobName } from "../api/events.ts";
 import { workloadPriorityClasses } from "../api/kueue.ts";
-import { apiVersionOf, type ResourceType } from "../api/meta.ts";
+import { apiVersionOf, type KubeObject, type ObjectKey, type ResourceType } from "../api/meta.ts";
 import { KUEUE, MARK, OPTION } from "../api/names.ts";
 import { wasStarted } from "../api/pod.ts";
 import type { PodSet, Workload, WorkloadSpec } from "../api/workload.ts";
 import { askSameTopology } from "../topology/request.ts";
-import { holdsQuota, isIn, targetCluster } from "../workload/phase.ts";
-import { type Job, managedByOf, prebuiltWorkloadOf, queueNameOf, workloadNameOf } from "./job.ts";
-import { kindName } from "./job-kind.ts";
+import { withHome } from "../workload/home.ts";
+import { copyCluster, holdsQuota, isIn } from "../workload/phase.ts";
+import { isElastic, resized, whyNotElastic } from "./elastic.ts";
+import { withValueAt } from "./field-path.ts";
+import { homeOfJob, type Job, managedByOf, nameOf, prebuiltWorkloadOf, queueNameOf, workloadNameOf } from "./job.ts";
 import { describes, podSetsOf, templatesOf } from "./pod-sets.ts";
 
 const JOB_OPTIONS: readonly string[] = [
@@ -21,7 +24,14 @@ const JOB_OPTIONS: readonly string[] = [
 ];
 
 /** The Workload as the job's own: controlled by it, and kept until its pods are gone. */
-export function ownedBy({ kind, object: { metadata } }: Job, workload: Workload): Workload {
+export function ownedBy(
+  {
+    kind,
+    object: { metadata },
+    home,
+  }: { kind: Pick<ResourceType, "group" | "version" | "kind">; object: KubeObject } & Pick<Job, "home">,
+  workload: Workload,
+): Workload {
   const { labels, finalizers = [], ownerReferences = [] } = workload.metadata;
   const owner = { apiVersion: apiVersionOf(kind), kind: kind.kind, name: metadata.name, uid: metadata.uid };
   return {
@@ -30,9 +40,35 @@ export function ownedBy({ kind, object: { metadata } }: Job, workload: Workload)
       ...workload.metadata,
       labels: { ...labels, [KUEUE.jobUid]: metadata.uid },
       finalizers: [...new Set([...finalizers, KUEUE.finalizer])],
-      ownerReferences: [...ownerReferences, { ...owner, controller: true, blockOwnerDeletion: true }],
+      ownerReferences: home
+        ? undefined
+        : [...ownerReferences, { ...owner, controller: true, blockOwnerDeletion: true }],
     },
   };
+}
+
+/** The Workload with the options that its job or pod sets now. */
+export function withOptionsOf(
+  { metadata: { annotations = {} } }: KubeObject,
+  name: JobName,
+  workload: Workload,
+): Workload {
+  const others = Object.entries(workload.metadata.annotations ?? {}).filter(([key]) => !JOB_OPTIONS.includes(key));
+  const options = Object.entries(annotations).filter(([key]) => JOB_OPTIONS.includes(key));
+  const all = { ...Object.fromEntries([...others, ...options]), [MARK.job]: `${name.kind}/${name.name}` };
+  return { ...workload, metadata: { ...workload.metadata, annotations: all } };
+}
+
+/** Its queue and time limit, which are frozen while its Workload holds quota. */
+export const termsOf = (job: KubeObject) => ({
+  queueName: queueNameOf(job),
+  maximumExecutionTimeSeconds: Number(job.metadata.labels?.[KUEUE.maxExecutionSeconds]) || undefined,
+});
+
+export function emptyWorkload({ namespace, name }: ObjectKey, nowMs: number): Workload {
+  const annotations = { [MARK.queuedAt]: new Date(nowMs).toISOString() };
+  const metadata = { name, namespace, uid: "", resourceVersion: "", annotations, finalizers: [KUEUE.finalizer] };
+  return { metadata, spec: { podSets: [], active: true } };
 }
 
 /** A template that was started has what admission added to it, and a prebuilt Workload speaks for itself. */
@@ -41,48 +77,37 @@ const hasSameTopology = (job: Job, workload: Workload, podSets: readonly PodSet[
   templatesOf(job).some(wasStarted) ||
   prebuiltWorkloadOf(job.object) !== undefined;
 
-/** The Workload with what the job says now. Its queue, pods and time limit are frozen while it holds quota. */
-export function inStepWith(job: Job, workload: Workload): Workload {
-  const { labels, annotations = {} } = job.object.metadata;
-  const others = Object.entries(workload.metadata.annotations ?? {}).filter(([key]) => !JOB_OPTIONS.includes(key));
-  const options = Object.entries(annotations).filter(([key]) => JOB_OPTIONS.includes(key));
-  const metadata = {
-    ...workload.metadata,
-    annotations: {
-      ...Object.fromEntries([...others, ...options]),
-      [MARK.job]: `${kindName(job.kind)}/${job.object.metadata.name}`,
-      [MARK.managedBy]: managedByOf(job),
-    },
-  };
-  if (holdsQuota(workload)) return { ...workload, metadata };
+const annotated = (workload: Workload, key: string, value: string | undefined): Workload =>
+  withValueAt(workload, ["metadata", "annotations", key], value);
+
+/** The Workload with what the job says now. While it holds quota, only an elastic job's counts follow the spec. */
+export function inStepWith(job: Job, read: Workload): Workload {
+  const workload = annotated(withOptionsOf(job.object, nameOf(job), read), MARK.managedBy, managedByOf(job));
+  if (holdsQuota(workload)) return isElastic(workload) ? resized(workload, podSetsOf(job)) : workload;
   const podSets = podSetsOf(job);
   const spec = {
     ...workload.spec,
     podSets: describes(workload, podSets) && hasSameTopology(job, workload, podSets) ? workload.spec.podSets : podSets,
-    queueName: queueNameOf(job.object),
-    maximumExecutionTimeSeconds: Number(labels?.[KUEUE.maxExecutionSeconds]) || undefined,
+    ...termsOf(job.object),
   };
-  return { ...workload, metadata, spec };
+  const elastic = isElastic(job.object) && !whyNotElastic(job) ? "true" : undefined;
+  return withHome(annotated({ ...workload, spec }, KUEUE.elasticJob, elastic), homeOfJob(job));
 }
 
 export function newWorkloadFor(job: Job, nowMs: number): Workload {
-  const metadata = {
-    name: workloadNameOf(job),
-    namespace: job.object.metadata.namespace,
-    uid: "",
-    resourceVersion: "",
-    annotations: { [MARK.queuedAt]: new Date(nowMs).toISOString() },
-  };
-  return inStepWith(job, ownedBy(job, { metadata, spec: { podSets: [], active: true } }));
+  const key = { namespace: job.object.metadata.namespace, name: workloadNameOf(job) };
+  return inStepWith(job, ownedBy(job, emptyWorkload(key, nowMs)));
 }
 
 /** Whether the quota that the Workload holds is still for this job, in the queue and the place that it names. */
 export function stillFits(job: Job, workload: Workload): boolean {
-  if (targetCluster(workload) && managedByOf(job) !== KUEUE.multiKueue) return false;
+  if (copyCluster(workload) && managedByOf(job) !== KUEUE.multiKueue) return false;
   const podSets = podSetsOf(job);
   // Kueue and earlier releases ignore an edit of the annotations, so a job that runs may differ from its Workload in them.
   if (isIn(workload, "Reserved") && !hasSameTopology(job, workload, podSets)) return false;
-  return describes(workload, podSets) && (workload.spec.queueName || undefined) === queueNameOf(job.object);
+  return (
+    describes(resized(workload, podSets), podSets) && (workload.spec.queueName || undefined) === queueNameOf(job.object)
+  );
 }
 
 /** The priority of a Workload whose priority class does not exist. It waits for the class. */

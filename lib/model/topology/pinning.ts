@@ -1,5 +1,6 @@
 import { KUEUE } from "../api/names.ts";
 import type { NodeSelectorTerm, PodTemplate } from "../api/pod.ts";
+import { gatedBy, hasGate, ungatedOf } from "../api/pod.ts";
 import type { Labels } from "../api/selector.ts";
 import { withValueAt } from "../jobs/field-path.ts";
 import type { TopologyAssignment } from "./assignment.ts";
@@ -8,7 +9,7 @@ import { TOPOLOGY_ANNOTATION } from "./request.ts";
 // What a pod template gets so that its pods go where their assignment says. The names are Kueue's, so either of the two
 // can place the pods of a job that the other started.
 
-const GATE = "kueue.x-k8s.io/topology";
+export const TOPOLOGY_GATE = "kueue.x-k8s.io/topology";
 
 /**
  * `Gate` holds each pod until Berth has given it its place. `Affinity` needs no right to patch pods: it keeps them on
@@ -16,14 +17,9 @@ const GATE = "kueue.x-k8s.io/topology";
  */
 export type Pinning = "Gate" | "Affinity";
 
-export const isGated = ({ spec }: PodTemplate): boolean =>
-  spec.schedulingGates?.some(({ name }) => name === GATE) ?? false;
+export const isGated = (pod: PodTemplate): boolean => hasGate(pod, TOPOLOGY_GATE);
 
-/** Other controllers' gates stay. */
-export function withoutGate<T extends PodTemplate>(pod: T): T {
-  const others = pod.spec.schedulingGates?.filter(({ name }) => name !== GATE);
-  return isGated(pod) ? withValueAt(pod, ["spec", "schedulingGates"], others?.length ? others : undefined) : pod;
-}
+export const withoutGate = <T extends PodTemplate>(pod: T): T => ungatedOf(pod, TOPOLOGY_GATE);
 
 /** Whose assignment the pod follows, if any. */
 export function pinOf({ metadata }: PodTemplate): { workload: string; podSet: string } | undefined {
@@ -69,6 +65,5 @@ export function pinned(
     annotations: { ...annotations, ...modeFor(annotations), [KUEUE.workload]: workload },
   };
   if (pinning === "Affinity") return withAffinity({ ...template, metadata }, assignment);
-  const schedulingGates = [...(template.spec.schedulingGates ?? []), { name: GATE }];
-  return { ...template, metadata, spec: { ...template.spec, schedulingGates } };
+  return gatedBy({ ...template, metadata }, TOPOLOGY_GATE);
 }

@@ -3,8 +3,9 @@ import { DEFINITION_KINDS, KINDS_WITH_READ_STATUS } from "../api/definitions.ts"
 import { shortHash } from "../api/meta.ts";
 import { CONTROL_CONFIG_MAP, COPY_FINALIZER, FIELD_MANAGER, KUEUE, MARK } from "../api/names.ts";
 import { provisioningRequests } from "../api/provisioning.ts";
+import type { Labels } from "../api/selector.ts";
 import type { Owner } from "../copies/copy.ts";
-import { jobRules, withLabel } from "./job-registrations.ts";
+import { jobRules, podRule, withLabel } from "./job-registrations.ts";
 import type { Registration, Rule } from "./registration.ts";
 
 // A function cannot keep a watch open, so API servers report changes through a webhook that always allows.
@@ -52,12 +53,46 @@ const definitionRules = () =>
     ),
   );
 
+const readiness = (root: string) =>
+  `${root}.status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True')`;
+
+/** A kubelet writes a pod's status often, and little of that matters to its Workload. */
+const POD_HAS_NEWS = {
+  name: "has-news",
+  expression: [
+    "request.operation != 'UPDATE'",
+    "object.status.?phase != oldObject.status.?phase",
+    `${readiness("object")} != ${readiness("oldObject")}`,
+    "object.metadata.?labels != oldObject.metadata.?labels",
+  ].join(" || "),
+};
+
+function podHooks(owned: Labels = {}): Registration[] {
+  const selectors = { "queued-pods": KUEUE.managed, "elastic-pods": MARK.elastic };
+  return Object.entries(selectors).map(([name, label]) =>
+    hook(name, [podRule(EVERY_WRITE, "status")], {
+      objectSelector: { matchLabels: { ...owned, [label]: "true" } },
+      matchConditions: [POD_HAS_NEWS],
+    }),
+  );
+}
+
+/** For the work that users make on a worker. The webhook that queues it gives it the manager's label. */
+export function inPlaceHookRegistrations({ managerUid }: Owner): Registration[] {
+  const matchLabels = { [MARK.manager]: managerUid };
+  return [
+    hook("queued-jobs", jobWrites(), { objectSelector: { matchLabels, ...withLabel(KUEUE.queueName) } }),
+    ...podHooks(matchLabels),
+  ];
+}
+
 export function managerHookRegistrations(namespace: string): Registration[] {
   const ownConfigMaps = `request.namespace == '${namespace}' && request.name in ['${KUEUE.configMap}', '${CONTROL_CONFIG_MAP}']`;
   const relabelled = "request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels";
   return [
     hook("queued-jobs", jobWrites(), { objectSelector: withLabel(KUEUE.queueName) }),
     hook("managed-jobs", jobWrites(), { objectSelector: withLabel(MARK.managed) }),
+    ...podHooks(),
     hook("queues", [
       kueueRule("workloads", "workloads/status", "provisioningrequestconfigs"),
       ...definitionRules(),
@@ -92,7 +127,7 @@ export function workerHookRegistrations({ origin, managerUid, cluster }: HookOwn
     name: "has-news",
     expression: [
       "request.?subResource.orValue('') != 'status'",
-      "request.kind.kind != 'Job'",
+      "request.kind.group != 'batch'",
       "has(oldObject.status.startTime)",
       "object.status.?active.orValue(0) > 0",
       "object.status.?conditions.orValue([]).exists(c, c.type != 'Suspended')",
@@ -105,11 +140,11 @@ export function workerHookRegistrations({ origin, managerUid, cluster }: HookOwn
     expression: `request.operation == 'DELETE'
       ? !has(request.options.propagationPolicy) || request.options.propagationPolicy != 'Foreground'
         || '${COPY_FINALIZER}' in oldObject.metadata.?finalizers.orValue([])
-      : request.kind.kind != 'Job' || request.?subResource.orValue('') != 'status' || !(${uncounted("succeeded")} || ${uncounted("failed")})`,
+      : request.kind.group != 'batch' || request.?subResource.orValue('') != 'status' || !(${uncounted("succeeded")} || ${uncounted("failed")})`,
   };
   // A worker's Kueue may patch a waiting copy and change nothing. When it starts a Job, the Job's status follows.
   const startsJob =
-    "request.kind.kind == 'Job' && oldObject.spec.?suspend.orValue(false) && !object.spec.?suspend.orValue(false)";
+    "request.kind.group == 'batch' && oldObject.spec.?suspend.orValue(false) && !object.spec.?suspend.orValue(false)";
   const isEdited = {
     name: "is-edited",
     expression: [
@@ -145,3 +180,6 @@ export const hookNameFor = ({ origin, managerUid }: Owner, cluster: string): str
     .replace(/[^a-z0-9-]/g, "-")
     .slice(0, 200)
     .concat("-", shortHash(`${managerUid}/${origin}/${cluster}`));
+
+/** The name of both configurations through which a worker queues in place. */
+export const inPlaceHookName = (owner: Owner, cluster: string): string => `${hookNameFor(owner, cluster)}-in-place`;

@@ -7,6 +7,7 @@ export const ROUTES = {
   mutateSpelling: { path: "/kueue/mutate", function: "mutate-spelling" },
   validateKueue: { path: "/kueue/validate", function: "validate" },
   mutateJob: { path: "/jobs/mutate/{key}", function: "mutate-job" },
+  mutateOnWorker: { path: "/workers/{cluster}/mutate/{key}", function: "mutate-job" },
   notify: { path: "/notify/{cluster}/{key}", function: "notify" },
 } as const;
 

@@ -1,8 +1,9 @@
 import { conditionOf, holds } from "../api/conditions.ts";
 import { isBeingDeleted } from "../api/meta.ts";
-import { KUEUE, MARK } from "../api/names.ts";
+import { MARK } from "../api/names.ts";
 import type { Admission, Workload } from "../api/workload.ts";
 import { perObject } from "../memo.ts";
+import { homeOf } from "./home.ts";
 import { type ByCluster, type Ending, stored } from "./stored-state.ts";
 import type { WaitReason } from "./wait-reason.ts";
 
@@ -81,6 +82,10 @@ export const holdsQuota = (workload: Workload): boolean =>
 export const targetCluster = ({ status }: Workload): string | undefined =>
   status?.clusterName ?? status?.nominatedClusterNames?.[0];
 
+/** As `targetCluster`, where a copy is what runs. */
+export const copyCluster = (workload: Workload): string | undefined =>
+  homeOf(workload) ? undefined : targetCluster(workload);
+
 /** The id of the reservation that it holds, or finished with. One that Kueue made is known by its time. */
 export function reservationIdOf(workload: Workload): string {
   const own = stored.reservation.read(workload);
@@ -127,7 +132,7 @@ export const awaitsWorkers = (workload: Workload): boolean =>
   (Object.keys(stored.missingObjects.read(workload)).length > 0 ||
     stored.refusals.read(workload) !== undefined ||
     podRefusals(workload).size > 0 ||
-    (workload.metadata.annotations?.[MARK.managedBy] === KUEUE.multiKueue &&
+    ((stored.podAnswers.apply(workload) || workload.metadata.annotations?.[MARK.devices] !== undefined) &&
       DUE_TO_PODS.includes(stored.waiting.read(workload).code)));
 
 /** Selects the Workloads that admission has to read. */

@@ -3,8 +3,10 @@ import { type Condition, conditionOf, type Verdict, withVerdicts } from "../api/
 import { contentDigestOf, shortHash } from "../api/meta.ts";
 import { KUEUE, MARK } from "../api/names.ts";
 import type { Admission, CheckState, Workload, WorkloadStatus } from "../api/workload.ts";
+import { claimedByTemplate } from "../jobs/claims.ts";
 import { withValueAt } from "../jobs/field-path.ts";
 import { perObject } from "../memo.ts";
+import { workerHomeOf } from "./home.ts";
 import { type PodAnswers, storedAnswers, templatesDigestOf } from "./pod-answers.ts";
 import { describeCause, type WaitReason, waitReason } from "./wait-reason.ts";
 
@@ -23,6 +25,8 @@ export const OWN_CONDITION = {
   declined: "berth.dev/Declined",
   /** Since format 2. */
   waiting: "berth.dev/Waiting",
+  /** Since format 2. */
+  growing: "berth.dev/Growing",
 } as const;
 
 /** A condition's type as users are shown it, which for Berth's own is without the prefix. */
@@ -140,7 +144,30 @@ function decodeWait({ code, data }: { code: string; data: string }): WaitReason 
   }
 }
 
-const missingByCluster = z.record(z.string(), z.array(z.string()));
+const listsByName = z.record(z.string(), z.array(z.string()).readonly());
+const incompleteness = z.object({ missing: z.int().optional(), problem: z.string().optional() });
+
+/** JSON that cannot be read counts as empty. Whoever wrote it works it out again. */
+function inAnnotation<T extends object>(key: string, schema: z.ZodType<T>, { keepsEmpty = false } = {}) {
+  const empty = schema.parse({});
+  return {
+    read({ metadata }: Workload): T {
+      const text = metadata.annotations?.[key];
+      try {
+        return text ? schema.parse(JSON.parse(text)) : empty;
+      } catch {
+        return empty;
+      }
+    },
+    write(workload: Workload, value: T | undefined): Workload {
+      const text = value && JSON.stringify(value);
+      return withValueAt(workload, ["metadata", "annotations", key], text === "{}" && !keepsEmpty ? undefined : text);
+    },
+  };
+}
+
+const runsOnWorker = (workload: Workload): boolean =>
+  workload.metadata.annotations?.[MARK.managedBy] === KUEUE.multiKueue || workerHomeOf(workload) !== undefined;
 
 const NO_ANSWERS: PodAnswers = new Map();
 
@@ -217,6 +244,13 @@ export const stored = {
     },
   },
 
+  /** Why an elastic job does not have all the pods that it wants. */
+  growing: inCondition<{ code: string; message: string }, WaitReason>(
+    OWN_CONDITION.growing,
+    ({ reason, message }) => ({ code: reason, message }),
+    (why) => ({ holds: true, reason: why.code, message: describeCause(why) }),
+  ),
+
   /** It has chosen victims, and stays at the head of its queue. */
   preempting: inCondition<{ sinceMs: number }, true>(
     OWN_CONDITION.preempting,
@@ -264,26 +298,22 @@ export const stored = {
   },
 
   /** For each cluster, the objects that its job needs and that were not there, such as "Secret research/token". */
-  missingObjects: {
-    read({ metadata }: Workload): Readonly<Record<string, readonly string[]>> {
-      const text = metadata.annotations?.[MARK.missing];
-      try {
-        return text ? missingByCluster.parse(JSON.parse(text)) : {};
-      } catch {
-        return {}; // Dispatch checks again before it makes a copy.
-      }
-    },
-    write(workload: Workload, missing: Readonly<Record<string, readonly string[]>>): Workload {
-      const text = Object.keys(missing).length ? JSON.stringify(missing) : undefined;
-      return withValueAt(workload, ["metadata", "annotations", MARK.missing], text);
-    },
-  },
+  missingObjects: inAnnotation(MARK.missing, listsByName),
 
-  /** Workers that agree share one object. Answers count only for a job that goes to workers, and for its present templates. */
+  /** What its ResourceClaimTemplates ask for. It is there, though perhaps empty, if its pods name any. */
+  claims: inAnnotation(MARK.devices, claimedByTemplate, { keepsEmpty: true }),
+
+  /** Why a pod group cannot be admitted as it stands. */
+  incomplete: inAnnotation(MARK.incomplete, incompleteness),
+
+  /** By role, the start of the UID of each member of a pod group that succeeded and is gone. */
+  succeededPods: inAnnotation(MARK.succeeded, listsByName),
+
+  /** Workers that agree share one object. Answers count only for a job that runs on one, and for its present templates. */
   podAnswers: {
+    apply: runsOnWorker,
     read(workload: Workload): PodAnswers {
-      const { annotations } = workload.metadata;
-      const counts = annotations?.[MARK.pods] && annotations[MARK.managedBy] === KUEUE.multiKueue;
+      const counts = workload.metadata.annotations?.[MARK.pods] && runsOnWorker(workload);
       return counts ? decodeAnswers(workload) : NO_ANSWERS;
     },
     write(workload: Workload, answers: PodAnswers): Workload {

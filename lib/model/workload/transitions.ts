@@ -3,10 +3,11 @@ import { mergePatch } from "../api/merge-patch.ts";
 import { toTimestamp } from "../api/meta.ts";
 import { KUEUE, MARK } from "../api/names.ts";
 import type { Admission, CheckState, Workload, WorkloadStatus } from "../api/workload.ts";
+import { isElastic, isResizing, sizedFor } from "../jobs/elastic.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Outcome } from "../jobs/job-kind.ts";
 import { INTERRUPTED } from "./exclusions.ts";
-import { holdsQuota, isIn, lostReservationOf, phaseOf, reservationIdOf, targetCluster } from "./phase.ts";
+import { copyCluster, holdsQuota, isIn, lostReservationOf, phaseOf, reservationIdOf } from "./phase.ts";
 import {
   type ByCluster,
   deactivationReason,
@@ -146,14 +147,20 @@ function withReclaimablePods(workload: Workload, { kind, object }: Job): Workloa
 
 /** The Workload with what the running job, or its copy, says about its pods. */
 export function withProgress(workload: Workload, running: Job, nowMs: number): Workload {
-  const next = withReclaimablePods(workload, running);
-  const isReady = running.kind.arePodsReady(running.object);
-  if (!isIn(workload, isReady ? "Starting" : "Running")) return next;
+  if (!isElastic(workload))
+    return withReadiness(withReclaimablePods(workload, running), running.kind.arePodsReady(running.object), nowMs);
+  // Pods that wait for more quota are no reason to evict those that run.
+  const isReady = running.kind.arePodsReady(sizedFor(running, workload));
+  return isReady || !isResizing(workload) ? withReadiness(workload, isReady, nowMs) : workload;
+}
+
+export function withReadiness(workload: Workload, isReady: boolean, nowMs: number): Workload {
+  if (!isIn(workload, isReady ? "Starting" : "Running")) return workload;
   const wasRecovering = conditionOf(workload, "PodsReady")?.reason === "WaitForRecovery";
   const verdict = isReady
     ? { reason: wasRecovering ? "Recovered" : "Started", message: "All its pods are ready or have succeeded." }
     : { reason: "WaitForRecovery", message: "A pod is no longer ready." };
-  return withConditions(next, nowMs, { type: "PodsReady", holds: isReady, ...verdict });
+  return withConditions(workload, nowMs, { type: "PodsReady", holds: isReady, ...verdict });
 }
 
 export const statusDiffers = (read: Workload, next: Workload): boolean =>
@@ -186,14 +193,18 @@ export function released(workload: Workload, nowMs: number): Workload {
   const { reason, message } = eviction?.status === "True" ? eviction : DELETION;
   const { clusterName: cluster, accumulatedPastExecutionTimeSeconds: past, reclaimablePods } = workload.status ?? {};
   const admittedAtMs = heldSinceMs(workload, "Admitted");
-  const cleared = stored.declined.write(stored.waiting.write(workload, undefined, nowMs), undefined, nowMs);
+  const cleared = stored.declined.write(
+    withoutConditions(workload, OWN_CONDITION.waiting, OWN_CONDITION.growing),
+    undefined,
+    nowMs,
+  );
   const emptied = withStatus(withChecksReset(cleared, nowMs), {
     admission: undefined,
     clusterName: undefined,
     nominatedClusterNames: undefined,
     unhealthyNodes: undefined,
     // A copy on the next worker starts from zero.
-    reclaimablePods: targetCluster(workload) ? undefined : reclaimablePods,
+    reclaimablePods: copyCluster(workload) ? undefined : reclaimablePods,
     accumulatedPastExecutionTimeSeconds:
       admittedAtMs === undefined ? past : (past ?? 0) + Math.max(0, Math.floor((nowMs - admittedAtMs) / 1000)),
   });

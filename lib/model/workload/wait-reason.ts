@@ -38,6 +38,10 @@ export const waitReason = z.lazy(() => {
     reason("NoMultiKueueCheck", { queue }),
     reason("UnsupportedJobKind", { queue }),
     reason("ManagedByOther", { queue, managedBy: text }),
+    reason("CannotLeaveManager", { queue }),
+    reason("NotAllowedInPlace", { queue, cluster: text, namespace: text }),
+    reason("HomeNotInQueue", { queue, cluster: text }),
+    reason("AwaitingPods", { missing: z.int() }),
     reason("Backoff", { until: text, message: text }),
     reason("NotRequeued", { message: text }),
     reason("InvalidPodSet", { problem: text }),
@@ -122,6 +126,14 @@ export function describeCause(why: WaitReason): string {
       return `ClusterQueue ${why.queue} sends jobs to workers, and this Workload has no job of a kind that Berth can send.`;
     case "ManagedByOther":
       return `ClusterQueue ${why.queue} sends jobs to workers, but its job is set to run ${why.managedBy ? `under ${why.managedBy}` : "on this cluster"}. ${RESUBMIT}`;
+    case "CannotLeaveManager":
+      return `ClusterQueue ${why.queue} sends jobs to workers, and this kind runs where it is made. Create it on a worker that queues in place, or use a queue that runs jobs on the manager.`;
+    case "NotAllowedInPlace":
+      return `Work that is made in namespace ${why.namespace} of ${why.cluster} may not be charged to ClusterQueue ${why.queue}. An administrator can allow it in spec.inPlace of WorkerCluster ${why.cluster}.`;
+    case "HomeNotInQueue":
+      return `It was made on ${why.cluster}, which is not among the workers of ClusterQueue ${why.queue}. Use another queue.`;
+    case "AwaitingPods":
+      return `Its pod group starts whole, and waits for ${why.missing} more of its pods to be created.`;
     case "Backoff":
       return `It is held back until ${why.until}. ${why.message}`.trim();
     case "NotRequeued":

@@ -15,6 +15,7 @@ import type { Parameters } from "../../model/api/parameters.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { checkNamesOf, isDispatchCheck, needsNoLocalQueue } from "../../model/jobs/route.ts";
 import { isProvisioningCheck } from "../../model/provisioning/check.ts";
+import { homeAmong, homeOf } from "../../model/workload/home.ts";
 import { queuesUnderCycle } from "../engine/forest.ts";
 import { type QueueHealth, queueHealth } from "./queue-health.ts";
 
@@ -108,6 +109,13 @@ export class Catalog {
 
   localQueueOf({ metadata, spec }: Workload): LocalQueue | undefined {
     return this.#localQueues.get(metadata.namespace)?.get(spec.queueName ?? "");
+  }
+
+  /** The workers that may run it. Undefined if its queue runs jobs on the manager. */
+  clustersFor(queue: string, workload: Workload): readonly string[] | undefined {
+    const [clusters, home] = [this.queues.get(queue)?.dispatch?.clusters, homeOf(workload)];
+    if (!clusters || !home) return clusters;
+    return [homeAmong(home, { queue, clusters }, this.definitions.workerClusters) ?? []].flat();
   }
 
   /** The ClusterQueue in which the Workload holds quota, or else the one that its queue name leads to. */

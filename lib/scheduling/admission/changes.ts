@@ -2,6 +2,7 @@ import { displayName } from "../../model/api/meta.ts";
 import { formatAmounts } from "../../model/api/quantity.ts";
 import type { Admission, Workload } from "../../model/api/workload.ts";
 import { encodeTopologyAssignment } from "../../model/topology/assignment.ts";
+import { homeOf } from "../../model/workload/home.ts";
 import { lostReservationOf } from "../../model/workload/phase.ts";
 import {
   isReservationOf,
@@ -10,7 +11,7 @@ import {
   withConditions,
   withStatus,
 } from "../../model/workload/stored-state.ts";
-import { type Change, reserved, waiting } from "../../model/workload/transitions.ts";
+import { type Change, claimed, type NewReservation, reserved, waiting } from "../../model/workload/transitions.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import { type Catalog, checksFor } from "./catalog.ts";
 import type { Assignment, Candidate, Decision, Holder, PreemptionReason, Victim } from "./model.ts";
@@ -48,18 +49,17 @@ export function reservation(
   // very write because it already runs.
   const lost = lostReservationOf(workload);
   const lostOn = stored.departure.read(workload)?.cluster;
-  if (lost && isReservationOf(lost, admission) && lostOn && clusters.includes(lostOn) && checks.length === 1) {
-    return {
-      read: workload,
-      next: reserved(workload, { id: lost, admission, checks, clusters: { clusterName: lostOn } }, nowMs),
-    };
-  }
+  const isSame = lost !== undefined && isReservationOf(lost, admission);
+  const reserve = (id: string, clusters: NewReservation["clusters"]) =>
+    reserved(workload, { id, admission, checks, clusters }, nowMs);
   const id = newReservationId(workload, admission);
-  const nominatedClusterNames = clusters.length ? [...clusters] : undefined;
-  return {
-    read: workload,
-    next: reserved(workload, { id, admission, checks, clusters: { nominatedClusterNames } }, nowMs),
-  };
+  // Work that stays at its home has nowhere else to be offered, so it is claimed with its reservation too.
+  const [home] = homeOf(workload) ? clusters : [];
+  if (home && queue?.dispatch)
+    return { read: workload, next: claimed(reserve(isSame ? lost : id, {}), home, queue.dispatch.check, nowMs) };
+  if (isSame && lostOn && clusters.includes(lostOn) && checks.length === 1)
+    return { read: workload, next: reserve(lost, { clusterName: lostOn }) };
+  return { read: workload, next: reserve(id, { nominatedClusterNames: clusters.length ? [...clusters] : undefined }) };
 }
 
 /** The holder with other places for the pods of its failed nodes. Its quota and its reservation stay as they are. */

@@ -7,7 +7,7 @@ import type { Catalog } from "./catalog.ts";
 import type { Decision } from "./model.ts";
 import type { AdmissionState } from "./state.ts";
 
-function whyHalted({ paused, read: { problem } }: Catalog): WaitReason | undefined {
+export function whyHalted({ paused, read: { problem } }: Catalog): WaitReason | undefined {
   if (paused) return { code: "Paused" };
   // The defaults might charge less than the broken configuration was meant to.
   return problem ? { code: "InvalidConfiguration", problem } : undefined;

@@ -5,6 +5,8 @@ import { matchesSelector } from "../../model/api/selector.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { UNRESOLVED_PRIORITY } from "../../model/jobs/workload-for.ts";
+import { homeOf, whyNotAtHome } from "../../model/workload/home.ts";
+import { stored } from "../../model/workload/stored-state.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
 import type { Catalog, QueueEntry } from "./catalog.ts";
 
@@ -20,7 +22,14 @@ export function whyNoQueue(workload: Workload, catalog: Catalog): WaitReason {
 }
 
 /** `managedBy` cannot be changed, so a job that is set to run in one place cannot use a queue for the other. */
-function whyWrongPlace(workload: Workload, { name: queue, dispatch }: QueueEntry): WaitReason | undefined {
+function whyWrongPlace(
+  workload: Workload,
+  { name: queue, dispatch }: QueueEntry,
+  catalog: Catalog,
+): WaitReason | undefined {
+  const [home, { namespace = "" }] = [homeOf(workload), workload.metadata];
+  if (home)
+    return whyNotAtHome(home, namespace, { queue, clusters: dispatch?.clusters }, catalog.definitions.workerClusters);
   const managedBy = workload.metadata.annotations?.[MARK.managedBy];
   if (!dispatch) return managedBy === KUEUE.multiKueue ? { code: "NoMultiKueueCheck", queue } : undefined;
   if (!kindOfOwner(controllerOf(workload))) return { code: "UnsupportedJobKind", queue };
@@ -30,6 +39,9 @@ function whyWrongPlace(workload: Workload, { name: queue, dispatch }: QueueEntry
 }
 
 function whyNotYet(workload: Workload): WaitReason | undefined {
+  const { problem, missing } = stored.incomplete.read(workload);
+  if (problem) return { code: "InvalidPodSet", problem };
+  if (missing) return { code: "AwaitingPods", missing };
   const { status, message = "" } = conditionOf(workload, "Requeued") ?? {};
   const until = workload.status?.requeueState?.requeueAt;
   if (until) return { code: "Backoff", until, message };
@@ -51,5 +63,5 @@ export function whyInadmissible(workload: Workload, entry: QueueEntry, catalog: 
   const { priority, priorityClassRef: reference } = workload.spec;
   if (priority === UNRESOLVED_PRIORITY && reference && !catalog.priorityClasses.has(reference.name))
     return { code: "PriorityClassNotFound", kind: reference.kind, name: reference.name };
-  return whyWrongPlace(workload, entry) ?? whyNotYet(workload);
+  return whyWrongPlace(workload, entry, catalog) ?? whyNotYet(workload);
 }

@@ -34,6 +34,10 @@ export interface PodSetDemand extends PodDemand {
   /** The pod as each worker would make it, for those that have said. Workers that agree share one object. */
   readonly byCluster?: ReadonlyMap<string, PodDemand> | undefined;
   readonly topology?: TopologyRequest | undefined;
+  /** Its job may change its size while it runs, so it cannot be given places. */
+  readonly isElastic?: boolean | undefined;
+  /** For pods that are to join others, the flavors that those have. */
+  readonly onlyFlavors?: readonly string[] | undefined;
 }
 
 interface WorkloadInfo {

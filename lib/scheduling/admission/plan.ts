@@ -15,7 +15,8 @@ import {
   reservation,
   unmarkPreemptor,
 } from "./changes.ts";
-import { decisionsFor } from "./decisions.ts";
+import { decisionsFor, whyHalted } from "./decisions.ts";
+import { growths } from "./growth.ts";
 import type { Decision } from "./model.ts";
 import { type AdmissionState, admissionStateOf, candidateOf, type Unsettled } from "./state.ts";
 import { nextTimerMs } from "./timers.ts";
@@ -105,18 +106,21 @@ export function planAdmission(input: PlanInput): Plan {
     changing.add(change.read);
   }
   const granted = decisions.filter((decision) => decision.kind === "reserve").slice(0, MAX_WRITES_IN_A_PASS);
+  const isQuiet = !changes.length && !granted.length && !repairs.length && !whyHalted(catalog);
+  const growth = isQuiet ? growths(catalog, state, decisions, nowMs) : undefined;
   return {
     catalog,
     state,
     reservations: [
+      ...(growth?.reservations.filter(({ read }) => isFree(read)) ?? []),
       ...repairs.filter((change) => !isEviction(change)),
       ...granted.map((decision) => reservation(decision, catalog, nowMs)),
     ],
     changes,
     nextTimerMs: soonestMs,
     *deferredChanges() {
-      for (const change of deferredChangesOf(input, state, decisions))
-        if (change && !isStuck(change.read)) yield change;
+      for (const changes of [growth?.explanations ?? [], deferredChangesOf(input, state, decisions)])
+        for (const change of changes) if (change && !isStuck(change.read)) yield change;
     },
   };
 }

@@ -3,6 +3,7 @@ import { isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { nanosToAmount, toNanos } from "../../model/api/quantity.ts";
 import type { Admission, Workload } from "../../model/api/workload.ts";
+import { isElastic } from "../../model/jobs/elastic.ts";
 import { topologyAssignmentOf } from "../../model/topology/assignment.ts";
 import { phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
@@ -12,7 +13,7 @@ import { placementShape } from "../placement/shape.ts";
 import { demandsOf } from "../requests/requests.ts";
 import { type Catalog, isProvisioned } from "./catalog.ts";
 import { whyInadmissible, whyNoQueue } from "./eligibility.ts";
-import type { Assignment, Candidate, Holder, PodSetDemand, Snapshot } from "./model.ts";
+import type { Assignment, Candidate, Holder, PodSetDemand, Snapshot, Usage } from "./model.ts";
 
 // A Workload is replaced when it changes, never edited, so what is derived from it is kept for as long as it is.
 
@@ -67,7 +68,9 @@ function infoOf(workload: Workload, queue: string, catalog: Catalog) {
 }
 
 const quotaShape = (podSets: readonly PodSetDemand[]): string =>
-  podSets.map(({ count, minCount, charged }) => `${count}/${minCount}/${Object.entries(charged)}`).join(";");
+  podSets
+    .map(({ count, minCount, charged, isElastic }) => `${count}/${minCount}/${isElastic}/${Object.entries(charged)}`)
+    .join(";");
 
 export function candidateOf(workload: Workload, queue: string, catalog: Catalog): Candidate | WaitReason {
   return cached(candidates, workload, queue, catalog, () => {
@@ -79,12 +82,14 @@ export function candidateOf(workload: Workload, queue: string, catalog: Catalog)
 }
 
 /** What the admission granted, less the share of the pods that will not be needed again. */
-function heldBy({ spec, status }: Workload, admission: Admission): Assignment {
+function heldBy({ metadata, spec, status }: Workload, admission: Admission): Assignment {
   return admission.podSetAssignments.map((assigned) => {
     const { name, flavors = {}, resourceUsage = {}, count } = assigned;
     const asked = spec.podSets.find((each) => each.name === name)?.count ?? count ?? 1;
     const granted = count ?? asked;
-    const needed = Math.max(0, asked - (status?.reclaimablePods?.find((each) => each.name === name)?.count ?? 0));
+    const done = status?.reclaimablePods?.find((each) => each.name === name)?.count ?? 0;
+    // An elastic job may ask for fewer pods than it still has.
+    const needed = isElastic({ metadata }) ? granted : Math.max(0, asked - done);
     const scaled = (amount: bigint) =>
       needed < granted ? (amount * BigInt(needed) + BigInt(granted - 1)) / BigInt(granted) : amount;
     const usage = Object.entries(resourceUsage).map(([resource, value]): [string, bigint] => {
@@ -101,16 +106,18 @@ function heldBy({ spec, status }: Workload, admission: Admission): Assignment {
   });
 }
 
+const usageOf = (assignment: Assignment): Usage[] =>
+  assignment.flatMap(({ flavors, usage }) =>
+    Object.entries(usage).map(([resource, amount]) => ({ flavor: flavors[resource] ?? "", resource, amount })),
+  );
+
 function holderOf(workload: Workload, admission: Admission, catalog: Catalog): Holder {
   return cached(holders, workload, admission.clusterQueue, catalog, () => {
     const assignment = heldBy(workload, admission);
-    const usage = assignment.flatMap(({ flavors, usage }) =>
-      Object.entries(usage).map(([resource, amount]) => ({ flavor: flavors[resource] ?? "", resource, amount })),
-    );
     return {
       ...infoOf(workload, admission.clusterQueue, catalog).common,
       assignment,
-      usage,
+      usage: usageOf(assignment),
       reservedAtMs: heldSinceMs(workload, "QuotaReserved") ?? 0,
       evicted: holds(workload, "Evicted") || isBeingDeleted(workload),
       cluster: targetCluster(workload),
@@ -164,7 +171,7 @@ function placerFor(catalog: Catalog, holders: readonly Holder[], nowMs: number):
     nodeSlices: catalog.nodeSlices,
     holders,
     queues: new Map(clusterQueues.map((each) => [each.metadata.name, each])),
-    clustersOf: (queue) => catalog.queues.get(queue)?.dispatch?.clusters,
+    clustersOf: (queue, workload) => catalog.clustersFor(queue, workload),
     localQueueOf: (workload) => catalog.localQueueOf(workload),
     isProvisioned(name, assignment) {
       const queue = catalog.queues.get(name);
@@ -180,6 +187,7 @@ export type Unsettled = Admission & { readonly cluster?: string | undefined };
 function withUnsettled(holder: Holder, unsettled: Unsettled): Holder {
   if (!holder.workload.status?.admission) return { ...holder, cluster: unsettled.cluster };
   const intended = heldBy(holder.workload, unsettled);
+  if (isElastic(holder.workload)) return { ...holder, assignment: intended, usage: usageOf(intended) };
   const assignment = holder.assignment.map((held, at) => {
     const known = new Set(held.topology?.domains.map((each) => JSON.stringify(each)));
     const extra = intended[at]?.topology?.domains.filter((each) => !known.delete(JSON.stringify(each))) ?? [];

@@ -3,7 +3,7 @@ import { formatDuration } from "../../model/api/duration.ts";
 import { controllerOf, toTimestamp } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
 import type { Workload } from "../../model/api/workload.ts";
-import { isOrphaned } from "../../model/jobs/job.ts";
+import { isOrphaned, jobNameOf } from "../../model/jobs/job.ts";
 import { holdsQuota, targetCluster } from "../../model/workload/phase.ts";
 import {
   deactivationIn,
@@ -33,7 +33,7 @@ type Rule = (workload: Workload, catalog: Catalog, nowMs: number) => Workload | 
 /** A bare Workload has no pods to wait for and nobody else to release it, so its quota goes at once. */
 export function evict(workload: Workload, eviction: Eviction, nowMs: number): Workload {
   const next = evicted(workload, eviction, nowMs);
-  return controllerOf(workload) || isOrphaned(workload) ? next : released(next, nowMs);
+  return controllerOf(workload) || jobNameOf(workload) || isOrphaned(workload) ? next : released(next, nowMs);
 }
 
 const toDeactivate = (workload: Workload, reason: string, message: string, nowMs: number) =>

@@ -79,6 +79,8 @@ const topologyOf = (flavor: string, { flavors }: FlavorCatalog) => flavors.get(f
 
 /** Pods that ask for a topology take a flavor without one only in a resource group that has no other kind. */
 function whyPassedOver(flavor: string, group: Group, podSet: PodSetDemand, catalog: FlavorCatalog): string | undefined {
+  if (podSet.onlyFlavors && !podSet.onlyFlavors.includes(flavor)) return "is not the one that its other pods have";
+  if (podSet.isElastic && topologyOf(flavor, catalog)) return "has a topologyName, and the job is elastic";
   const unsuited = whyUnsuited(podSet, catalog.flavors.get(flavor));
   if (unsuited || !podSet.topology) return unsuited;
   const name = topologyOf(flavor, catalog);

@@ -1,4 +1,5 @@
 import type { JobKind } from "../../model/jobs/job-kind.ts";
+import type { JobKindDescription } from "../../model/jobs/kinds/described.ts";
 import type { Plugin } from "./plugin.ts";
 import type { Profile } from "./profile.ts";
 
@@ -8,7 +9,7 @@ export interface Config {
   readonly plugins?: readonly Plugin[];
   /** Chosen by name, as SchedulingProfiles are. A SchedulingProfile of the same name goes first. */
   readonly profiles?: readonly Profile[];
-  readonly jobKinds?: readonly JobKind[];
+  readonly jobKinds?: readonly (JobKind | JobKindDescription)[];
 }
 
 export const defineConfig = (config: Config): Config => config;

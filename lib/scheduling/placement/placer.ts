@@ -39,7 +39,7 @@ export interface PlacerInput extends Omit<LedgerInput, "clusterNamed"> {
   readonly profiles: readonly SchedulingProfile[];
   readonly queues: ReadonlyMap<string, ClusterQueue>;
   /** Undefined for a queue that runs its jobs on the manager. Give the same array for the same list. */
-  clustersOf(queueName: string): readonly string[] | undefined;
+  clustersOf(queueName: string, workload: Workload): readonly string[] | undefined;
   /** Whether a ProvisioningRequest gets the nodes for such a job before it starts. */
   isProvisioned?(queueName: string, assignment: Assignment): boolean;
   localQueueOf(workload: Workload): LocalQueue | undefined;
@@ -154,7 +154,7 @@ export function createPlacer(input: PlacerInput): ExplainingPlacer {
 
   function attempt(candidate: Candidate, assignment: Assignment, freed: readonly Holder[]) {
     const { queue, podSets } = candidate;
-    const names = input.clustersOf(queue);
+    const names = input.clustersOf(queue, candidate.workload);
     if (!names && !topologies?.size && !podSets.some(({ topology }) => topology)) return unexplained(IN_PLACE);
     try {
       const view = new JobView(

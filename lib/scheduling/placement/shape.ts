@@ -42,6 +42,7 @@ export function placementShape(workload: Workload, podSets: readonly PodSetDeman
     jobKindOf(workload),
     annotations[OPTION.placementPolicy],
     annotations[OPTION.clusters],
+    annotations[MARK.home],
     annotations[MARK.missing],
     stored.podAnswers.read(workload).size > 0 && annotations[MARK.pods],
     refusals && [refusals.atMs, ...refusals.byCluster],

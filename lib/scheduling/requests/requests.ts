@@ -1,9 +1,12 @@
 import type { ResourceRules } from "../../model/api/configuration.ts";
 import type { LimitRange, RuntimeClass } from "../../model/api/core.ts";
+import { deviceResource } from "../../model/api/devices.ts";
 import { type PodSpec, podTemplate } from "../../model/api/pod.ts";
 import { describeProblems } from "../../model/api/problems.ts";
 import type { Amounts } from "../../model/api/quantity.ts";
 import type { PodSet, Workload } from "../../model/api/workload.ts";
+import { type DeviceCharge, devicesOf } from "../../model/jobs/claims.ts";
+import { isElastic } from "../../model/jobs/elastic.ts";
 import { topologyProblem, topologyRequestOf } from "../../model/topology/request.ts";
 import type { PodAnswers } from "../../model/workload/pod-answers.ts";
 import { stored } from "../../model/workload/stored-state.ts";
@@ -57,6 +60,21 @@ export function incidentalIn(charges: Exact, spec: PodSpec, rules: ResourceRules
   return ["cpu", "memory", "ephemeral-storage"].filter((resource) => charges.has(resource) && !asked.get(resource));
 }
 
+/** Quota counts devices under their mapped name, and nodes under their class's. */
+function withDevices(demand: PodSetDemand, devices: readonly DeviceCharge[]): PodSetDemand {
+  function plus(amounts: Amounts, nameOf: (device: DeviceCharge) => string): Amounts {
+    const sums = { ...amounts };
+    for (const each of devices) sums[nameOf(each)] = (sums[nameOf(each)] ?? 0n) + BigInt(each.count);
+    return sums;
+  }
+  const onNode = <T extends PodDemand>(pod: T): T => ({
+    ...pod,
+    requested: plus(pod.requested, ({ className }) => deviceResource(className)),
+  });
+  const byCluster = demand.byCluster && new Map([...demand.byCluster].map(([name, pod]) => [name, onNode(pod)]));
+  return { ...onNode(demand), byCluster, charged: plus(demand.charged, ({ resource }) => resource) };
+}
+
 function readPodSet(podSet: PodSet, at: number, workload: Workload, context: RequestContext) {
   const { limitRanges, runtimeClasses, rules } = context;
   const parsed = podTemplate.safeParse(podSet.template);
@@ -86,14 +104,21 @@ function readPodSet(podSet: PodSet, at: number, workload: Workload, context: Req
       ),
     }),
   };
+  const devices = spec.resourceClaims?.length ? devicesOf(spec, stored.claims.read(workload), rules) : { charges: [] };
   // The manager's LimitRanges are only a guess at the workers'.
   const isJudged = answers.size > 0 && (!onWorkers.length || pods.some((pod) => pod !== guess));
   const problem = parsed.success
     ? (templateProblem(parsed.data) ??
       (isJudged ? undefined : limitProblem(resources, ranges)) ??
-      chargeProblem(either.requests, rules))
+      chargeProblem(either.requests, rules) ??
+      ("problem" in devices ? `${devices.problem}.` : undefined))
     : `its template is not a pod template (${describeProblems(parsed.error)}). Correct it and submit the job again.`;
-  return { podSet, demand, problem: problem && `Pod set ${podSet.name} cannot be admitted: ${problem}` };
+  const whole = "charges" in devices && devices.charges.length ? withDevices(demand, devices.charges) : demand;
+  return {
+    podSet,
+    demand: isElastic(workload) ? { ...whole, isElastic: true } : whole,
+    problem: problem && `Pod set ${podSet.name} cannot be admitted: ${problem}`,
+  };
 }
 
 /** What each pod set asks of quota and of nodes. Never throws. */

@@ -1,4 +1,4 @@
-import type { PodSpec, PodTemplate } from "../../model/api/pod.ts";
+import type { PodTemplate } from "../../model/api/pod.ts";
 import { QuantityError, toNanos } from "../../model/api/quantity.ts";
 import type { ResourceList } from "./exact.ts";
 
@@ -12,17 +12,11 @@ function listProblem(list: ResourceList | undefined): string | undefined {
   return undefined;
 }
 
-function amountProblem(spec: PodSpec): string | undefined {
+/** What is wrong with a template as it was written. */
+export function templateProblem({ spec }: PodTemplate): string | undefined {
   for (const { resources } of [...(spec.initContainers ?? []), ...spec.containers, spec]) {
     const problem = listProblem(resources?.requests) ?? listProblem(resources?.limits);
     if (problem) return problem;
   }
   return listProblem(spec.overhead);
 }
-
-const NO_CLAIMS =
-  "it has resourceClaims, and Berth cannot charge quota for dynamic resource allocation. Request the devices as extended resources, such as nvidia.com/gpu.";
-
-/** What is wrong with a template as it was written. */
-export const templateProblem = ({ spec }: PodTemplate): string | undefined =>
-  amountProblem(spec) ?? (spec.resourceClaims?.length ? NO_CLAIMS : undefined);

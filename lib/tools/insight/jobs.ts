@@ -3,11 +3,11 @@ import { DEFAULT_CONFIGURATION } from "../../model/api/configuration.ts";
 import { controllerOf, toTimestamp } from "../../model/api/meta.ts";
 import { formatAmounts } from "../../model/api/quantity.ts";
 import type { Workload } from "../../model/api/workload.ts";
-import { jobNameOf } from "../../model/jobs/job.ts";
+import { jobNameOf, namesPods, POD } from "../../model/jobs/job.ts";
 import { UNRESOLVED_PRIORITY } from "../../model/jobs/workload-for.ts";
 import { remembered } from "../../model/memo.ts";
 import { phaseOf, type StopCause, targetCluster } from "../../model/workload/phase.ts";
-import { deactivationIn, showsDeclinedOffers } from "../../model/workload/stored-state.ts";
+import { deactivationIn, showsDeclinedOffers, stored } from "../../model/workload/stored-state.ts";
 import { describeWait } from "../../model/workload/wait-reason.ts";
 import { demandsOf } from "../../scheduling/requests/requests.ts";
 import type { Assessment } from "./assessment.ts";
@@ -92,8 +92,11 @@ export function jobStatusOf(workload: Workload, assessment: Assessment | undefin
       return conditionOf(workload, "PodsReady")?.reason === "WaitForRecovery"
         ? at("Starting", "PodsReady", `A pod on ${where} is no longer ready.`)
         : at("Starting", "Admitted", `Its pods on ${where} are not ready yet.`);
-    case "Running":
-      return at("Running", "PodsReady", `It runs on ${where}.`);
+    case "Running": {
+      const growing = stored.growing.read(workload);
+      const more = growing ? ` It waits to grow. ${growing.message}` : "";
+      return at("Running", "PodsReady", `It runs on ${where}.${more}`);
+    }
     case "Stopping": {
       const reason = `${describeStop(phase.cause)} It keeps its quota until its pods are gone.`;
       return { state: "Stopping", since: toTimestamp(phase.cause.sinceMs), reason };
@@ -121,6 +124,14 @@ function sizeOf(workload: Workload, assessment: Assessment | undefined) {
       addTo(totals, resource, amount * BigInt(count));
   }
   return { pods, requests: formatAmounts(Object.fromEntries([...totals].sort(([a], [b]) => byText(a, b)))) };
+}
+
+/** The Deployment, StatefulSet or LeaderWorkerSet that a pod's or a group's name suggests. */
+export function isOfService(workload: Workload, name: string): boolean {
+  const { kind, name: own = "" } = jobNameOf(workload) ?? {};
+  const suffix =
+    kind === POD ? /-[a-z0-9]{1,10}-[a-z0-9]{5}$/ : /^(statefulset|leaderworkerset)-|(-\d+)?-[0-9a-f]{5}$/g;
+  return namesPods(jobNameOf(workload)) && own.replace(suffix, "") === name;
 }
 
 /** The kind and name by which its user knows it: those of the job, or of the Workload if it has none. */

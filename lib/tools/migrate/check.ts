@@ -4,14 +4,16 @@ import type { ManagerAccess } from "../../clients/services.ts";
 import { crdName } from "../../controllers/deploy-crds/crd.ts";
 import { isBerths } from "../../controllers/deploy-crds/preflight.ts";
 import type { Configuration } from "../../model/api/configuration.ts";
+import { pods } from "../../model/api/core.ts";
 import { formatDuration } from "../../model/api/duration.ts";
 import { controllerOf, displayName, type KubeObject } from "../../model/api/meta.ts";
 import { KUEUE } from "../../model/api/names.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
-import { describeJob, type Job } from "../../model/jobs/job.ts";
+import { describeJob, type Job, jobNameOf, namesPods } from "../../model/jobs/job.ts";
 import { whyUnqueueable } from "../../model/jobs/job-problems.ts";
 import { JOB_KINDS, kindOfOwner } from "../../model/jobs/kinds.ts";
 import { stillFits } from "../../model/jobs/workload-for.ts";
+import { PARENT_KINDS } from "../../model/pods/parents.ts";
 import * as unsupported from "../../model/webhooks/unsupported.ts";
 import { isIn } from "../../model/workload/phase.ts";
 import { readinessEndMs } from "../../scheduling/admission/timers.ts";
@@ -51,7 +53,9 @@ function* inConfiguration(configuration: KueueConfiguration, origin: string | un
   const kueues = multiKueue.origin ?? "multikueue";
   if (origin !== undefined && origin !== kueues)
     yield blocks(object, `Kueue's copies have the origin ${kueues}. Deploy Berth with --param origin=${kueues}.`);
-  const known = JOB_KINDS.map(({ kind }) => kind.toLowerCase());
+  const known = [...JOB_KINDS, pods, ...PARENT_KINDS.map(({ resource }) => resource)].map(({ kind }) =>
+    kind.toLowerCase(),
+  );
   const lacking = integrations.frameworks.filter((name) => !known.includes(name.split("/").at(-1) ?? ""));
   if (lacking.length) yield differs(object, `Berth has no adapter for ${lacking.join(", ")}: new ones run unqueued.`);
 }
@@ -114,7 +118,7 @@ function* inWork(work: Work, configuration: Configuration): Generator<Finding> {
     const owner = controllerOf(workload) ?? workload.metadata.ownerReferences?.[0];
     const job = work.jobOf(workload);
     if (job) yield* inJob(job, workload);
-    if (owner && !kindOfOwner(owner))
+    if (owner && !kindOfOwner(owner) && !namesPods(jobNameOf(workload)))
       yield stops(object, `Berth has no adapter for its ${owner.kind}, and will not start, stop or finish it.`);
     const placement = placementOf(workload, work, "Kueue");
     if (placement.kind === "unplaced")

@@ -2,8 +2,8 @@ import { load } from "js-yaml";
 import * as z from "zod";
 import { all } from "../../clients/async.ts";
 import { ownerOf } from "../../clients/manager/control.ts";
+import { listQueuedJobs } from "../../clients/manager/inventory.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
-import { listQueuedJobs } from "../../controllers/sweep/inventory.ts";
 import { parseConfiguration } from "../../model/api/configuration.ts";
 import { configMaps } from "../../model/api/core.ts";
 import {

@@ -1,8 +1,8 @@
 import { all, inParallel } from "../../clients/async.ts";
 import { ignoring } from "../../clients/kube/errors.ts";
 import { commitQuietly } from "../../clients/manager/commit.ts";
+import { listQueuedJobs } from "../../clients/manager/inventory.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
-import { listQueuedJobs } from "../../controllers/sweep/inventory.ts";
 import { conditionOf } from "../../model/api/conditions.ts";
 import { multiKueueClusters } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject } from "../../model/api/meta.ts";

@@ -80,7 +80,7 @@ export function newClusters(cleanup: AsyncDisposableStack, options: NewClusters)
       servers: servers?.[name],
       onCrash,
     });
-    await grant(worker, namespace, workerRbac(namespace));
+    await grant(worker, namespace, workerRbac(namespace, { inPlace: true }));
     const site = { index, gpus: index === gpuWorkerIndex(names.length) };
     const kubeletPort = nodes ? await simulateKubelets(cleanup, worker, site) : 0;
     if (options.autoscaler) await simulateAutoscaler(cleanup, worker, { kubeletPort, schedules: !nodes });

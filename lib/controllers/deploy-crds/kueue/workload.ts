@@ -100,10 +100,8 @@ const status: Fields = {
     ...rules({ rule: "self == oldSelf", message: "cannot change: release the quota first" }),
   },
   "status.admission.podSetAssignments": keyedList(MAX_POD_SETS),
-  [assignment]: rules({
-    rule: `${unchanged("count")} && ${unchanged("flavors")}`,
-    message: "its count and flavors cannot change: release the quota first",
-  }),
+  // An elastic job's count does change, and no rule here can see the annotation that says which those are.
+  [assignment]: rules({ rule: unchanged("flavors"), message: "its flavors cannot change: release the quota first" }),
   [`${assignment}.name`]: DNS_LABEL,
   [`${assignment}.count`]: COUNT,
   [`${assignment}.flavors`]: { maxProperties: 1024 },

@@ -49,6 +49,7 @@ function mainGroup(job: JobObject): PodGroup {
     count,
     minCount,
     countFields,
+    scale: { field: ["spec", "parallelism"], podsEach: 1 },
     ranks: { indexLabel: COMPLETION_INDEX },
     reclaimable: reclaimablePods(job),
   };
@@ -77,6 +78,7 @@ export const batchJob: JobKind = {
   suspend: ["spec", "suspend"],
   managedBy: ["spec", "managedBy"],
   operator: "kubernetes.io/job-controller",
+  isElastic: true,
   endsAfterPods: true,
   copyEndedAfterPods: showsEndOfPods,
   podGroups: (job) => [mainGroup(job)],

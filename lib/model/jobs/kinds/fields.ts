@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { describeProblems } from "../../api/problems.ts";
-import type { JobObject, Outcome } from "../job-kind.ts";
+import { valueAt } from "../field-path.ts";
+import type { FieldPath, JobObject, Outcome } from "../job-kind.ts";
 
 const LARGEST_INT32 = 2 ** 31 - 1;
 
@@ -11,15 +12,33 @@ export const count = z.int().min(0).max(LARGEST_INT32);
 /** A counter in a status, which is 0 unless it says otherwise. */
 export const counter = z.int().catch(0);
 
-/** Gives a function that reads a job's spec, or throws an error that names the field at fault. */
-export function specReader<T>(spec: z.ZodType<T>): (job: JobObject) => T {
-  const schema = z.object({ spec });
-  return (job) => {
-    const parsed = schema.safeParse(job);
-    if (!parsed.success) throw new Error(describeProblems(parsed.error));
-    return parsed.data.spec;
-  };
+/** Reads a part of a job, or throws an error that names the field at fault. */
+export function readAt<T>(job: JobObject, path: FieldPath, schema: z.ZodType<T>): T {
+  const { data, error } = schema.safeParse(valueAt(job, path));
+  if (!error) return data;
+  const issues = error.issues.map((issue) => ({ ...issue, path: [...path, ...issue.path] }));
+  throw new Error(describeProblems(new z.ZodError(issues)));
 }
+
+export const specReader =
+  <T>(spec: z.ZodType<T>) =>
+  (job: JobObject): T =>
+    readAt(job, ["spec"], spec);
+
+const text = z.string().catch("");
+
+/** Empty if the status has none there. */
+export const statusText = (job: JobObject, ...path: string[]): string => text.parse(valueAt(job.status, path));
+
+/** `spec.tasks[0].template` or `spec.tasks.0.template` as a path. */
+export const pathOfField = (written: string): FieldPath =>
+  written
+    .split(/[.[\]]+/)
+    .filter(Boolean)
+    .map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+
+/** For a kind without a suspend field. */
+export const HELD_ANNOTATION = ["metadata", "annotations", "berth.dev/held"];
 
 const condition = z.object({ type: z.string(), status: z.string(), message: z.string().catch("") });
 const conditionList = z.array(condition.optional().catch(undefined)).catch([]);

@@ -77,6 +77,30 @@ export const tfJob = kubeflowKind({
   roles: ["Chief", "Master", "PS", "Worker", "Evaluator"],
 });
 
+export const xgboostJob = kubeflowKind({
+  ...TRAINING_OPERATOR,
+  kind: "XGBoostJob",
+  plural: "xgboostjobs",
+  field: "xgbReplicaSpecs",
+  roles: ["Master", "Worker"],
+});
+
+export const paddleJob = kubeflowKind({
+  ...TRAINING_OPERATOR,
+  kind: "PaddleJob",
+  plural: "paddlejobs",
+  field: "paddleReplicaSpecs",
+  roles: ["Master", "Worker"],
+});
+
+export const jaxJob = kubeflowKind({
+  ...TRAINING_OPERATOR,
+  kind: "JAXJob",
+  plural: "jaxjobs",
+  field: "jaxReplicaSpecs",
+  roles: ["Worker"],
+});
+
 export const mpiJob = kubeflowKind({
   version: "v2beta1",
   operator: "kubeflow.org/mpi-operator",

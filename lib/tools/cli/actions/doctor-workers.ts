@@ -70,6 +70,24 @@ export function judgeRights(worker: string, record: WorkerCluster | undefined): 
   return [warning(`Rights on ${worker}`, authorized.message, fix)];
 }
 
+/** `served` are the ClusterQueues that send jobs to it. */
+export function judgeInPlace(worker: string, record: WorkerCluster | undefined, served: readonly string[]): Checkup[] {
+  const [name, inPlace, state] = [
+    `In place on ${worker}`,
+    record?.spec.inPlace,
+    record && conditionOf(record, "InPlace"),
+  ];
+  if (!inPlace || !state) return [];
+  const fix = `Run \`berth join CONTEXT --name ${worker}\` with --in-place and --cluster-queues, on a worker without Kueue.`;
+  if (state.status !== "True") return [failed(name, state.message, fix)];
+  const idle = inPlace.clusterQueues.filter((queue) => !served.includes(queue));
+  if (!idle.length) return [passed(name, `It queues in namespace ${inPlace.namespaces.join(", ")}.`)];
+  const message = `ClusterQueue ${idle.join(", ")} does not exist, or does not have ${worker} among its workers.`;
+  return [
+    warning(name, message, "Correct spec.inPlace.clusterQueues, or add the worker to that queue's MultiKueueConfig."),
+  ];
+}
+
 /** `queues` are the ClusterQueues with a provisioning check that send jobs to it. */
 export function judgeProvisioning(
   worker: string,
@@ -120,15 +138,16 @@ export async function checkWorkers({ manager }: Access): Promise<Checkup[]> {
     configs.items.some(
       ({ metadata, spec }) => metadata.name === check.spec.parameters?.name && spec.clusters.includes(worker),
     );
-  const provisioningOn = (worker: string) =>
+  const served = (worker: string, isWanted = (_check: AdmissionCheck) => true) =>
     queues.items.flatMap((queue) => {
       const own = checks.items.filter(({ metadata }) => checkNamesOf(queue).includes(metadata.name));
-      return own.some(isProvisioningCheck) && own.some((each) => sendsTo(worker, each)) ? queue.metadata.name : [];
+      return own.some(isWanted) && own.some((each) => sendsTo(worker, each)) ? queue.metadata.name : [];
     });
   return clusters.flatMap(({ name }) => [
     judgeWorker(name, recordOf(name), listed.has(name)),
     ...judgeRights(name, recordOf(name)),
-    ...judgeProvisioning(name, recordOf(name), provisioningOn(name)),
+    ...judgeProvisioning(name, recordOf(name), served(name, isProvisioningCheck)),
+    ...judgeInPlace(name, recordOf(name), served(name)),
     ...judgePools(name, recordOf(name)),
   ]);
 }

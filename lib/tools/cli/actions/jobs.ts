@@ -63,6 +63,7 @@ export function setActive(active: boolean, names: readonly string[], options: Se
     other(manager, namespace, written) {
       const { kind = "", name } = splitName(written);
       if (["workload", "workloads", "kwl"].includes(kind)) return activateNamed(manager, { namespace, name }, active);
+      if (kind === "podgroup") return activateNamed(manager, { namespace, name }, active);
       return namesQueue(kind) ? setStopPolicy(manager, namespace, written, active ? "resumed" : "stopped") : undefined;
     },
   });

@@ -38,6 +38,9 @@ interface Options extends ChangeOptions, Pick<Membership, "carry" | "createNames
   readonly name?: string;
   readonly server?: string;
   readonly config?: string;
+  readonly inPlace?: string[];
+  readonly clusterQueues?: string[];
+  readonly self?: boolean;
   readonly render?: boolean;
   readonly renderManager?: boolean;
   readonly berthNamespace?: string;
@@ -72,8 +75,10 @@ async function checkVersion(role: ClusterRole, client: KubeClient): Promise<void
 /** Every refusal comes before the first write. */
 async function refuseMistakes(access: Access, worker: KubeClient, name: string, server: string, options: Options) {
   const { manager, parameters } = access;
-  if ((await worker.getMetadata(namespaces, { name: "kube-system" }))?.uid === (await managerUid(access)))
-    throw new Error("That context leads to the manager itself. Name the manager with --context.");
+  const isManager = (await worker.getMetadata(namespaces, { name: "kube-system" }))?.uid === (await managerUid(access));
+  if (isManager && !options.self)
+    throw new Error("That context leads to the manager itself. Name the manager with --context, or pass --self.");
+  if (options.self && !isManager) throw new Error("With --self, the context must lead to the manager.");
   if (!(await ignoring([404], manager.listMetadata(workerClusters))))
     throw new Error("The manager lacks Berth's CRDs. Deploy Berth first, or name the manager with --context.");
   await checkVersion("manager", manager);
@@ -159,24 +164,29 @@ export async function join(context: string, options: Options, command: Command):
     );
   if (options.server && !/^https:\/\/[^\s?#@]+$/.test(options.server))
     command.error("--server must be a plain https address.");
+  if (!options.inPlace !== !options.clusterQueues) command.error("Give --in-place and --cluster-queues together.");
+  const inPlace = options.inPlace && { namespaces: options.inPlace, clusterQueues: options.clusterQueues ?? [] };
+  const settings = { carry, createNamespaces, inPlace, isManager: options.self };
   if (options.render || options.renderManager) {
     const { namespace } = parseParameters(berthNamespace ? { namespace: berthNamespace } : {});
-    return render({ name, namespace, carry, createNamespaces }, options);
+    return render({ name, namespace, ...settings }, options);
   }
   const access = await openDeployment(options, berthNamespace);
   const { manager, parameters } = access;
-  const member = { name, namespace: parameters.namespace, carry, createNamespaces };
+  const member = { name, namespace: parameters.namespace, ...settings };
   const place = { kubeconfig: options.workerKubeconfig ?? options.kubeconfig, context };
   const worker = connect(place).client.with({ dryRun: options.dryRun ?? false });
   const server = withoutSlash(options.server ?? loadKubeconfig(place).getCurrentCluster()?.server ?? "");
   await refuseMistakes(access, worker, name, server, options);
 
   const outcomes = await applyAll(worker, workerManifests(member), options);
-  const kubeconfig = options.dryRun ? "" : await kubeconfigFor(worker, member, place, server);
+  const kubeconfig = options.dryRun || options.self ? "" : await kubeconfigFor(worker, member, place, server);
   const metadata = { namespace: member.namespace, name, labels: INSTALLED_BY_BERTH };
   const data = { kubeconfig: Buffer.from(kubeconfig).toString("base64") };
   const secret = { apiVersion: "v1", kind: secrets.kind, metadata, data };
-  outcomes.push(...(await applyAll(manager, [secret, ...managerManifests(member)], options)));
+  outcomes.push(
+    ...(await applyAll(manager, [...(options.self ? [] : [secret]), ...managerManifests(member)], options)),
+  );
   const forever = () => Number.POSITIVE_INFINITY;
   outcomes.push(...(await retrying(forever, () => addToConfig(access, name, options.config ?? ALL_WORKERS))));
   await report(options, outcomes);

@@ -88,7 +88,7 @@ async function deleteIdentity(client: KubeClient, namespace: string, name: strin
   if (!own) return [];
   const outcomes: Outcome[] = [];
   // Backwards, so that the roles go before the policy that narrows them.
-  const granted = workerRbac(namespace, { carry: true, createNamespaces: true }).toReversed();
+  const granted = workerRbac(namespace, { carry: true, createNamespaces: true, inPlace: true }).toReversed();
   for (const manifest of tokens.length > 1 ? [] : granted) {
     if (!(await client.getMetadata(resourceOf(manifest), manifest.metadata))) continue;
     await client.delete(resourceOf(manifest), manifest.metadata);

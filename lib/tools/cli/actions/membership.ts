@@ -1,6 +1,6 @@
 import { type Manifest, toManifest } from "../../../controllers/deploy-crds/manifest.ts";
 import { managerRbac, workerRbac } from "../../../controllers/deploy-crds/rbac.ts";
-import { workerClusters } from "../../../model/api/berth.ts";
+import { type WorkerCluster, workerClusters } from "../../../model/api/berth.ts";
 import { namespaces, secrets } from "../../../model/api/core.ts";
 import { multiKueueClusters } from "../../../model/api/kueue.ts";
 import { apiVersionOf, type ResourceType } from "../../../model/api/meta.ts";
@@ -15,6 +15,8 @@ export interface Membership {
   readonly namespace: string;
   readonly carry?: readonly string[] | undefined;
   readonly createNamespaces?: boolean | undefined;
+  readonly inPlace?: WorkerCluster["spec"]["inPlace"];
+  readonly isManager?: boolean | undefined;
 }
 
 /** An EKS context is an ARN, and eksctl's is `user@cluster.region.eksctl.io`. */
@@ -36,22 +38,24 @@ const unmarked = (type: ResourceType, name: string, rest: object = {}): Manifest
 
 /** The worker's control plane fills the Secret with a token that lasts until the Secret is deleted. */
 export function workerManifests(membership: Membership): Manifest[] {
-  const { namespace, carry, createNamespaces } = membership;
+  const { namespace, carry, createNamespaces, inPlace, isManager } = membership;
   const annotations = { "kubernetes.io/service-account.name": ACCOUNT };
   return [
     unmarked(namespaces, namespace),
-    ...workerRbac(namespace, { carry: Boolean(carry?.length), createNamespaces }),
-    toManifest(secrets, { metadata: { ...tokenKey(membership), annotations }, type: TOKEN_TYPE }),
+    ...workerRbac(namespace, { carry: Boolean(carry?.length), createNamespaces, inPlace: Boolean(inPlace) }),
+    ...(isManager
+      ? []
+      : [toManifest(secrets, { metadata: { ...tokenKey(membership), annotations }, type: TOKEN_TYPE })]),
   ];
 }
 
 /** All but the Secret with the kubeconfig. The MultiKueueCluster is last, so that Berth finds the rest in place. */
-export function managerManifests({ name, namespace, carry, createNamespaces }: Membership): Manifest[] {
+export function managerManifests({ name, namespace, ...spec }: Membership): Manifest[] {
   const clusterSource = { kubeConfig: { locationType: "Secret", location: name } };
   const forCarry = managerRbac(namespace, { carry: true }).filter(({ metadata }) => metadata.name === "berth-carry");
   return [
-    ...(carry?.length ? forCarry : []),
-    unmarked(workerClusters, name, { spec: { carry, createNamespaces } }),
+    ...(spec.carry?.length ? forCarry : []),
+    unmarked(workerClusters, name, { spec }),
     unmarked(multiKueueClusters, name, { spec: { clusterSource } }),
   ];
 }

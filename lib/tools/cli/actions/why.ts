@@ -3,15 +3,18 @@ import type { KubeClient } from "../../../clients/kube/client.ts";
 import { ignoring } from "../../../clients/kube/errors.ts";
 import { readJob } from "../../../clients/manager/jobs.ts";
 import type { PodEvent, PodState, PodsAnswer } from "../../../controllers/logs/protocol.ts";
+import { pods } from "../../../model/api/core.ts";
 import { controllerOf } from "../../../model/api/meta.ts";
 import { messageOf } from "../../../model/api/problems.ts";
 import type { Workload } from "../../../model/api/workload.ts";
-import { type Job, jobNameOf } from "../../../model/jobs/job.ts";
+import { type Job, jobNameOf, POD } from "../../../model/jobs/job.ts";
 import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
+import { workloadNameOfPod } from "../../../model/pods/member.ts";
+import { isIn } from "../../../model/workload/phase.ts";
 import { whyNoWorkload } from "../../insight/advice.ts";
 import { lostSinceOf } from "../../insight/clusters.ts";
 import { abridged } from "../../insight/figure.ts";
-import { identityOf, type JobReport } from "../../insight/jobs.ts";
+import { identityOf, isOfService, type JobReport } from "../../insight/jobs.ts";
 import { mayHavePods, PodReader } from "../../insight/pod-reader.ts";
 import { podAdvice, podStatus } from "../../insight/pod-trouble.ts";
 import type { RealPod } from "../../insight/real-pods.ts";
@@ -224,6 +227,12 @@ async function find(
       return (known.name === name && isKind(known.kind)) || (each.metadata.name === name && isKind("Workload"));
     });
   if (workload) return workload;
+  const ofService = own.filter((each) => isOfService(each, name) && !isIn(each, "Finished"));
+  const part = ofService.find((each) => !isIn(each, "Running")) ?? ofService[0];
+  if (part) return part;
+  const pod = isKind(POD) ? await ignoring([403], client.get(pods, { namespace, name })) : undefined;
+  const ofPod = pod && own.find(({ metadata }) => metadata.name === workloadNameOfPod(pod, undefined));
+  if (ofPod) return ofPod;
   const elsewhere = source.workloads.find(
     (each) => each.metadata.namespace !== namespace && identityOf(each).name === name,
   );

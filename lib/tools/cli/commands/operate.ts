@@ -82,6 +82,14 @@ export function addWorkerCommands(program: Command): void {
       ]),
     )
     .option("--create-namespaces", "create a job's namespace on the worker if it is missing")
+    .option("--in-place <namespaces...>", "queue the pods and jobs that are created there, in these namespaces")
+    .option("--cluster-queues <names...>", "the only ClusterQueues that such work may be charged to")
+    .addOption(
+      new Option("--self", "make the manager, to which the context leads, one of its own workers").conflicts([
+        "inPlace",
+        "carry",
+      ]),
+    )
     .option("--render", "print the worker's manifests, without any secret, and touch no cluster")
     .addOption(new Option("--render-manager", "as --render, for the manager's manifests").conflicts("render"))
     .option("--berth-namespace <name>", "Berth's namespace, if the manager cannot be asked for it")

@@ -5,12 +5,14 @@ import type { Schema } from "../../../controllers/deploy-crds/openapi.ts";
 import { NODE_CLASS_KINDS, nodeClaims, nodePools } from "../../../model/api/autoscalers.ts";
 import { nodes, pods, priorityClasses } from "../../../model/api/core.ts";
 import { DEFINITION_KINDS } from "../../../model/api/definitions.ts";
+import { claimTemplates } from "../../../model/api/devices.ts";
 import { apiVersionOf, groupOf, type Resource } from "../../../model/api/meta.ts";
 import { quantity } from "../../../model/api/quantity.ts";
 import type { JobKind } from "../../../model/jobs/job-kind.ts";
 import { batchJob } from "../../../model/jobs/kinds/batch-job.ts";
 import { JOB_KINDS, resourceOf } from "../../../model/jobs/kinds.ts";
 import { remembered } from "../../../model/memo.ts";
+import { PARENT_KINDS } from "../../../model/pods/parents.ts";
 import { closestMatch, type Finding } from "./diagnostics.ts";
 
 const attributes = z.array(z.object({ baseName: z.string(), type: z.string() }));
@@ -76,11 +78,17 @@ function planKind(resource: Resource, read: () => Schema | Promise<Schema>, olde
 
 const CRDS = crdsOf(MANAGER_BUNDLES);
 const hasCrd = ({ group }: Resource) => CRDS.some(({ resource }) => resource.group === group);
-const BUILT_IN = [...DEFINITION_KINDS.filter((each) => !hasCrd(each)), priorityClasses, nodes, pods];
+const BUILT_IN = [...DEFINITION_KINDS.filter((each) => !hasCrd(each)), priorityClasses, nodes, pods, claimTemplates];
 
 const KINDS: readonly PlanKind[] = [
   ...CRDS.map((facts) => planKind(facts.resource, () => schemaOf(facts), facts.olderVersions)),
   ...BUILT_IN.map((resource) => planKind(resource, () => builtInSchema(`V1${resource.kind}`))),
+  ...PARENT_KINDS.map(({ resource }) =>
+    planKind(resource, () => (resource.group === "apps" ? builtInSchema(`V1${resource.kind}`) : OPERATOR_JOB)),
+  ),
+  ...JOB_KINDS.flatMap(({ runtime }) => runtime?.types ?? []).map((type) =>
+    planKind(resourceOf(type), () => OPERATOR_JOB),
+  ),
   ...JOB_KINDS.map((job) => ({
     ...planKind(resourceOf(job), () => (job === batchJob ? builtInSchema("V1Job") : OPERATOR_JOB)),
     job,

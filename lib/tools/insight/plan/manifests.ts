@@ -51,7 +51,7 @@ function templatePaths({ resource, job }: PlanKind, object: Spec): FieldPath[] {
     );
   if (!job || job === batchJob) return [];
   try {
-    return job.podGroups(jobObject.parse(object)).map(({ template }) => template);
+    return job.podGroups(jobObject.parse(object)).flatMap(({ template, derived }) => (derived ? [] : [template]));
   } catch {
     return []; // The job's webhook says what is wrong with it.
   }
@@ -122,7 +122,12 @@ async function readOne({ file, value, lineOf }: Written, namespace: string, into
   }
   const stored = asStored(parsed);
   const kind = kindOf(stored.apiVersion, stored.kind, Boolean(file.cluster));
-  const isIdle = kind && "resource" in kind && kind.resource === pods && !file.cluster;
+  const isIdle =
+    kind &&
+    "resource" in kind &&
+    kind.resource === pods &&
+    !file.cluster &&
+    !valueAt(stored, ["metadata", "labels", KUEUE.queueName]);
   if (!kind || isIdle) return void into.skipped.add(`${stored.kind} (${stored.apiVersion})`);
   if ("message" in kind) return void into.mistakes.push(diagnostic(kind));
 

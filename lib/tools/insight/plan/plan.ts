@@ -20,6 +20,7 @@ import { describeEntry, type Entry, type Manifests, readManifests } from "./mani
 import { Simulation } from "./simulation.ts";
 import { ManifestStore } from "./store.ts";
 import { submit } from "./submit.ts";
+import { submitPods } from "./submit-pods.ts";
 import { acceptQueues, projectQueues } from "./volcano.ts";
 
 export interface PlanRequest {
@@ -73,14 +74,14 @@ async function submitAll(
     const { kind, object, file, diagnostic } = entry;
     const bare = kind.resource === workloads ? store.find(workloads, object.metadata) : undefined;
     if (bare) arrivals.set(bare.metadata.uid, file);
-    const result = kind.job && (await submit(store, parameters, kind.job, entry));
+    const result = await (kind.job ? submit(store, parameters, kind.job, entry) : submitPods(store, parameters, entry));
     if (result?.kind === "refused") manifests.mistakes.push(diagnostic({ path: [], message: result.message }));
     if (result?.kind === "notQueued") {
       const { namespace = "", name } = object.metadata;
       unqueued.push({ namespace, name, kind: kind.resource.kind, outcome: "NotQueued", reason: result.message });
     }
     if (result?.kind !== "queued") continue;
-    arrivals.set(result.workload.metadata.uid, file);
+    for (const { metadata } of result.workloads) arrivals.set(metadata.uid, file);
     manifests.warnings.push(...result.warnings.map((message) => diagnostic({ path: [], message })));
   }
   return { arrivals, unqueued };

@@ -1,5 +1,5 @@
 import { applyPatch, type Operation } from "rfc6902";
-import { isPartOfQueuedJob } from "../../../clients/manager/jobs.ts";
+import { isPartOfQueuedJob, withClaims } from "../../../clients/manager/jobs.ts";
 import { readPriority } from "../../../clients/manager/queues.ts";
 import { mutateJob } from "../../../controllers/mutate-job/mutate-job.ts";
 import { controllerOf, type KubeObject, type ResourceType } from "../../../model/api/meta.ts";
@@ -8,6 +8,7 @@ import type { Parameters } from "../../../model/api/parameters.ts";
 import { type Workload, workloads } from "../../../model/api/workload.ts";
 import { isQueued, type Job, prebuiltWorkloadOf, workloadNameOf } from "../../../model/jobs/job.ts";
 import type { JobKind } from "../../../model/jobs/job-kind.ts";
+import { whyUnqueueable } from "../../../model/jobs/job-problems.ts";
 import { resourceOf } from "../../../model/jobs/kinds.ts";
 import { systemNamespaces } from "../../../model/jobs/managed-namespaces.ts";
 import { hasOutdatedPriority, inStepWith, newWorkloadFor, ownedBy } from "../../../model/jobs/workload-for.ts";
@@ -16,12 +17,12 @@ import type { Entry } from "./manifests.ts";
 import type { ManifestStore } from "./store.ts";
 
 export type Submission =
-  | { readonly kind: "queued"; readonly workload: Workload; readonly warnings: readonly string[] }
+  | { readonly kind: "queued"; readonly workloads: readonly Workload[]; readonly warnings: readonly string[] }
   | { readonly kind: "refused" | "notQueued"; readonly message: string }
   /** It has ended, or its pods are counted in the job above it. */
   | { readonly kind: "none" };
 
-function patched<T>(object: T, operation: Operation): T {
+export function patched<T>(object: T, operation: Operation): T {
   const next = structuredClone(object);
   applyPatch(next, [operation]);
   return next;
@@ -29,7 +30,8 @@ function patched<T>(object: T, operation: Operation): T {
 
 async function workloadOf(store: ManifestStore, job: Job, stored: Workload | undefined): Promise<Workload> {
   if (stored && prebuiltWorkloadOf(job.object)) return controllerOf(stored) ? stored : ownedBy(job, stored);
-  const workload = stored ? inStepWith(job, stored) : newWorkloadFor(job, 0);
+  const current = stored ? inStepWith(job, stored) : newWorkloadFor(job, 0);
+  const workload = stored ? current : await withClaims(store, current);
   if (stored && !hasOutdatedPriority(job, stored)) return workload;
   return { ...workload, spec: { ...workload.spec, ...(await readPriority(store, job)) } };
 }
@@ -59,8 +61,14 @@ export async function submit(
     return { kind: "notQueued", message: `It has no label ${KUEUE.queueName}, so it runs without Berth.` };
   const prebuilt = prebuiltWorkloadOf(job.object);
   if (prebuilt && !stored) return { kind: "notQueued", message: `It waits for its prebuilt Workload ${prebuilt}.` };
+  const problem = stored ? undefined : whyUnqueueable(job);
+  if (problem) return { kind: "notQueued", message: `It waits, since ${problem}.` };
   const workload = store.put(workloads, await workloadOf(store, job, stored));
-  return { kind: "queued", workload, warnings: answer.allowed && !isStored ? (answer.warnings ?? []) : [] };
+  return {
+    kind: "queued",
+    workloads: [workload],
+    warnings: answer.allowed && !isStored ? (answer.warnings ?? []) : [],
+  };
 }
 
 /** What an API server would ask a webhook about a new object. */

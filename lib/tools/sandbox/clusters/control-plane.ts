@@ -34,7 +34,7 @@ const CLIENT_FLAGS = {
 };
 
 const CONTROLLERS =
-  "job,cronjob,ttl-after-finished,garbagecollector,namespace,serviceaccount,serviceaccount-token,resourcequota,clusterrole-aggregation";
+  "job,cronjob,deployment,replicaset,statefulset,ttl-after-finished,garbagecollector,namespace,serviceaccount,serviceaccount-token,resourcequota,clusterrole-aggregation";
 
 export interface ControlPlaneOptions {
   /** Gets `NAME.kubeconfig`, the cluster's state in `NAME/`, and its logs in `logs/`. */

@@ -25,7 +25,7 @@ const containerStatus = z.object({
 });
 
 const simulatedPod = z.object({
-  metadata: objectMeta.extend({ deletionGracePeriodSeconds: z.int().optional() }),
+  metadata: objectMeta,
   spec: z.object({
     nodeName: z.string(),
     restartPolicy: z.string(),

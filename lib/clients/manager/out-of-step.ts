@@ -1,7 +1,8 @@
-import { dispatchDue, jobChanged } from "../../clients/manager/commit.ts";
+import type { Pod } from "../../model/api/core.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
-import { controllerOf, displayName } from "../../model/api/meta.ts";
+import { controllerOf, displayName, type KubeObject } from "../../model/api/meta.ts";
 import type { Workload } from "../../model/api/workload.ts";
+import { isElastic } from "../../model/jobs/elastic.ts";
 import {
   isOrphaned,
   isSuspended,
@@ -9,11 +10,17 @@ import {
   jobNameOf,
   makesJobs,
   nameOf,
+  namesPods,
+  ownerUidOf,
   workloadNameOf,
 } from "../../model/jobs/job.ts";
 import { awaitsOutcome, nextJobStep } from "../../model/jobs/next-job-step.ts";
+import { isMember, workloadNameOfPod } from "../../model/pods/member.ts";
+import { nextPodsStep } from "../../model/pods/next-pods-step.ts";
 import { consumesRequest } from "../../model/provisioning/answer.ts";
-import { awaitsWorkers, isIn, targetCluster } from "../../model/workload/phase.ts";
+import { dispatchDue, jobChanged, podChanged } from "../../model/workload/announce.ts";
+import { workerHomeOf } from "../../model/workload/home.ts";
+import { awaitsWorkers, copyCluster, isIn } from "../../model/workload/phase.ts";
 import type { Inventory } from "./inventory.ts";
 
 /** A job that is out of step with its Workload, and the event that would bring it into step. */
@@ -26,12 +33,19 @@ export interface Laggard {
 /** A dispatched job that simply runs is `reconcile-cluster`'s to compare with its copy. */
 function isRunningSmoothly(job: Job, workload: Workload): boolean {
   const isInStep = isIn(workload, job.kind.arePodsReady(job.object) ? "Running" : "Starting");
-  return targetCluster(workload) !== undefined && isInStep && !isSuspended(job) && !job.kind.outcome(job.object);
+  return (
+    copyCluster(workload) !== undefined &&
+    isInStep &&
+    !isElastic(workload) &&
+    !isSuspended(job) &&
+    !job.kind.outcome(job.object)
+  );
 }
 
 const lookAt = (job: Job): BerthEvent => ({
   type: "JobChanged",
   namespace: job.object.metadata.namespace ?? "",
+  home: job.home,
   job: nameOf(job),
 });
 
@@ -63,15 +77,43 @@ export function laggardsIn({ jobs, unfinished, finished }: Inventory): Laggard[]
 export function forRequests({ unfinished }: Inventory): BerthEvent[] {
   const mayHaveNews = (workload: Workload) =>
     isIn(workload, "Reserved")
-      ? !targetCluster(workload)
+      ? !copyCluster(workload)
       : isIn(workload, "Starting", "Running") && consumesRequest(workload);
   return unfinished.filter((each) => mayHaveNews(each) && jobNameOf(each)).map(dispatchDue);
 }
 
 /** An event for each Workload whose job is gone. */
-export function forOwnerless({ jobs, unfinished }: Inventory): BerthEvent[] {
+export function forOwnerless({ home, jobs, unfinished, finished }: Inventory): BerthEvent[] {
   const jobUids = new Set(jobs.map(({ object }) => object.metadata.uid));
-  return unfinished
-    .filter((each) => isOrphaned(each) || (jobNameOf(each) && !jobUids.has(controllerOf(each)?.uid ?? "")))
+  // On the manager, Kubernetes' collector takes the finished ones.
+  return [...unfinished, ...(home ? finished.map((metadata) => ({ metadata })) : [])]
+    .filter((each) => workerHomeOf(each) === home && !namesPods(jobNameOf(each)))
+    .filter((each) => isOrphaned(each) || (jobNameOf(each) && !jobUids.has(ownerUidOf(each) ?? "")))
     .map(jobChanged);
+}
+
+/** An event for each pod or pod group that is out of step with its Workload, and for each such Workload without pods. */
+export function forPods({ home, pods = [], unfinished, finished }: Inventory, nowMs: number): BerthEvent[] {
+  const isOwn = (workload: KubeObject) => workerHomeOf(workload) === home && namesPods(jobNameOf(workload));
+  const keyOf = (pod: Pod) => displayName({ namespace: pod.metadata.namespace, name: workloadNameOfPod(pod, home) });
+  const byWorkload = Map.groupBy(pods, keyOf);
+  const events: BerthEvent[] = [];
+  const podsOf = ({ metadata }: KubeObject) => {
+    const own = byWorkload.get(displayName(metadata)) ?? [];
+    byWorkload.delete(displayName(metadata));
+    return own;
+  };
+  for (const workload of unfinished.filter(isOwn)) {
+    const isDue = nextPodsStep(podsOf(workload), workload, nowMs).kind !== "none" || awaitsWorkers(workload);
+    if (isDue) events.push(jobChanged(workload));
+  }
+  for (const workload of finished.map((metadata) => ({ metadata })).filter(isOwn)) {
+    const own = podsOf(workload);
+    if (!own.length || own.some(isMember)) events.push(jobChanged(workload));
+  }
+  for (const own of byWorkload.values()) {
+    const pod = own.find(isMember);
+    if (pod) events.push(podChanged(pod, home));
+  }
+  return events;
 }
