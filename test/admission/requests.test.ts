@@ -155,7 +155,7 @@ test.each([
   { says: "the amount of cpu is negative (-2)", spec: { containers: [], overhead: { cpu: -2 } } },
   { says: "requests the resource pods", spec: oneContainer({ pods: 1 }) },
   { says: "container app requests 2 cpu, above its limit of 1", spec: oneContainer({ cpu: 2 }, { cpu: 1 }) },
-  { says: "it has resourceClaims", spec: { containers: [], resourceClaims: [{ name: "gpu" }] } },
+  { says: "Name a ResourceClaimTemplate", spec: { containers: [], resourceClaims: [{ name: "gpu" }] } },
   {
     says: "kueue.x-k8s.io/podset-preferred-topology",
     metadata: {

@@ -45,10 +45,11 @@ test.each([
   });
 });
 
-test.each(JOB_KINDS)("a $kind reads the outcome that it was given", (kind) => {
+test.each(JOB_KINDS.filter((kind) => kind.endedStatus))("a $kind reads the outcome that it was given", (kind) => {
   for (const succeeded of [true, false]) {
-    const outcome = { succeeded, message: "why" };
-    expect(kind.outcome({ status: kind.endedStatus({}, outcome, "2030-01-01T00:00:00Z") })).toEqual(outcome);
+    const status = kind.endedStatus({}, { succeeded, message: "why" }, "2030-01-01T00:00:00Z");
+    // An AppWrapper's phase has no message.
+    expect(kind.outcome({ status })).toEqual({ succeeded, message: kind.kind === "AppWrapper" ? "" : "why" });
   }
 });
 
