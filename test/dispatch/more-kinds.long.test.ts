@@ -7,7 +7,7 @@ import { crds } from "../../lib/controllers/deploy-crds/crd.ts";
 import { awaitEstablished } from "../../lib/controllers/deploy-crds/install.ts";
 import { conditionOf } from "../../lib/model/api/conditions.ts";
 import { pods } from "../../lib/model/api/core.ts";
-import { resourceFlavors } from "../../lib/model/api/kueue.ts";
+import { resourceFlavors, topologies } from "../../lib/model/api/kueue.ts";
 import { KUEUE } from "../../lib/model/api/names.ts";
 import { isSuspended } from "../../lib/model/jobs/job.ts";
 import { resourceOf } from "../../lib/model/jobs/kinds.ts";
@@ -16,6 +16,7 @@ import { PARENT_KINDS, replicaLabels } from "../../lib/model/pods/parents.ts";
 import { kindCalled, RUNTIME, SAMPLES, template } from "../jobs/samples.ts";
 import { stage } from "../pods/stage.ts";
 import { sharedFleet } from "../support/index.ts";
+import { quotaIn } from "../support/objects.ts";
 import { waitsBecause } from "./tools.ts";
 
 const runtimes = kindCalled("TrainJob.trainer.kubeflow.org").runtime.types[1];
@@ -28,7 +29,7 @@ function crdOf({ group, version, kind, plural }) {
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   const versions = [{ name: version, served: true, storage: true, schema, subresources: { status: {} } }];
   return {
-    metadata: { name: `${plural}.${group}` },
+    metadata: { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved, a stand-in" } },
     spec: { group, scope: "Namespaced", names: { kind, plural }, versions },
   };
 }
@@ -101,4 +102,33 @@ test("each replica of a LeaderWorkerSet is a group of its leader and workers", a
     spec.podSets.map(({ name, count }) => `${name} ${count}`).join(),
   );
   expect(shapes).toEqual(Array(2).fill("leader 1,worker 2"));
+});
+
+test("a LeaderWorkerSet's leader and workers may ask for one rack together", async () => {
+  const s = await stage();
+  await s.queue({ dispatch: false });
+  const metadata = { name: `${s.namespace}-racks` };
+  await s.create(topologies, { metadata, spec: { levels: [{ nodeLabel: "example.com/rack" }] } });
+  await s.create(resourceFlavors, { metadata, spec: { topologyName: metadata.name, nodeLabels: { racks: "yes" } } });
+  await s.queue({ name: "racks", dispatch: false, spec: { resourceGroups: quotaIn(metadata.name, { cpu: "4" }) } });
+  const annotations = {
+    "kueue.x-k8s.io/podset-required-topology": "example.com/rack",
+    "kueue.x-k8s.io/podset-group-name": "replica",
+  };
+  const serving = { metadata: { annotations }, spec: { containers: template().spec.containers } };
+  const made = await s.create(leaderWorkerSets, {
+    metadata: { name: "llm", labels: { [KUEUE.queueName]: "racks" } },
+    spec: { leaderWorkerTemplate: { size: 3, leaderTemplate: serving, workerTemplate: serving } },
+  });
+  const { leaderTemplate, workerTemplate } = made.spec.leaderWorkerTemplate;
+  for (const [at, { metadata, spec }] of [leaderTemplate, workerTemplate, workerTemplate].entries()) {
+    const own = { name: `llm-${at}`, labels: { ...metadata.labels, ...replicaLabels("llm", 0) } };
+    await s.create(pods, { metadata: { ...metadata, ...own }, spec });
+  }
+  await s.eventually("the whole group competes for a rack", async () => {
+    const [workload] = await s.workloads();
+    expect(workload.spec.podSets.map((each) => each.topologyRequest.podSetGroupName)).toEqual(["replica", "replica"]);
+    expect(conditionOf(workload, "QuotaReserved")).toMatchObject({ reason: "Pending" });
+    return true;
+  });
 });

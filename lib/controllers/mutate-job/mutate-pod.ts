@@ -113,7 +113,8 @@ export async function mutatePod(from: Submitter, request: AdmissionRequest): Pro
     gated(KUEUE.admissionGate),
   );
   const podSet = withTopologyRequest({ name: roleOf(pod), count: groupSizeOf(pod), template: pod }, undefined);
-  return enqueue(from, request, pod, [podSet], next);
+  // One pod shows half of a pair of pod sets. Admission judges the pair.
+  return enqueue(from, request, pod, [withValueAt(podSet, ["topologyRequest", "podSetGroupName"], undefined)], next);
 }
 
 /** Passes the queue of a Deployment, StatefulSet or LeaderWorkerSet on to its pods. */
@@ -133,8 +134,8 @@ export async function mutateParent(from: Submitter, kind: ParentKind, request: A
     const problem =
       optionProblem(parent) ?? (before && isMarked(kind, before) ? editProblem(kind, parent, before) : undefined);
     if (problem) return unqueueable(kind.resource.kind, problem);
-    podSets = templates.map(({ group, template }) =>
-      withTopologyRequest({ name: group?.role ?? "main", count: group?.size ?? 1, template }, undefined),
+    podSets = templates.map(({ group, count = group?.size ?? 1, template }) =>
+      withTopologyRequest({ name: group?.role ?? "main", count, template }, undefined),
     );
     next = withMarkedTemplates(kind, parent, request.object);
   } catch (error) {

@@ -13,6 +13,8 @@ import { haveSameReach, haveSameSize } from "../jobs/pod-sets.ts";
 
 interface MarkedTemplate {
   readonly path: FieldPath;
+  /** How many pods of a group it makes, if not all. */
+  readonly count?: number;
   /** Set where its pods form groups that start whole. */
   readonly group?: { readonly name?: string; readonly size: number; readonly role: string; readonly isFast: boolean };
 }
@@ -57,8 +59,8 @@ const leaderWorkerSet: ParentKind = {
         "with LeaderReady or exclusive-topology its workers are made only once its leader has a node, and a group with a leaderTemplate starts whole. Remove one of them",
       );
     return [
-      { path: [...BOTH, "leaderTemplate"], group: { size, role: "leader", isFast: false } },
-      { path: workers, group: { size, role: "worker", isFast: false } },
+      { path: [...BOTH, "leaderTemplate"], count: 1, group: { size, role: "leader", isFast: false } },
+      { path: workers, count: Math.max(0, size - 1), group: { size, role: "worker", isFast: false } },
     ];
   },
 };
