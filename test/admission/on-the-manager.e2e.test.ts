@@ -251,10 +251,10 @@ test("what Berth cannot do is said, not ignored", async () => {
   await s.queue(local("1"));
   const warningsOn = async (path, body) =>
     (await s.manager.client.connection.call("POST", path, { body, query: { dryRun: "All" } })).warnings;
-  const elastic = aJob(s.namespace, "elastic", { annotations: { "kueue.x-k8s.io/elastic-job": "true" } });
-  expect(await warningsOn(`/apis/batch/v1/namespaces/${s.namespace}/jobs`, elastic)).toContain("no elastic jobs");
-  const pod = { metadata: { name: "alone", labels: elastic.metadata.labels }, spec: elastic.spec.template.spec };
-  expect(await warningsOn(`/api/v1/namespaces/${s.namespace}/pods`, pod)).toContain("no adapter for this kind");
+  const gated = aJob(s.namespace, "gated", { annotations: { "kueue.x-k8s.io/admission-gated-by": "example.com/a" } });
+  expect(await warningsOn(`/apis/batch/v1/namespaces/${s.namespace}/jobs`, gated)).toContain("admission-gated-by");
+  const template = { metadata: { name: "alone", labels: gated.metadata.labels }, template: gated.spec.template };
+  expect(await warningsOn(`/api/v1/namespaces/${s.namespace}/podtemplates`, template)).toContain("no adapter for this");
   await expect(s.submit("timeless", { labels: { [KUEUE.maxExecutionSeconds]: "0" } })).rejects.toThrow(
     "positive whole number",
   );
