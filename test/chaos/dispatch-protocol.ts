@@ -177,7 +177,7 @@ export function dispatchProtocol(fleetOf) {
     const versions = [{ name: "v1", served: true, storage: true, schema }];
     const spec = { group: "ray.io", scope: "Namespaced", names: { kind: "RayJob", plural: "rayjobs" }, versions };
     await client.apply(crds, { metadata: { name: "rayjobs.ray.io" }, spec });
-    await s.eventually("the worker serves RayJobs", async () => (await ofServedGroups(client, [rayJob])).length);
+    await eventually("the worker serves RayJobs", async () => (await ofServedGroups(client, [rayJob])).length);
     const look = () => fleet.handle("reconcile-cluster", { type: "ClusterChanged", name });
     await look();
     let refusals = 0;
