@@ -33,7 +33,7 @@ package:
   patterns: ["!**"]
 
 # `may` says what a function's role allows besides writing its log: `read` the manager, act on all `clusters`, `publish`
-# to the bus, or `install` on the manager.
+# to the bus, `install` on the manager, `query` the history table, or `record` in it.
 functions:
   mutate-queue:
     handler: dist/functions/mutate-queue/index.handler
@@ -84,6 +84,28 @@ functions:
     timeout: 28
     events:
       - httpApi: POST /logs
+
+  history:
+    handler: dist/functions/history/index.handler
+    package: { patterns: [dist/functions/history/**] }
+    may: [clusters, query]
+    timeout: 28
+    memorySize: 1769 # A whole vCPU, for adding up a report.
+    environment:
+      BERTH_TABLE: !Ref History
+    events:
+      - httpApi: POST /history
+
+  metrics:
+    handler: dist/functions/metrics/index.handler
+    package: { patterns: [dist/functions/metrics/**] }
+    may: [clusters, query]
+    timeout: 28
+    memorySize: 1024
+    environment:
+      BERTH_TABLE: !Ref History
+    events:
+      - httpApi: GET /metrics
 
   reconcile-job:
     handler: dist/functions/reconcile-job/index.handler
@@ -187,6 +209,18 @@ functions:
     events:
       - schedule: rate(1 minute)
 
+  record-runs:
+    handler: dist/functions/record-runs/index.handler
+    package: { patterns: [dist/functions/record-runs/**] }
+    may: [clusters, query, record]
+    timeout: 60
+    maximumRetryAttempts: 0
+    maximumEventAge: 60
+    environment:
+      BERTH_TABLE: !Ref History
+    events:
+      - schedule: rate(1 minute)
+
   collect-garbage:
     handler: dist/functions/collect-garbage/index.handler
     package: { patterns: [dist/functions/collect-garbage/**] }
@@ -213,6 +247,19 @@ resources:
       Type: AWS::Events::EventBus
       Properties:
         Name: ${self:service}-${sls:stage}
+
+    # It outlasts the stack. Left without a name, it is never in the way of a later stack's table.
+    History:
+      Type: AWS::DynamoDB::Table
+      DeletionPolicy: RetainExceptOnCreate
+      UpdateReplacePolicy: Retain
+      Properties:
+        BillingMode: PAY_PER_REQUEST
+        AttributeDefinitions: [{ AttributeName: pk, AttributeType: S }, { AttributeName: sk, AttributeType: S }]
+        KeySchema: [{ AttributeName: pk, KeyType: HASH }, { AttributeName: sk, KeyType: RANGE }]
+        # DynamoDB encrypts every table, by default with a key of its own.
+        PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+        TimeToLiveSpecification: { AttributeName: expiresAt, Enabled: true }
 
     # Takes the events that a rule could not deliver, and those on which a function failed three times.
     DeadLetters:
@@ -258,3 +305,5 @@ resources:
   Outputs:
     DeadLetterQueueUrl:
       Value: !Ref DeadLetters
+    HistoryTable:
+      Value: !Ref History

@@ -18,6 +18,9 @@ export async function all<T extends readonly unknown[] | []>(
   return Promise.all(work);
 }
 
+export const inChunks = <T>(items: readonly T[], size: number): T[][] =>
+  Array.from({ length: Math.ceil(items.length / size) }, (_, index) => items.slice(index * size, (index + 1) * size));
+
 const NOT_YET = new Error("Not yet.");
 
 /** Asks at least once, ever less often, and says whether the answer turned true in time. */

@@ -109,8 +109,8 @@ for (const wiring of readWiring(readFileSync("serverless.yml", "utf8"), values))
     const sample = readJson("events", file);
     const event = sample.ResponseURL ? { ...sample, ...ofThisStack } : withKey(sample, root);
     const result = await invoke(wiring, variablesFor(wiring, deployment), event);
-    // No LogRequest has the key of the sample for `logs`, which it finds out by asking the manager.
-    const status = wiring.name === "logs" ? 403 : 200;
+    // These samples have keys that the manager does not know, which the functions find out by asking it.
+    const status = ["logs", "history", "metrics"].includes(wiring.name) ? 403 : 200;
     if (event.routeKey) assert.equal(result.statusCode, status, `${wiring.name} on ${file}: ${result.body}`);
     if (event.ResponseURL) assert.equal(toldCloudFormation.Status, "SUCCESS", toldCloudFormation.Reason);
     console.log(`${wiring.name} answered events/${file}`);

@@ -1,8 +1,8 @@
 import { load, YAML11_SCHEMA } from "js-yaml";
 import { expect, test } from "vitest";
+import { exposition } from "../../lib/scheduling/reports/metrics.ts";
 import { formatted } from "../../lib/tools/cli/output/format.ts";
 import { age, table } from "../../lib/tools/cli/output/text.ts";
-import { exposition } from "../../lib/tools/insight/metrics.ts";
 import { podAdvice, podStatus } from "../../lib/tools/insight/pod-trouble.ts";
 
 const HOSTILE = "a\u001b]0;title\u0007\u009b2J\u202e\r\nb";

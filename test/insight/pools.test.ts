@@ -1,9 +1,9 @@
 import { load } from "js-yaml";
 import { describe, expect, test } from "vitest";
+import { exposition, gaugesOf } from "../../lib/scheduling/reports/metrics.ts";
 import { clusterColumns } from "../../lib/tools/cli/output/fleet-tables.ts";
 import { poolColumns } from "../../lib/tools/cli/output/pool-tables.ts";
 import { table } from "../../lib/tools/cli/output/text.ts";
-import { exposition, gaugesOf } from "../../lib/tools/insight/metrics.ts";
 import { fleetReport } from "../../lib/tools/insight/report.ts";
 import { explainJob } from "../../lib/tools/insight/why.ts";
 import { example, planOf } from "./planning.ts";

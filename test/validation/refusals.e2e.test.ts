@@ -77,7 +77,6 @@ test.each([
 });
 
 test.each([
-  ["ClusterQueue", "spec.admissionScope", { admissionScope: { admissionMode: "UsageBasedAdmissionFairSharing" } }],
   [
     "ClusterQueue",
     "concurrent admission",

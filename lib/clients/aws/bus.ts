@@ -1,7 +1,7 @@
 import { EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from "@aws-sdk/client-eventbridge";
 import pRetry from "p-retry";
 import { type BerthEvent, EVENT_SOURCE, isAboutOneJob, MAX_PACKED } from "../../model/api/events.ts";
-import { inParallel } from "../async.ts";
+import { inChunks, inParallel } from "../async.ts";
 import { CLIENT_OPTIONS } from "./services/calls.ts";
 
 const ENTRIES_PER_CALL = 10;
@@ -22,9 +22,6 @@ function putAll(entries: PutEventsRequestEntry[]): Promise<void> {
   };
   return pRetry(send, { retries: 3, minTimeout: 40, shouldRetry: ({ error }) => error instanceof EntriesRefused });
 }
-
-const inChunks = <T>(items: readonly T[], size: number): T[][] =>
-  Array.from({ length: Math.ceil(items.length / size) }, (_, index) => items.slice(index * size, (index + 1) * size));
 
 /** One event for each of many jobs would overrun their function's concurrency, and most would back off. */
 export function packed(events: readonly BerthEvent[]) {

@@ -26,6 +26,8 @@ export interface ListOptions {
   readonly fieldSelector?: string | undefined;
   /** A deadline for all its pages together, in place of the client's for each. */
   readonly withinMs?: number | undefined;
+  /** Stop after the first page. */
+  readonly onePage?: boolean | undefined;
 }
 
 export interface UnreadableObject {
@@ -55,7 +57,7 @@ export interface ClientOptions {
 const DEFAULT_DEADLINE_MS = 10_000;
 /** To fill one page of a list with a selector, an API server may have to decode the whole collection. */
 const DEFAULT_SELECTION_DEADLINE_MS = 45_000;
-const PAGE_SIZE = 500;
+export const PAGE_SIZE = 500;
 const metadataAs = (kind: string) => `application/json;as=${kind};g=meta.k8s.io;v=v1`;
 
 const page = z.object({
@@ -209,7 +211,7 @@ export class KubeClient {
         else items.push(object);
       }
       next = read.metadata.continue;
-      if (!next) return { items, unreadable, resourceVersion: read.metadata.resourceVersion };
+      if (!next || options.onePage) return { items, unreadable, resourceVersion: read.metadata.resourceVersion };
     }
   }
 

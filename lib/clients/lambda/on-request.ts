@@ -7,6 +7,7 @@ import { log } from "../services.ts";
 const httpEvent = z.object({
   routeKey: z.string(),
   pathParameters: z.record(z.string(), z.string()).nullish(),
+  headers: z.object({ authorization: z.string().optional() }).nullish(),
   body: z.string().nullish(),
   isBase64Encoded: z.boolean().optional(),
 });
@@ -29,6 +30,8 @@ const json = (statusCode: number, body: unknown): APIGatewayProxyStructuredResul
   headers: { "content-type": "application/json" },
   body: JSON.stringify(body),
 });
+
+const PROMETHEUS_TEXT = { "content-type": "text/plain; version=0.0.4; charset=utf-8" };
 
 /** An API server takes objects of up to 10,000 levels, and a review adds a few. */
 const MAX_LEVELS = 10_100;
@@ -69,6 +72,9 @@ export function onRequest(run: (event: HttpEvent, context: Context) => Promise<u
     .handler(async (event, context) => {
       const parsed = httpEvent.safeParse(event);
       if (!parsed.success) throw new HttpError(400, `Malformed API Gateway event: ${describeProblems(parsed.error)}`);
-      return json(200, await run(parsed.data, context));
+      const answer = await run(parsed.data, context);
+      return typeof answer === "string"
+        ? { statusCode: 200, headers: PROMETHEUS_TEXT, body: answer }
+        : json(200, answer);
     });
 }

@@ -4,13 +4,14 @@ import type { BerthEvent } from "../../model/api/events.ts";
 import { mergePatch } from "../../model/api/merge-patch.ts";
 import { controllerOf, isBeingDeleted } from "../../model/api/meta.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
+import { withRunNoted } from "../../model/history/runs-of.ts";
 import { isElastic } from "../../model/jobs/elastic.ts";
 import { isOrphaned, jobNameOf, POD } from "../../model/jobs/job.ts";
 import { kindOfOwner } from "../../model/jobs/kinds.ts";
 import { dispatchDue, jobChanged } from "../../model/workload/announce.ts";
 import { holdsQuota, isIn, lostReservationOf, phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
-import { type Change, closed } from "../../model/workload/transitions.ts";
+import { type Change, closed, isClosed } from "../../model/workload/transitions.ts";
 import { all, pollUntil } from "../async.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ignoring, isPassing } from "../kube/errors.ts";
@@ -19,11 +20,12 @@ import { retrying } from "../kube/retry.ts";
 import { save, saveStatus } from "../kube/save.ts";
 import type { ManagerAccess, Services } from "../services.ts";
 import { recentConfiguration } from "./control.ts";
+import { handOverRuns } from "./run-batches.ts";
 
 // The one module that writes a Workload's status. What follows a write is worked out from the write itself, because
 // Berth's own writes call no change hook.
 
-export interface CommitClients extends ManagerAccess, Pick<Services, "publish" | "handles"> {
+export interface CommitClients extends ManagerAccess, Pick<Services, "publish" | "handles" | "now"> {
   /** Takes over the recording of Kubernetes Events, for a writer that has to limit their rate. */
   deferEvents?(record: () => Promise<unknown>): void;
 }
@@ -113,11 +115,15 @@ export async function commit(clients: CommitClients, read: Workload, next: Workl
   const { manager } = clients;
   const saved = await (next.status === read.status
     ? save(manager, workloads, read, next)
-    : commitQuietly(manager, read, next));
+    : commitQuietly(manager, read, withRunNoted(read, next, clients.now())));
   if (saved === read) return read;
   const change = { read, next };
   const isOver = isFinish(change) || (isRelease(change) && isBeingDeleted(read));
-  await all([announce(clients, change), recordNotices(clients, change), isOver && closeWorkload(manager, saved)]);
+  await all([
+    announce(clients, change),
+    recordNotices(clients, change),
+    isOver ? closeWorkload(clients, saved) : isRelease(change) && handOverRuns(clients, saved),
+  ]);
   return saved;
 }
 
@@ -125,8 +131,11 @@ export async function commit(clients: CommitClients, read: Workload, next: Workl
 export const commitQuietly = (manager: KubeClient, read: Workload, next: Workload): Promise<Workload> =>
   saveStatus(manager, workloads, read, next.status);
 
-export async function closeWorkload(manager: KubeClient, workload: Workload): Promise<void> {
-  await ignoring([404], save(manager, workloads, workload, closed(workload)));
+/** Lets the Workload go, once its runs are safe. */
+export async function closeWorkload(access: ManagerAccess, workload: Workload): Promise<void> {
+  if (isClosed(workload)) return;
+  await handOverRuns(access, workload);
+  await ignoring([404], save(access.manager, workloads, workload, closed(workload)));
 }
 
 /** How long admission is given to reserve again for work that has outlived the loss of its worker. */

@@ -12,7 +12,10 @@ export const KEYS_SECRET = "berth-path-keys";
 const REREAD_MS = 60_000;
 const REREAD_AFTER_MISMATCH_MS = 2000;
 
-const deriveKey = (root: string, route: RouteName, cluster: string): string =>
+/** The key of `metrics` is a bearer token, and not part of a path. */
+type KeyName = RouteName | "metrics";
+
+export const deriveKey = (root: string, route: KeyName, cluster: string): string =>
   createHmac("sha256", root).update(`${route}\n${cluster}`).digest("base64url");
 
 const newRoot = (): string => randomBytes(32).toString("base64");
@@ -54,7 +57,7 @@ export function webhookUrl(apiUrl: string, root: string, route: RouteName, clust
 }
 
 /** A mismatch may mean that the keys were just rotated, so they are read again, but not more often than every 2 s. */
-export async function isValidKey(access: ManagerAccess, route: RouteName, cluster: string, key: string) {
+export async function isValidKey(access: ManagerAccess, route: KeyName, cluster: string, key: string) {
   const given = Buffer.from(key);
   const matches = (root: string) => {
     const expected = Buffer.from(deriveKey(root, route, cluster));

@@ -1,3 +1,4 @@
+import { budgets } from "../../model/api/budget.ts";
 import { configMaps, namespaces } from "../../model/api/core.ts";
 import { admissionChecks, clusterQueues, cohorts, localQueues, resourceFlavors } from "../../model/api/kueue.ts";
 import { type MergePatch, mergePatch } from "../../model/api/merge-patch.ts";
@@ -6,6 +7,7 @@ import { KUEUE } from "../../model/api/names.ts";
 import { managesAllJobsIn, selectorPatch } from "../../model/jobs/managed-namespaces.ts";
 import { checkNamesOf } from "../../model/jobs/route.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
+import { sampler } from "../../scheduling/admission/past-use.ts";
 import { flavorNamesOf } from "../../scheduling/admission/queue-health.ts";
 import { clusterQueueStatus, localQueueStatus, tallies } from "../../scheduling/admission/queue-status.ts";
 import type { AdmissionState } from "../../scheduling/admission/state.ts";
@@ -65,6 +67,7 @@ function selectorEntry(catalog: Catalog): Entry[] {
 export function bookkeeping(catalog: Catalog, state: AdmissionState, nowMs: number): Entry[] {
   const { definitions, queues } = catalog;
   const tallyOf = tallies(catalog, state);
+  const sampled = sampler(catalog, state.snapshot.holders, nowMs);
   const shares = weightedShares(state.snapshot);
   const heldFlavors = state.snapshot.holders.flatMap(({ usage }) => usage.map(({ flavor }) => flavor));
   const usedFlavors = new Set([...definitions.clusterQueues.flatMap(flavorNamesOf), ...heldFlavors]);
@@ -76,13 +79,10 @@ export function bookkeeping(catalog: Catalog, state: AdmissionState, nowMs: numb
       const status = clusterQueueStatus(queue, tally, shares.queues.get(queue.name), nowMs);
       return finalizer.length ? finalizer : statusEntry(clusterQueues, queue.object, status);
     }),
-    ...definitions.localQueues.flatMap((queue) =>
-      statusEntry(
-        localQueues,
-        queue,
-        localQueueStatus(queue, queues.get(queue.spec.clusterQueue ?? ""), tallyOf(queue), nowMs),
-      ),
-    ),
+    ...definitions.localQueues.flatMap((queue) => {
+      const status = localQueueStatus(queue, queues.get(queue.spec.clusterQueue ?? ""), tallyOf(queue), nowMs);
+      return statusEntry(localQueues, queue, sampled(queue, status));
+    }),
     ...definitions.cohorts.flatMap((cohort) => {
       const weightedShare = shares.cohorts.get(cohort.metadata.name);
       return statusEntry(cohorts, cohort, { fairSharing: weightedShare === undefined ? undefined : { weightedShare } });
@@ -91,6 +91,7 @@ export function bookkeeping(catalog: Catalog, state: AdmissionState, nowMs: numb
       finalizerEntry(resourceFlavors, each, usedFlavors.has(each.metadata.name)),
     ),
     ...definitions.checks.flatMap((each) => finalizerEntry(admissionChecks, each, usedChecks.has(each.metadata.name))),
+    ...state.balances.due().flatMap(([budget, status]) => statusEntry(budgets, budget, status)),
     ...controlEntry(catalog),
     ...selectorEntry(catalog),
   ];

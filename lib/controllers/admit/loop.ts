@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { all } from "../../clients/async.ts";
+import { ignoring } from "../../clients/kube/errors.ts";
+import { saveStatus } from "../../clients/kube/save.ts";
 import { RENEW_EVERY_MS } from "../../clients/manager/admission-lease.ts";
 import { whyStandBy } from "../../clients/manager/control.ts";
 import type { Services } from "../../clients/services.ts";
+import { budgets } from "../../model/api/budget.ts";
 import type { KubeObject } from "../../model/api/meta.ts";
 import type { Change } from "../../model/workload/transitions.ts";
 import { type Plan, planAdmission } from "../../scheduling/admission/plan.ts";
@@ -108,12 +111,13 @@ export class AdmissionLoop {
   }
 
   /** No reservation is written before the Lease holds its intent, so whoever takes over can fence it. */
-  async #act({ reservations, changes }: Plan): Promise<void> {
+  async #act({ reservations, changes, metersFor }: Plan): Promise<void> {
     let bytes = 0;
-    const batch = reservations.filter(({ next }, index) => {
+    const fitting = reservations.filter(({ next }, index) => {
       bytes += JSON.stringify(intentToReserve(next)).length;
       return index === 0 || bytes < MAX_INTENT_BYTES;
     });
+    const batch = fitting.length && (await this.#meter(metersFor(fitting))) ? fitting : [];
     const earlier = this.intents;
     if (batch.length) {
       this.#intents = [...earlier, ...batch.map(({ next }) => intentToReserve(next))];
@@ -124,6 +128,16 @@ export class AdmissionLoop {
     // Any other that is still at its version now was refused outright, and so never lands.
     this.#intents = this.#intents.filter((intent) => earlier.includes(intent) || unfenced.has(intent.uid));
     if (batch.length) await sleep(this.#throttle.gatherMs());
+  }
+
+  /** Says whether every Budget was still as the plan saw it. */
+  async #meter(meters: ReturnType<Plan["metersFor"]>): Promise<boolean> {
+    const { manager } = this.#services;
+    const saved = await all(
+      meters.map(([read, status]) => ignoring([404, 409], saveStatus(manager, budgets, read, status))),
+    );
+    await this.#watcher.seeMovedOn(meters.flatMap(([read], at) => (saved[at] === read ? [] : read)));
+    return !saved.includes(undefined);
   }
 
   async #write(changes: readonly Change[]): Promise<Set<string>> {

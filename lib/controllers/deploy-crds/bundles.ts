@@ -1,10 +1,18 @@
-import { logRequests, nodeSlices, schedulingProfiles, workerClusters } from "../../model/api/berth.ts";
+import {
+  historyRequests,
+  logRequests,
+  nodeSlices,
+  runBatches,
+  schedulingProfiles,
+  workerClusters,
+} from "../../model/api/berth.ts";
+import { budgets } from "../../model/api/budget.ts";
 import { placementPolicies } from "../../model/api/placement-policy.ts";
 import { volcanoCrdOptions, volcanoQueues } from "../../model/api/volcano.ts";
 import { verticalPodAutoscalerCheckpoints, verticalPodAutoscalers } from "../../model/api/vpa.ts";
 import { BUNDLE_NAMES } from "./bundle-names.ts";
 import { AGE, type CrdFacts, conditionColumn } from "./crd.ts";
-import { IMMUTABLE } from "./keywords.ts";
+import { IMMUTABLE, rules } from "./keywords.ts";
 import {
   admissionCheckCrd,
   multiKueueClusterCrd,
@@ -45,6 +53,31 @@ const BERTH_CRDS: readonly CrdFacts[] = [
     description: "Lets the holder of a key read one job's pods and logs for five minutes. `berth logs` makes it.",
     fields: { spec: IMMUTABLE },
   },
+  {
+    resource: historyRequests,
+    description: "Lets the holder of a key read this namespace's runs for five minutes. `berth history` makes it.",
+    fields: { spec: IMMUTABLE },
+  },
+  {
+    resource: budgets,
+    description: "The resource-hours or money that a queue or cohort may use in each period.",
+    fields: {
+      spec: rules(
+        { rule: "has(self.clusterQueue) != has(self.cohort)", message: "must name either clusterQueue or cohort" },
+        {
+          rule: "has(self.cost) || (has(self.hours) && size(self.hours) > 0)",
+          message: "must have hours, cost or both",
+        },
+      ),
+    },
+    columns: [
+      { name: "Action", type: "string", jsonPath: ".spec.action" },
+      { name: "Balance", type: "string", jsonPath: ".status.balance" },
+      { name: "Renews", type: "string", jsonPath: ".status.renewsAt" },
+      AGE,
+    ],
+  },
+  { resource: runBatches, description: "Ended runs on their way to the history table. Only Berth writes it." },
 ];
 
 const common = {

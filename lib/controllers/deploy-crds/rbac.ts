@@ -67,7 +67,7 @@ const runtimeOnManager = (): PolicyRule[] => [
     statusOf(["workloads", "clusterqueues", "localqueues", "cohorts", "admissionchecks", "multikueueclusters"]),
   ),
   may(["create", "patch", "delete"], BERTH, ["workerclusters", "nodeslices"]),
-  may(["patch"], BERTH, statusOf(["workerclusters", "placementpolicies", "schedulingprofiles"])),
+  may(["patch"], BERTH, statusOf(["workerclusters", "placementpolicies", "schedulingprofiles", "budgets"])),
   may([...READ, "create", "patch"], volcanoQueues.group, ["queues"]),
   may(["patch"], volcanoQueues.group, ["queues/status"]),
   ...onJobs(["get", "list", "patch"]),
@@ -81,7 +81,7 @@ const runtimeOnManager = (): PolicyRule[] => [
   ...READS_FOR_JOBS,
   LISTS_DEVICES,
   may(["create"], "", ["events"]),
-  may(["get", "list", "delete"], BERTH, ["logrequests"]),
+  may(["get", "list", "delete"], BERTH, ["logrequests", "historyrequests"]),
   may(["get"], ADMISSION, ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], [LOG_POLICY_NAME]),
   onCrds(["get"]),
 ];
@@ -118,6 +118,7 @@ const RUNTIME_IN_NAMESPACE = [
   ...readsDefinitions(true),
   may(["patch"], "", ["configmaps"], [CONTROL_CONFIG_MAP]),
   may(["get"], "", ["secrets"]),
+  may(["create", "list", "delete"], BERTH, ["runbatches"]),
 ];
 
 const INSTALLS_WEBHOOKS = [
@@ -174,12 +175,15 @@ const INSTALLS_THE_REST = [
 
 const onInfo = (verbs: readonly string[]) => [may(verbs, "", ["configmaps"], [INFO_CONFIG_MAP.name])];
 
-/** What `berth logs` takes besides the right to get pods/log. It is part of `edit`, since `view` writes nothing. */
+/** What `berth history` takes, and `berth logs` besides the right to get pods/log. It is part of `edit`, since `view` writes nothing. */
 const READS_LOGS = toManifest(
   { group: RBAC_GROUP, version: "v1", kind: "ClusterRole" },
   {
     metadata: { name: "berth-logs", labels: { [`${RBAC_GROUP}/aggregate-to-edit`]: "true" } },
-    rules: [may(["create", "delete"], BERTH, ["logrequests"]), may(READ, KUEUE.group, ["workloads"])],
+    rules: [
+      may(["create", "delete"], BERTH, ["logrequests", "historyrequests"]),
+      may(READ, KUEUE.group, ["workloads"]),
+    ],
   },
 );
 

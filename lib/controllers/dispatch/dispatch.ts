@@ -142,7 +142,7 @@ async function step(
     progress.cluster = claim;
     return "again";
   }
-  if (phase.name === "Finished") await closeWorkload(manager, workload);
+  if (phase.name === "Finished") await closeWorkload(services, workload);
   // Its release may have landed without a reply, and so without what follows it.
   else if (phase.name === "Stopped" && isBeingDeleted(workload) && !isClosed(workload))
     await services.publish([jobChanged(workload)]);

@@ -158,7 +158,7 @@ async function write(unit: Unit, workload: Workload, members: readonly Pod[], st
       await releaseNodes(homeClient(services), workload);
       return commit(services, workload, finished(workload, step.ending, services.now())).then(() => "again");
     case "close":
-      return closeWorkload(services.manager, workload).then(() => "again");
+      return closeWorkload(services, workload).then(() => "again");
     case "retire":
       return services.manager.delete(workloads, workload.metadata).then(() => "again");
     default:

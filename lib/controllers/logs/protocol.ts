@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import * as z from "zod";
 
 const name = z.string().regex(/^[a-z0-9][a-z0-9.-]{0,252}$/, "is not a Kubernetes name");
@@ -28,8 +27,6 @@ export type Question = z.infer<typeof question>;
 /** The body of `POST /logs`. `request` names a LogRequest. */
 export const inquiry = z.object({ namespace: name, workload: name, request: name, key: z.string().max(128), question });
 export type Inquiry = z.infer<typeof inquiry>;
-
-export const hashOf = (key: string): string => createHash("sha256").update(key).digest("hex");
 
 const containerState = z.object({
   name: z.string(),

@@ -1,4 +1,3 @@
-import { timingSafeEqual } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { cameFrom } from "../../clients/kube/errors.ts";
 import { HttpError } from "../../clients/lambda/on-request.ts";
@@ -6,8 +5,7 @@ import { ownerOf } from "../../clients/manager/control.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { reachableWorker, type Worker } from "../../clients/worker/connect.ts";
 import { copyNameOn } from "../../clients/worker/copies.ts";
-import { hasExpired, logRequests } from "../../model/api/berth.ts";
-import { isBeingDeleted } from "../../model/api/meta.ts";
+import { logRequests, opens } from "../../model/api/berth.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import { isOurs, stampOn } from "../../model/copies/copy.ts";
 import { type Job, jobNameOf } from "../../model/jobs/job.ts";
@@ -15,7 +13,7 @@ import { kindNamed, resourceOf } from "../../model/jobs/kinds.ts";
 import { LOG_POLICY_NAME } from "../../model/webhooks/log-policy.ts";
 import { answerAt } from "./answer.ts";
 import { guardedSinceMs } from "./policy.ts";
-import { hashOf, type Inquiry, NotOfTheJob } from "./protocol.ts";
+import { type Inquiry, NotOfTheJob } from "./protocol.ts";
 
 /** A client makes four requests, 1.2 s apart. With this pause, the last is late enough for a policy that has just changed. */
 const TOO_EARLY_PAUSE_MS = 1000;
@@ -24,9 +22,7 @@ const TOO_EARLY_PAUSE_MS = 1000;
 async function authorise(access: ManagerAccess, { namespace, key, ...names }: Inquiry): Promise<Workload> {
   const { manager } = access;
   const request = await manager.get(logRequests, { namespace, name: names.request });
-  const isLive = request && !hasExpired(request.metadata, Date.now()) && !isBeingDeleted(request);
-  if (!isLive || !timingSafeEqual(Buffer.from(hashOf(key)), Buffer.from(request.spec.keyHash)))
-    throw new HttpError(403, "No current LogRequest has this key.");
+  if (!request || !opens(key, request, Date.now())) throw new HttpError(403, "No current LogRequest has this key.");
 
   const sinceMs = await guardedSinceMs(access);
   if (sinceMs === undefined) {

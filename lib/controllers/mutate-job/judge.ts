@@ -6,7 +6,7 @@ import type { ReadRoute } from "../../clients/manager/queues.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { workerClusters } from "../../model/api/berth.ts";
 import { admissionChecks, multiKueueConfigs } from "../../model/api/kueue.ts";
-import type { KubeObject } from "../../model/api/meta.ts";
+import type { KubeObject, ObjectMeta } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
 import { podTemplate } from "../../model/api/pod.ts";
 import type { Labels } from "../../model/api/selector.ts";
@@ -14,7 +14,7 @@ import type { PodSet } from "../../model/api/workload.ts";
 import { devicesOf } from "../../model/jobs/claims.ts";
 import { checkNamesOf } from "../../model/jobs/route.ts";
 import { isProvisioningCheck } from "../../model/provisioning/check.ts";
-import { type Answer, deny } from "../../model/webhooks/review.ts";
+import { type AdmissionRequest, type Answer, deny } from "../../model/webhooks/review.ts";
 import { whyNotAtHome } from "../../model/workload/home.ts";
 import { describeCause } from "../../model/workload/wait-reason.ts";
 import { type Judgement, judgeTopology } from "./topology.ts";
@@ -80,6 +80,11 @@ async function judgeProvisioning({ manager }: Submitter, { object, route }: Subm
   const checks = (await manager.list(admissionChecks)).items.filter(isProvisioningCheck);
   if (checks.some(({ metadata }) => checkNamesOf(clusterQueue).includes(metadata.name))) return {};
   return { warning: `${key} has no effect: ClusterQueue ${clusterQueue.metadata.name} has no provisioning check.` };
+}
+
+/** The annotations with the user who sent the request, whatever name that user has put there. */
+export function withSubmitter(annotations: ObjectMeta["annotations"], { userInfo }: AdmissionRequest) {
+  return userInfo?.username ? { ...annotations, [MARK.submitter]: userInfo.username } : annotations;
 }
 
 export async function judge(from: Submitter, submission: Submission) {

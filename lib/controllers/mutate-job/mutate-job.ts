@@ -22,7 +22,7 @@ import { managesAllJobsIn } from "../../model/jobs/managed-namespaces.ts";
 import { podSetsOf } from "../../model/jobs/pod-sets.ts";
 import { optionOf, type Route } from "../../model/jobs/route.ts";
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
-import { judge, ownerLabels, type Submitter, unqueueable } from "./judge.ts";
+import { judge, ownerLabels, type Submitter, unqueueable, withSubmitter } from "./judge.ts";
 import { chooseVolcanoQueue, closedQueueRefusal } from "./volcano-queue.ts";
 
 type Choice =
@@ -134,7 +134,7 @@ async function enqueue(
   const marked = withValueAt(
     withValueAt(request.object, ["metadata", "labels"], labels),
     ["metadata", "annotations"],
-    annotations,
+    withSubmitter(annotations, request),
   );
   return { allowed: true, patch: createPatch(request.object, { ...marked, spec: job.object.spec }), warnings };
 }

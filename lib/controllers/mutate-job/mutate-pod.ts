@@ -36,7 +36,7 @@ import { runnable } from "../../model/pods/workload-for-pods.ts";
 import { withTopologyRequest } from "../../model/topology/request.ts";
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import { isIn } from "../../model/workload/phase.ts";
-import { judge, ownerLabels, type Submitter, unqueueable } from "./judge.ts";
+import { judge, ownerLabels, type Submitter, unqueueable, withSubmitter } from "./judge.ts";
 import { closedQueueRefusal } from "./volcano-queue.ts";
 
 /** Allows it with this patch, unless its queue or its pods speak against that. */
@@ -104,7 +104,7 @@ export async function mutatePod(from: Submitter, request: AdmissionRequest): Pro
   const { labels, annotations, finalizers = [] } = pod.metadata;
   const metadata = {
     labels: { ...labels, ...(await ownerLabels(from)), [KUEUE.managed]: "true" },
-    annotations,
+    annotations: withSubmitter(annotations, request),
     // One that serves has no outcome to record.
     ...(!isServing(pod) && { finalizers: [...new Set([...finalizers, KUEUE.managed])] }),
   };

@@ -1,4 +1,10 @@
-import { type BerthEvent, eventDetails, type PendingWrite, pendingWrite } from "../../model/api/events.ts";
+import {
+  type BerthEvent,
+  eventDetails,
+  MAX_USER_NAME,
+  type PendingWrite,
+  pendingWrite,
+} from "../../model/api/events.ts";
 import { type KubeObject, kubeObject } from "../../model/api/meta.ts";
 import { KUEUE, MANAGER, MARK } from "../../model/api/names.ts";
 import { isChild, originalNameOf } from "../../model/copies/copy.ts";
@@ -28,7 +34,8 @@ function fromUsers(change: Change, home?: string): BerthEvent[] | undefined {
   const { request, object } = change;
   const [after, namespace] = [{ ...change.after, cluster: home }, change.after.namespace ?? ""];
   const job = jobIn(change);
-  if (job) return [{ type: "JobChanged", namespace, home, job, after }];
+  const deletedBy = request.operation === "DELETE" ? request.userInfo?.username?.slice(0, MAX_USER_NAME) : undefined;
+  if (job) return [{ type: "JobChanged", namespace, home, job, after: deletedBy ? { ...after, deletedBy } : after }];
   if (request.kind.kind !== POD) return undefined;
   const workload = object.metadata.labels?.[MARK.elastic] && object.metadata.annotations?.[MARK.workloadName];
   return [

@@ -60,12 +60,13 @@ export async function announceInPlace(services: Services, worker: Worker): Promi
 }
 
 /** Nobody will look at a removed worker's work again. Those that hold quota go once the worker is declared lost. */
-export async function forgetMadeOn({ manager }: Services, worker: string): Promise<void> {
+export async function forgetMadeOn(services: Services, worker: string): Promise<void> {
+  const { manager } = services;
   const { items } = await manager.list(workloads, { labelSelector: madeOn(worker) });
   const idle = items.filter((each) => !holdsQuota(each));
   await inParallel(idle, WRITES_AT_ONCE, async ({ metadata }) => {
     await ignoring([409], manager.delete(workloads, metadata));
     const left = await manager.get(workloads, metadata);
-    if (left && isBeingDeleted(left)) await closeWorkload(manager, left);
+    if (left && isBeingDeleted(left)) await closeWorkload(services, left);
   });
 }

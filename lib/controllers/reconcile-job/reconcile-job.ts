@@ -1,5 +1,5 @@
 import { all } from "../../clients/async.ts";
-import { isRefusal } from "../../clients/kube/errors.ts";
+import { ignoring, isRefusal } from "../../clients/kube/errors.ts";
 import { awaitCommit, readAfter } from "../../clients/kube/pending-write.ts";
 import { retrying } from "../../clients/kube/retry.ts";
 import { type After, closeWorkload, commit, isTakenBack, runSteps } from "../../clients/manager/commit.ts";
@@ -21,6 +21,8 @@ import type { Detail } from "../../model/api/events.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
+import { packManifest } from "../../model/history/manifest.ts";
+import { withValueAt } from "../../model/jobs/field-path.ts";
 import {
   isOrphaned,
   isQueued,
@@ -52,7 +54,8 @@ const withAnswers = async (services: Services, job: Job, workload: Workload): Pr
 
 async function createWorkload(services: Services, job: Job): Promise<void> {
   const { manager } = services;
-  const draft = newWorkloadFor(job, services.now());
+  const manifest = packManifest(job, services.parameters.historySpecs);
+  const draft = withValueAt(newWorkloadFor(job, services.now()), ["metadata", "annotations", MARK.manifest], manifest);
   const [priority, surveyed] = await all([readPriority(manager, job), withAnswers(services, job, draft)]);
   try {
     await manager.create(workloads, { ...surveyed, spec: { ...surveyed.spec, ...priority } });
@@ -105,7 +108,7 @@ async function write(services: Services, job: Job, step: JobStep): Promise<After
       return "again";
     }
     case "close":
-      await closeWorkload(manager, step.workload);
+      await closeWorkload(services, step.workload);
       return isBeingDeleted(step.workload) ? "again" : "done";
     case "createWorkload":
       await createWorkload(services, job);
@@ -175,8 +178,13 @@ async function hasLostItsJob(services: Services, workload: Workload): Promise<bo
 }
 
 /** Deletes a Workload whose job is gone, without waiting for Kubernetes' collector. Its quota goes with its pods. */
-async function retire(services: Services, read: Workload): Promise<void> {
+async function retire(services: Services, read: Workload, deletedBy: string | undefined): Promise<void> {
   const { manager } = services;
+  if (deletedBy && !isIn(read, "Finished") && !read.metadata.annotations?.[MARK.cancelledBy]) {
+    const patch = { metadata: { annotations: { [MARK.cancelledBy]: deletedBy } } };
+    const noted = await ignoring([404], manager.patch(workloads, { ...read.metadata, resourceVersion: "" }, patch));
+    return noted && retire(services, noted, undefined);
+  }
   if (!isBeingDeleted(read)) await manager.delete(workloads, { ...read.metadata, resourceVersion: "" });
   // Admission may have reserved for it since it was read. It reserves for none that is being deleted.
   const workload = isBeingDeleted(read) ? read : await manager.get(workloads, read.metadata);
@@ -185,7 +193,7 @@ async function retire(services: Services, read: Workload): Promise<void> {
   if (copyCluster(workload ?? read)) return services.publish([dispatchDue(workload ?? read)]);
   if (!workload) return;
   const phase = phaseOf(workload);
-  if (phase.name !== "Stopping") await closeWorkload(manager, workload);
+  if (phase.name !== "Stopping") await closeWorkload(services, workload);
   else if (await podsAreGone(services, homeClient(services), workload, phase.cause.sinceMs))
     await commit(services, workload, released(workload, services.now()));
 }
@@ -229,7 +237,7 @@ async function reconcileAtHome(services: Services, detail: Detail<"JobChanged">)
   if (job && earlier === workloadNameOf(job)) return;
   await runSteps(services, async () => {
     const workload = await readWorkload(earlier);
-    if (workload && (await hasLostItsJob(services, workload))) await retire(services, workload);
+    if (workload && (await hasLostItsJob(services, workload))) await retire(services, workload, jobWrite?.deletedBy);
     return "done";
   });
 }

@@ -6,7 +6,7 @@ import { isPaused, readConfiguration } from "../../clients/manager/control.ts";
 import { readInventory } from "../../clients/manager/inventory.ts";
 import { forOwnerless, forPods, forRequests, laggardsIn } from "../../clients/manager/out-of-step.ts";
 import { log, type Services } from "../../clients/services.ts";
-import { hasExpired, logRequests, workerClusters } from "../../model/api/berth.ts";
+import { hasExpired, historyRequests, logRequests, workerClusters } from "../../model/api/berth.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
 import { multiKueueClusters, topologies } from "../../model/api/kueue.ts";
 import { ALL_WORKERS_LOST } from "../../model/api/metric-names.ts";
@@ -21,11 +21,13 @@ const DELETIONS_AT_ONCE = 8;
 const MAX_DELETIONS = 2000;
 const MAX_EXPIRED_LOG_REQUESTS = 1000;
 
-/** Deletes the LogRequests that a command left behind when it was killed. */
+/** Deletes the LogRequests and HistoryRequests that a command left behind when it was killed. */
 export async function deleteExpiredLogRequests({ manager, now }: Services): Promise<void> {
-  const found = (await ignoring([403, 404], manager.listMetadata(logRequests))) ?? [];
-  const due = found.filter((each) => hasExpired(each, now())).slice(0, MAX_EXPIRED_LOG_REQUESTS);
-  await inParallel(due, DELETIONS_AT_ONCE, (each) => ignoring([409], manager.delete(logRequests, each)));
+  for (const kind of [logRequests, historyRequests]) {
+    const found = (await ignoring([403, 404], manager.listMetadata(kind))) ?? [];
+    const due = found.filter((each) => hasExpired(each, now())).slice(0, MAX_EXPIRED_LOG_REQUESTS);
+    await inParallel(due, DELETIONS_AT_ONCE, (each) => ignoring([409], manager.delete(kind, each)));
+  }
 }
 
 const clusterChanged = (name: string): BerthEvent => ({ type: "ClusterChanged", name });

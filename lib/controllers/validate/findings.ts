@@ -14,7 +14,7 @@ import { KUEUE } from "../../model/api/names.ts";
 import { describeProblems } from "../../model/api/problems.ts";
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import * as unsupported from "../../model/webhooks/unsupported.ts";
-import { clusterQueueProblems, cohortProblems, flavorProblems } from "./kueue-problems.ts";
+import { clusterQueueProblems, cohortProblems, flavorProblems, localQueueProblems } from "./kueue-problems.ts";
 
 /** Each line starts with the field that it is about. */
 export interface Findings {
@@ -63,7 +63,7 @@ const CHECKS = new Map([
   check(clusterQueues, clusterQueueProblems, unsupported.clusterQueueWarnings),
   check(cohorts, cohortProblems, none),
   check(resourceFlavors, flavorProblems, none),
-  check(localQueues, none, unsupported.localQueueWarnings),
+  check(localQueues, localQueueProblems, none),
   check(admissionChecks, none, unsupported.admissionCheckWarnings),
   check(multiKueueConfigs, none, unsupported.multiKueueConfigWarnings),
   check(multiKueueClusters, none, unsupported.multiKueueClusterWarnings),

@@ -1,7 +1,8 @@
-import type { ClusterQueue, Cohort, ResourceFlavor, ResourceGroup } from "../../model/api/kueue.ts";
+import type { ClusterQueue, Cohort, LocalQueue, ResourceFlavor, ResourceGroup } from "../../model/api/kueue.ts";
 import { OPTION } from "../../model/api/names.ts";
 import { type Quantity, toNanos } from "../../model/api/quantity.ts";
 import type { LabelSelector, Labels } from "../../model/api/selector.ts";
+import { pricesOn } from "../../model/history/prices.ts";
 
 const NAME = /^([A-Za-z0-9][\w.-]{0,61})?[A-Za-z0-9]$/;
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
@@ -41,7 +42,9 @@ function* selectorProblems(path: string, selector: LabelSelector): Generator<str
   }
 }
 
-export function* flavorProblems({ spec }: ResourceFlavor): Generator<string> {
+export function* flavorProblems(flavor: ResourceFlavor): Generator<string> {
+  const [{ spec }, { problem }] = [flavor, pricesOn(flavor)];
+  if (problem) yield `metadata.annotations: ${problem}`;
   yield* labelProblems("spec.nodeLabels", spec.nodeLabels);
   const taints = spec.nodeTaints ?? [];
   for (const [at, { key, value = "", effect }] of taints.entries()) {
@@ -175,6 +178,8 @@ export function* clusterQueueProblems(queue: ClusterQueue, before?: ClusterQueue
     yield "spec.flavorFungibility.preference: needs both whenCanBorrow and whenCanPreempt to be TryNextFlavor";
   }
 }
+
+export const localQueueProblems = ({ spec }: LocalQueue): Iterable<string> => weightProblems(spec.fairSharing?.weight);
 
 export function* cohortProblems({ spec }: Cohort): Generator<string> {
   const missingParent = spec.parentName ? undefined : "spec.parentName";

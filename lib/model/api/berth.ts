@@ -1,7 +1,16 @@
+import { timingSafeEqual } from "node:crypto";
 import * as z from "zod";
 import { pool, shortage } from "./capacity.ts";
 import { conditions } from "./conditions.ts";
-import { apiGroup, objectMeta as metadata, type ObjectMeta, stringMap, timestamp } from "./meta.ts";
+import {
+  apiGroup,
+  isBeingDeleted,
+  objectMeta as metadata,
+  type ObjectMeta,
+  shortHash,
+  stringMap,
+  timestamp,
+} from "./meta.ts";
 import { taint } from "./pod.ts";
 import { resourceList } from "./quantity.ts";
 
@@ -125,19 +134,44 @@ export const schedulingProfiles = berthKind("SchedulingProfile", "schedulingprof
 
 export const LOG_REQUEST_LIFETIME_MS = 5 * 60_000;
 
+const keyHash = z
+  .string()
+  .regex(/^[0-9a-f]{64}$/)
+  .describe("The SHA-256 of a random key, in hex. Whoever shows the key may read.");
+
 const logRequest = z.object({
   metadata,
   spec: z.object({
     workloadUid: z.string().max(64).describe("The UID of a Workload in this namespace, whose pods may be read."),
-    keyHash: z
-      .string()
-      .regex(/^[0-9a-f]{64}$/)
-      .describe("The SHA-256 of a random key, in hex. Whoever shows the key may read."),
+    keyHash,
   }),
 });
 export type LogRequest = z.infer<typeof logRequest>;
 
 export const logRequests = berthKind("LogRequest", "logrequests", "Namespaced", logRequest);
+
+const historyRequest = z.object({ metadata, spec: z.object({ keyHash }) });
+
+export const historyRequests = berthKind("HistoryRequest", "historyrequests", "Namespaced", historyRequest);
+
+export const hashOf = (key: string): string => shortHash(key, 64);
+
+/** Whether this is the key of a LogRequest or HistoryRequest that is still current. */
+export function opens(key: string, request: z.infer<typeof historyRequest>, nowMs: number): boolean {
+  if (hasExpired(request.metadata, nowMs) || isBeingDeleted(request)) return false;
+  return timingSafeEqual(Buffer.from(hashOf(key)), Buffer.from(request.spec.keyHash));
+}
+
+const runBatch = z.object({
+  metadata,
+  spec: z.object({
+    runs: z.string().describe("The runs of one Workload, as JSON."),
+    manifest: z.string().optional().describe("Its job, as JSON that is gzipped and in base64."),
+  }),
+});
+export type RunBatch = z.infer<typeof runBatch>;
+
+export const runBatches = berthKind("RunBatch", "runbatches", "Namespaced", runBatch);
 
 export const hasExpired = ({ creationTimestamp }: ObjectMeta, nowMs: number): boolean =>
   !(nowMs < Date.parse(creationTimestamp ?? "") + LOG_REQUEST_LIFETIME_MS);

@@ -50,6 +50,12 @@ const fairSharing = z.object({
   preemptionStrategies: z.array(z.enum(["LessThanOrEqualToFinalShare", "LessThanInitialShare"])).optional(),
 });
 
+const admissionFairSharing = z.object({
+  usageHalfLifeTime: duration.prefault(0),
+  usageSamplingInterval: duration.refine((ms) => ms > 0, "must be above 0").prefault("5m"),
+  resourceWeights: z.record(z.string(), z.number().min(0)).default({}),
+});
+
 const retention = z.object({ afterFinished: duration.optional(), afterDeactivatedByKueue: duration.optional() });
 
 /** The keys of Kueue's `Configuration` that change decisions. Durations come out in milliseconds. */
@@ -59,6 +65,7 @@ const configuration = z.object({
   resources: resources.prefault({}),
   waitForPodsReady: waitForPodsReady.prefault({}),
   fairSharing: fairSharing.optional(),
+  admissionFairSharing: admissionFairSharing.optional(),
   objectRetentionPolicies: z.object({ workloads: retention.prefault({}) }).prefault({}),
 });
 export type Configuration = z.infer<typeof configuration>;

@@ -1,4 +1,5 @@
 import { nodeSlices, schedulingProfiles, workerClusters } from "./berth.ts";
+import { budgets } from "./budget.ts";
 import { configMaps, limitRanges, namespaces, runtimeClasses } from "./core.ts";
 import {
   admissionChecks,
@@ -30,6 +31,7 @@ const KINDS = {
   multiKueueClusters,
   workerClusters,
   nodeSlices,
+  budgets,
   policies: placementPolicies,
   profiles: schedulingProfiles,
   namespaces,

@@ -9,6 +9,8 @@ export const MAX_HOPS = 200;
 const name = z.string().regex(/^[\w][\w.:-]{0,252}$/, "is not a Kubernetes name");
 const group = z.string().regex(/^([a-z0-9][a-z0-9.-]{0,252})?$/, "is not an API group");
 
+export const MAX_USER_NAME = 512;
+
 /** A write that a change hook saw before it was committed. */
 export const pendingWrite = z.object({
   /** The worker that is being written to. Absent for the manager. */
@@ -23,6 +25,8 @@ export const pendingWrite = z.object({
   previousVersion: z.string().max(32).optional(),
   /** The write deletes a copy that has no outcome yet. */
   interrupts: z.boolean().optional(),
+  /** The user who deletes a job. */
+  deletedBy: z.string().max(MAX_USER_NAME).optional(),
 });
 export type PendingWrite = z.infer<typeof pendingWrite>;
 

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { conditions } from "./conditions.ts";
-import { apiGroup, objectMeta as metadata, stringMap } from "./meta.ts";
+import { apiGroup, objectMeta as metadata, stringMap, timestamp } from "./meta.ts";
 import { KUEUE } from "./names.ts";
 import { taint, toleration } from "./pod.ts";
-import { quantity } from "./quantity.ts";
+import { quantity, resourceList } from "./quantity.ts";
 import { labelSelector } from "./selector.ts";
 
 export const kueueKind = apiGroup(KUEUE.group, "v1beta2");
@@ -108,6 +108,11 @@ const localQueueStatus = z.object({
   ...workloadCounts,
   flavorsReservation: z.array(localFlavorUsage).optional(),
   flavorsUsage: z.array(localFlavorUsage).optional(),
+  fairSharing: fairSharingStatus
+    .extend({
+      admissionFairSharingStatus: z.object({ consumedResources: resourceList, lastUpdate: timestamp }).optional(),
+    })
+    .optional(),
 });
 export type LocalQueueStatus = z.infer<typeof localQueueStatus>;
 

@@ -64,6 +64,10 @@ export const OPTION = {
   reclaimable: "berth.dev/reclaimable",
   /** On a ClusterQueue: an integer. The head of a queue with a higher one goes first. */
   queuePriority: "berth.dev/queue-priority",
+  /** On a ResourceFlavor or WorkerCluster: what an hour of each resource costs, as `cpu=0.04,nvidia.com/gpu=4.1`. */
+  prices: "berth.dev/prices",
+  /** On the root Cohort of a tree: "true" lets the queue that has used less go first. */
+  weighsPastUse: "berth.dev/weigh-past-use",
 } as const;
 
 /** Labels and annotations in which Berth keeps its own state. */
@@ -102,6 +106,14 @@ export const MARK = {
   succeeded: "berth.dev/succeeded",
   /** Annotation on a Workload: JSON, the devices that each of its ResourceClaimTemplates asks for. */
   devices: "berth.dev/devices",
+  /** Annotation on a job or pod, and on its Workload: the user who created it. */
+  submitter: "berth.dev/submitter",
+  /** Annotation on a Workload: the user who deleted its job. */
+  cancelledBy: "berth.dev/cancelled-by",
+  /** Annotation on a Workload: its job as it was submitted, as JSON that is gzipped and in base64. */
+  manifest: "berth.dev/manifest",
+  /** Label on a RunBatch: the namespace of its job. */
+  namespace: "berth.dev/namespace",
   /** Label on a pod of an elastic job that runs in place. */
   elastic: "berth.dev/elastic",
   /** Annotation on a Workload: its job's `managedBy`, empty if unset. */

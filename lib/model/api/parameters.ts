@@ -43,6 +43,16 @@ export const functionParameters = z.strictObject({
   keepFinished: duration.prefault("1h").describe("How long a finished job's pods stay on the worker for their logs."),
   fairSharing: flag.prefault("false").describe("Share borrowed quota by weight in every cohort tree."),
   gitops: flag.prefault("false").describe("Leave CRDs and RBAC to Git: a deploy installs only the webhooks."),
+  historyDays: count.prefault("400").describe("How long a run stays in the history, in days."),
+  historySpecs: z
+    .enum(["whole", "without-env", "none"], "must be whole, without-env or none")
+    .prefault("whole")
+    .describe("What the history keeps of a job for `berth rerun`: `whole`, `without-env` or `none`."),
+  currency: z
+    .string()
+    .regex(/^[A-Z]{3}$/, "must be an ISO 4217 code, such as USD")
+    .prefault("USD")
+    .describe("The currency of prices and budgets."),
   metrics: flag.prefault("false").describe("Publish Berth's own CloudWatch metrics."),
 });
 export type Parameters = z.infer<typeof functionParameters>;

@@ -66,11 +66,17 @@ function withSuffix(amount: bigint, base: bigint, suffixes: readonly string[]): 
   return index < 0 ? undefined : `${amount / base ** BigInt(index + 1)}${suffixes[index]}`;
 }
 
+export const isInBytes = (resource: string): boolean => /memory|storage|^hugepages-/.test(resource);
+
+/** In the units that use is reported and priced in: cores, GiB or pieces. */
+export const toUnits = (resource: string, amount: bigint): number =>
+  Number(amount) / (resource === "cpu" ? 1000 : isInBytes(resource) ? 2 ** 30 : 1);
+
 /** The shortest exact spelling, in binary units for the resources that are measured in bytes. */
 export function formatAmount(resource: string, amount: bigint): string {
   if (amount === 0n) return "0";
   if (resource === "cpu") return amount % 1000n === 0n ? String(amount / 1000n) : `${amount}m`;
-  if (!/memory|storage|^hugepages-/.test(resource)) return String(amount);
+  if (!isInBytes(resource)) return String(amount);
   const spellings = [withSuffix(amount, 1024n, BINARY_SUFFIXES), withSuffix(amount, 1000n, DECIMAL_SUFFIXES)];
   return spellings.filter((text) => text !== undefined).sort((a, b) => a.length - b.length)[0] ?? String(amount);
 }

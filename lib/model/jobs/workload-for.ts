@@ -65,8 +65,13 @@ export const termsOf = (job: KubeObject) => ({
   maximumExecutionTimeSeconds: Number(job.metadata.labels?.[KUEUE.maxExecutionSeconds]) || undefined,
 });
 
-export function emptyWorkload({ namespace, name }: ObjectKey, nowMs: number): Workload {
-  const annotations = { [MARK.queuedAt]: new Date(nowMs).toISOString() };
+/** `source` is its job, or its first pod. */
+export function emptyWorkload({ namespace, name }: ObjectKey, source: KubeObject, nowMs: number): Workload {
+  const submitter = source.metadata.annotations?.[MARK.submitter];
+  const annotations = {
+    [MARK.queuedAt]: new Date(nowMs).toISOString(),
+    ...(submitter && { [MARK.submitter]: submitter }),
+  };
   const metadata = { name, namespace, uid: "", resourceVersion: "", annotations, finalizers: [KUEUE.finalizer] };
   return { metadata, spec: { podSets: [], active: true } };
 }
@@ -96,7 +101,7 @@ export function inStepWith(job: Job, read: Workload): Workload {
 
 export function newWorkloadFor(job: Job, nowMs: number): Workload {
   const key = { namespace: job.object.metadata.namespace, name: workloadNameOf(job) };
-  return inStepWith(job, ownedBy(job, emptyWorkload(key, nowMs)));
+  return inStepWith(job, ownedBy(job, emptyWorkload(key, job.object, nowMs)));
 }
 
 /** Whether the quota that the Workload holds is still for this job, in the queue and the place that it names. */

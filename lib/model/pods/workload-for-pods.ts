@@ -121,7 +121,7 @@ export const podCountOf = ({ spec }: Workload): number => spec.podSets.reduce((s
 
 export function newWorkloadForPods(first: Pod, members: readonly Pod[], worker: string | undefined, nowMs: number) {
   const key = { namespace: first.metadata.namespace, name: workloadNameOfPod(first, worker) };
-  const empty = withHome(emptyWorkload(key, nowMs), worker ?? MANAGER);
+  const empty = withHome(emptyWorkload(key, first, nowMs), worker ?? MANAGER);
   const owned = groupNameOf(first)
     ? withValueAt(empty, ["metadata", "annotations", KUEUE.isGroupWorkload], "true")
     : ownedBy({ kind: pods, object: first, home: worker }, empty);

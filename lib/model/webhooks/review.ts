@@ -14,6 +14,7 @@ const admissionRequest = z.object({
   object: object.nullish(),
   oldObject: object.nullish(),
   dryRun: z.boolean().nullish(),
+  userInfo: z.object({ username: z.string().optional() }).nullish(),
 });
 export type AdmissionRequest = z.infer<typeof admissionRequest>;
 

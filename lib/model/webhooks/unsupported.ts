@@ -1,20 +1,12 @@
-import type { AdmissionCheck, ClusterQueue, LocalQueue, MultiKueueCluster, MultiKueueConfig } from "../api/kueue.ts";
+import type { AdmissionCheck, ClusterQueue, MultiKueueCluster, MultiKueueConfig } from "../api/kueue.ts";
 import { configNameOf, isProvisioningCheck, NAMES_NO_CONFIG } from "../provisioning/check.ts";
 
 // What Kueue does and Berth does not. Each warning names the field, and says what happens instead.
 
-const NO_USAGE_ORDER = "Berth has no admission fair sharing, so Workloads wait in order of priority and age";
-
 export function* clusterQueueWarnings({ spec }: ClusterQueue): Generator<string> {
-  if (spec.admissionScope?.admissionMode === "UsageBasedAdmissionFairSharing")
-    yield `spec.admissionScope: ${NO_USAGE_ORDER}`;
   if (spec.concurrentAdmissionPolicy) {
     yield "spec.concurrentAdmissionPolicy: Berth has no concurrent admission, so a Workload keeps the flavor that it gets first";
   }
-}
-
-export function* localQueueWarnings({ spec }: LocalQueue): Generator<string> {
-  if (spec.fairSharing) yield `spec.fairSharing: ${NO_USAGE_ORDER}`;
 }
 
 export function* admissionCheckWarnings(check: AdmissionCheck): Generator<string> {

@@ -27,6 +27,8 @@ export const OWN_CONDITION = {
   waiting: "berth.dev/Waiting",
   /** Since format 2. */
   growing: "berth.dev/Growing",
+  /** Since format 2. `../history/runs-of.ts` reads and writes it. */
+  runs: "berth.dev/Runs",
 } as const;
 
 /** A condition's type as users are shown it, which for Berth's own is without the prefix. */

@@ -53,6 +53,15 @@ export const waitReason = z.lazy(() => {
     reason("InvalidQuota", { kind: text, name: text, problem: text }),
     reason("CohortCycle", { queue, cohort: text }),
 
+    // It asks for more than a Budget has left. Without `needs`, it has no time limit.
+    reason("OverBudget", {
+      budget: text,
+      renewsAt: text,
+      needs: text.optional(),
+      isIdleOnly: z.boolean(),
+      detail: z.object({ balance: text }).optional(),
+    }),
+
     // Quota.
     reason("ResourceNotCovered", { queue, resource: text }),
     reason("NoSuitableFlavor", { queue, podSet: text, flavors: z.array(z.object({ name: text, problem: text })) }),
@@ -150,6 +159,13 @@ export function describeCause(why: WaitReason): string {
       return `${why.kind} ${why.name} admits nothing: ${why.problem}. Correct it.`;
     case "CohortCycle":
       return `ClusterQueue ${why.queue} admits nothing: the parents of its cohort ${why.cohort} form a cycle. Correct their parentName.`;
+    case "OverBudget": {
+      const cause = why.needs
+        ? `Its time limit comes to ${why.needs}, more than is left of Budget ${why.budget}`
+        : `It has no time limit (the label ${KUEUE.maxExecutionSeconds}), and so no balance of Budget ${why.budget} covers it`;
+      const effect = why.isIdleOnly ? " It starts only on capacity that no other job waits for." : "";
+      return `${cause}.${effect} The budget renews at ${why.renewsAt}.`;
+    }
     case "ResourceNotCovered":
       return `It asks for ${why.resource}, but ClusterQueue ${why.queue} has no quota for that resource. Remove the request or use another queue.`;
     case "NoSuitableFlavor": {
@@ -189,6 +205,8 @@ export function describeDetail(why: WaitReason): string | undefined {
       );
       return `${listed(figures, ". ")}.`;
     }
+    case "OverBudget":
+      return `Its balance is ${why.detail.balance}.`;
     case "Behind":
       return `Workload ${why.detail.head} is first in line.`;
     case "Preempting":

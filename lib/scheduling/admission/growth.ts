@@ -8,6 +8,7 @@ import type { Change } from "../../model/workload/transitions.ts";
 import { decide } from "../engine/decide.ts";
 import { bySeniority } from "../engine/order.ts";
 import type { Catalog } from "./catalog.ts";
+import { isInLine, withinBudgets, withoutPreemption } from "./decisions.ts";
 import type { Assignment, Candidate, Decision, Holder } from "./model.ts";
 import { type AdmissionState, candidateOf } from "./state.ts";
 
@@ -43,21 +44,9 @@ function grown(workload: Workload, extra: Assignment): Workload {
   return withStatus(workload, { admission: admission && podSetAssignments && { ...admission, podSetAssignments } });
 }
 
-const WITHOUT_PREEMPTION = {
-  queueingStrategy: "BestEffortFIFO",
-  preemption: { withinClusterQueue: "Never", reclaimWithinCohort: "Never", borrowWithinCohort: { policy: "Never" } },
-} as const;
-
-/** Those that wait for something which will come. */
-const IN_LINE = ["InsufficientQuota", "NoRoom", "Behind", "QuotaHeldForOther"];
-
 /** `waiting` are the decisions of a pass that reserved nothing. Gives the growths, and the reasons of those that wait. */
-export function growths(
-  catalog: Catalog,
-  { snapshot, placer }: AdmissionState,
-  waiting: readonly Decision[],
-  nowMs: number,
-) {
+export function growths(catalog: Catalog, state: AdmissionState, waiting: readonly Decision[], nowMs: number) {
+  const { snapshot, placer } = state;
   const elastic = snapshot.holders.filter(
     ({ workload }) => isElastic(workload) && isIn(workload, "Starting", "Running"),
   );
@@ -67,13 +56,14 @@ export function growths(
       (each) =>
         each.kind !== "wait" ||
         each.keepsHead ||
-        (each.candidate.queue === holder.queue &&
-          IN_LINE.includes(each.reason.code) &&
-          bySeniority(each.candidate, holder) < 0),
+        (each.candidate.queue === holder.queue && isInLine(each.reason) && bySeniority(each.candidate, holder) < 0),
     );
-  const candidates = [...extras].flatMap(([holder, extra]) => (extra && !yields(holder) ? extra : []));
-  const queues = () => snapshot.queues.map((queue) => ({ ...queue, spec: { ...queue.spec, ...WITHOUT_PREEMPTION } }));
-  const decisions = candidates.length ? decide({ ...snapshot, queues: queues(), candidates }, placer) : [];
+  const whyUncovered = state.balances.tally();
+  const isDue = (holder: Holder, extra: Candidate) => !yields(holder) && !whyUncovered(extra, "Hold");
+  const candidates = [...extras].flatMap(([holder, extra]) => (extra && isDue(holder, extra) ? extra : []));
+  const decisions = candidates.length
+    ? withinBudgets(state, decide(withoutPreemption(snapshot, candidates), placer), "Hold")
+    : [];
 
   const [reservations, explanations]: [Change[], Change[]] = [[], []];
   for (const [{ workload: read, queue }, extra] of extras) {
@@ -82,7 +72,9 @@ export function growths(
       reservations.push({ read, next: stored.growing.write(grown(read, decision.assignment), undefined, nowMs) });
       continue;
     }
-    const why = extra && (decision?.reason ?? ({ code: "Behind", queue, isStrict: false } as const));
+    const why =
+      extra &&
+      (decision?.reason ?? whyUncovered(extra, "Hold") ?? ({ code: "Behind", queue, isStrict: false } as const));
     if (stored.growing.read(read)?.code !== why?.code)
       explanations.push({ read, next: stored.growing.write(read, why, nowMs) });
   }

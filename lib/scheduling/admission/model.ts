@@ -92,7 +92,19 @@ export const clusterOf = ({ cluster }: Holder): string => cluster ?? MANAGER;
 
 export type FairStrategy = "LessThanOrEqualToFinalShare" | "LessThanInitialShare";
 
+/** What queues have used lately, each over its weight. It lives for one pass. */
+export interface PastUse {
+  /** Whether it orders the LocalQueues of this queue. */
+  ordersQueue(queue: ClusterQueue): boolean;
+  ofLocalQueue(info: Candidate | Holder): number;
+  /** Zero unless its cohort weighs past use. */
+  ofClusterQueue(name: string): number;
+  /** Adds the entry penalty of a candidate that reserves. */
+  enter(candidate: Candidate): void;
+}
+
 export interface Snapshot {
+  readonly pastUse?: (() => PastUse) | undefined;
   readonly flavors: ReadonlyMap<string, ResourceFlavor>;
   /** The levels of each Topology, widest first. */
   readonly topologies: ReadonlyMap<string, readonly string[]>;

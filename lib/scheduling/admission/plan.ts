@@ -1,3 +1,4 @@
+import type { Budget, BudgetStatus } from "../../model/api/budget.ts";
 import { heldSinceMs, holds } from "../../model/api/conditions.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import type { Workload } from "../../model/api/workload.ts";
@@ -18,6 +19,7 @@ import {
 import { decisionsFor, whyHalted } from "./decisions.ts";
 import { growths } from "./growth.ts";
 import type { Decision } from "./model.ts";
+import { nextSampleMs } from "./past-use.ts";
 import { type AdmissionState, admissionStateOf, candidateOf, type Unsettled } from "./state.ts";
 import { nextTimerMs } from "./timers.ts";
 import { evict, upkeep } from "./upkeep.ts";
@@ -37,6 +39,8 @@ export interface Plan {
   readonly state: AdmissionState;
   /** The writes that take quota or room. */
   readonly reservations: readonly Change[];
+  /** The Budgets as they must be stored before these reservations are. */
+  metersFor(reservations: readonly Change[]): [Budget, BudgetStatus][];
   /** Evictions and all else that cannot wait. */
   readonly changes: readonly Change[];
   /** What can wait, most useful first. Worked out only as far as it is read. */
@@ -116,8 +120,14 @@ export function planAdmission(input: PlanInput): Plan {
       ...repairs.filter((change) => !isEviction(change)),
       ...granted.map((decision) => reservation(decision, catalog, nowMs)),
     ],
+    metersFor(reservations) {
+      if (!catalog.definitions.budgets.length) return [];
+      const holding = new Map(state.snapshot.holders.map(({ uid, workload }) => [uid, workload]));
+      for (const { next } of reservations) holding.set(next.metadata.uid, next);
+      return admissionStateOf(catalog, holding.values(), nowMs, unsettled).balances.due();
+    },
     changes,
-    nextTimerMs: soonestMs,
+    nextTimerMs: Math.min(soonestMs, nextSampleMs(catalog, state.snapshot.holders, nowMs)),
     *deferredChanges() {
       for (const changes of [growth?.explanations ?? [], deferredChangesOf(input, state, decisions)])
         for (const change of changes) if (change && !isStuck(change.read)) yield change;

@@ -1,19 +1,21 @@
 import { conditionOf, heldSinceMs, holds } from "../../model/api/conditions.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
-import { nanosToAmount, toNanos } from "../../model/api/quantity.ts";
 import type { Admission, Workload } from "../../model/api/workload.ts";
 import { isElastic } from "../../model/jobs/elastic.ts";
 import { topologyAssignmentOf } from "../../model/topology/assignment.ts";
+import { heldPodSets } from "../../model/workload/held.ts";
 import { phaseOf, targetCluster } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import { describeWait, type WaitReason } from "../../model/workload/wait-reason.ts";
 import { createPlacer, type ExplainingPlacer } from "../placement/placer.ts";
 import { placementShape } from "../placement/shape.ts";
 import { demandsOf } from "../requests/requests.ts";
+import { Balances } from "./budgets.ts";
 import { type Catalog, isProvisioned } from "./catalog.ts";
 import { whyInadmissible, whyNoQueue } from "./eligibility.ts";
 import type { Assignment, Candidate, Holder, PodSetDemand, Snapshot, Usage } from "./model.ts";
+import { pastUseIn } from "./past-use.ts";
 
 // A Workload is replaced when it changes, never edited, so what is derived from it is kept for as long as it is.
 
@@ -81,29 +83,9 @@ export function candidateOf(workload: Workload, queue: string, catalog: Catalog)
   });
 }
 
-/** What the admission granted, less the share of the pods that will not be needed again. */
-function heldBy({ metadata, spec, status }: Workload, admission: Admission): Assignment {
-  return admission.podSetAssignments.map((assigned) => {
-    const { name, flavors = {}, resourceUsage = {}, count } = assigned;
-    const asked = spec.podSets.find((each) => each.name === name)?.count ?? count ?? 1;
-    const granted = count ?? asked;
-    const done = status?.reclaimablePods?.find((each) => each.name === name)?.count ?? 0;
-    // An elastic job may ask for fewer pods than it still has.
-    const needed = isElastic({ metadata }) ? granted : Math.max(0, asked - done);
-    const scaled = (amount: bigint) =>
-      needed < granted ? (amount * BigInt(needed) + BigInt(granted - 1)) / BigInt(granted) : amount;
-    const usage = Object.entries(resourceUsage).map(([resource, value]): [string, bigint] => {
-      const amount = nanosToAmount(resource, toNanos(value) ?? 0n);
-      return [resource, scaled(amount > 0n ? amount : 0n)];
-    });
-    return {
-      name,
-      count: Math.min(needed, granted),
-      flavors,
-      usage: Object.fromEntries(usage),
-      topology: topologyAssignmentOf(assigned),
-    };
-  });
+function heldBy(workload: Workload, admission: Admission): Assignment {
+  const topologies = admission.podSetAssignments.map((each) => topologyAssignmentOf(each));
+  return heldPodSets(workload, admission).map((held, at) => ({ ...held, topology: topologies[at] }));
 }
 
 const usageOf = (assignment: Assignment): Usage[] =>
@@ -137,6 +119,7 @@ export interface AdmissionState {
   readonly placer: ExplainingPlacer;
   /** Active Workloads that cannot compete for quota, each with the reason. */
   readonly inadmissible: readonly Inadmissible[];
+  readonly balances: Balances;
 }
 
 const BOTH_STRATEGIES = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"] as const;
@@ -221,9 +204,17 @@ export function admissionStateOf(
     if ("code" in candidate) inadmissible.push({ workload, reason: candidate, message: describeWait(candidate) });
     else candidates.push(candidate);
   }
+  const balances = new Balances(catalog, holders, nowMs);
+  const whyUncovered = balances.tally();
+  const covered = candidates.filter((candidate) => {
+    const reason = whyUncovered(candidate, "Hold");
+    if (reason) inadmissible.push({ workload: candidate.workload, reason, message: describeWait(reason) });
+    return !reason;
+  });
   return {
-    snapshot: snapshotOf(catalog, candidates, holders),
+    snapshot: { ...snapshotOf(catalog, covered, holders), pastUse: pastUseIn(catalog, holders, nowMs) },
     placer: placerFor(catalog, holders, nowMs),
     inadmissible,
+    balances,
   };
 }

@@ -3,6 +3,7 @@ import { OPTION } from "../../model/api/names.ts";
 import { nanosToAmount, type Quantity, toNanos } from "../../model/api/quantity.ts";
 import { perObject } from "../../model/memo.ts";
 import type { Holder, Snapshot } from "../admission/model.ts";
+import { useOrder } from "./order.ts";
 import { accountKey, accountOf, addQuota, charge, recordShares, shareOf } from "./quota.ts";
 import {
   type Allocation,
@@ -134,6 +135,7 @@ export function buildForest(snapshot: Snapshot): Forest {
   for (const name of objects.keys()) cohortNode(name);
 
   const queues = new Map<string, Queue>();
+  const pastUse = snapshot.pastUse?.();
   for (const object of snapshot.queues) {
     const { name } = object.metadata;
     const { spec } = object;
@@ -144,7 +146,9 @@ export function buildForest(snapshot: Snapshot): Forest {
     } else if (snapshot.inactiveQueues.has(name)) {
       halted ??= { code: "ClusterQueueInactive", queue: name };
     }
-    node.queue = { name, node, spec, priority: queuePriority(object), halted, allocations: new Allocations() };
+    const byUse = useOrder(pastUse, object);
+    const allocations = new Allocations(byUse);
+    node.queue = { name, node, spec, priority: queuePriority(object), halted, pastUse, byUse, allocations };
     queues.set(name, node.queue);
     addNominalQuota(node);
   }

@@ -3,7 +3,7 @@ import { describeWait, type WaitReason } from "../../model/workload/wait-reason.
 import type { Candidate, Decision } from "../admission/model.ts";
 import { explainRefusal } from "./explain.ts";
 import type { Nomination, Refusal } from "./nominate.ts";
-import { bySeniority, inQueueOrder } from "./order.ts";
+import { queueOrder } from "./order.ts";
 import { isOftenPreempted, type Target } from "./preemption/search.ts";
 import type { Queue } from "./tree.ts";
 
@@ -45,7 +45,7 @@ export class Line {
   /** Nothing that the rest of the pass does can let its head in. */
   blocked = false;
   head: Candidate | undefined;
-  readonly #candidates: readonly Candidate[];
+  #candidates: readonly Candidate[];
   readonly #verdicts = new Map<string, Verdict>();
   #at = -1;
 
@@ -53,14 +53,21 @@ export class Line {
     this.queue = queue;
     this.strict = queue.spec.queueingStrategy === "StrictFIFO";
     this.flavorCount = queue.spec.resourceGroups?.reduce((total, { flavors }) => total + flavors.length, 0) ?? 0;
-    // In strict order nothing that a preemptor evicted can pass it, and a higher priority may.
-    this.#candidates = candidates.sort(this.strict ? bySeniority : inQueueOrder);
+    this.#candidates = candidates.sort(queueOrder(queue.spec, queue.byUse));
     this.advance();
   }
 
   /** Those behind the head. */
   get rest(): readonly Candidate[] {
     return this.#candidates.slice(this.#at + 1);
+  }
+
+  /** Moves on from a head that has reserved. That counts as use, and so may change who is next. */
+  admit(head: Candidate): void {
+    const { spec, pastUse, byUse } = this.queue;
+    pastUse?.enter(head);
+    if (byUse) [this.#candidates, this.#at] = [this.rest.toSorted(queueOrder(spec, byUse)), -1];
+    this.advance();
   }
 
   /** Moves on to the next candidate that is not like one that was parked. */

@@ -1,4 +1,5 @@
-import type { Candidate } from "../admission/model.ts";
+import type { ClusterQueue } from "../../model/api/kueue.ts";
+import type { Candidate, Holder, PastUse } from "../admission/model.ts";
 
 type Ranked = Pick<Candidate, "priority" | "queuedAtMs" | "uid">;
 
@@ -8,8 +9,17 @@ export const byUid = (a: Ranked, b: Ranked): number => (a.uid < b.uid ? -1 : a.u
 export const bySeniority = (a: Ranked, b: Ranked): number =>
   b.priority - a.priority || a.queuedAtMs - b.queuedAtMs || byUid(a, b);
 
-/** The order of the candidates of one queue. */
-export function inQueueOrder(a: Candidate, b: Candidate): number {
-  if (a.preempting !== b.preempting) return a.preempting ? -1 : 1;
-  return bySeniority(a, b);
+/** Puts first the one whose LocalQueue has used less. */
+export type UseOrder = (a: Candidate | Holder, b: Candidate | Holder) => number;
+
+/** Undefined for a queue without admission fair sharing. */
+export const useOrder = (pastUse: PastUse | undefined, queue: ClusterQueue): UseOrder | undefined =>
+  pastUse?.ordersQueue(queue) ? (a, b) => pastUse.ofLocalQueue(a) - pastUse.ofLocalQueue(b) : undefined;
+
+/** The order of the candidates of one queue. In strict order nothing that a preemptor evicted can pass it, and a higher priority may. */
+export function queueOrder({ queueingStrategy }: ClusterQueue["spec"], byUse: UseOrder | undefined) {
+  // By use, its victims could pass it even then.
+  const favoursPreemptors = queueingStrategy !== "StrictFIFO" || byUse !== undefined;
+  return (a: Candidate, b: Candidate): number =>
+    (favoursPreemptors && Number(b.preempting) - Number(a.preempting)) || byUse?.(a, b) || bySeniority(a, b);
 }

@@ -133,7 +133,7 @@ export class Pass {
       });
       const { clusters, placed = offer.assignment } = room;
       this.reservations.push({ kind: "reserve", candidate, assignment: placed, clusters });
-      line.advance();
+      line.admit(candidate);
     }
     tree.version++;
     this.#movedAt.set(tree, this.#cycle);

@@ -1,7 +1,7 @@
 import type { ClusterQueue } from "../../model/api/kueue.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
-import type { Candidate, FairStrategy, Holder } from "../admission/model.ts";
-import { byUid } from "./order.ts";
+import type { Candidate, FairStrategy, Holder, PastUse } from "../admission/model.ts";
+import { byUid, type UseOrder } from "./order.ts";
 
 // The quota tree of one pass. forest.ts builds it, and quota.ts does its arithmetic.
 
@@ -46,6 +46,8 @@ export interface Queue {
   readonly priority: number;
   /** Why it admits nothing, lends nothing and loses no job. */
   readonly halted: WaitReason | undefined;
+  readonly pastUse: PastUse | undefined;
+  readonly byUse: UseOrder | undefined;
   readonly allocations: Allocations;
 }
 
@@ -109,7 +111,13 @@ export const cheapestFirst = (a: Allocation, b: Allocation): number =>
 /** The allocations of one queue, sorted only when somebody looks for victims. */
 export class Allocations {
   readonly #all: Allocation[] = [];
+  readonly #byUse: UseOrder | undefined;
   #sorted = true;
+
+  /** With `byUse`, those of the LocalQueue that has used most are the first victims. */
+  constructor(byUse?: UseOrder) {
+    this.#byUse = byUse;
+  }
 
   add(allocation: Allocation): void {
     const { tree } = allocation.queue.node;
@@ -126,7 +134,8 @@ export class Allocations {
   }
 
   inVictimOrder(): readonly Allocation[] {
-    if (!this.#sorted) this.#all.sort((a, b) => evictedFirst(a, b) || cheapestFirst(a, b));
+    if (!this.#sorted)
+      this.#all.sort((a, b) => evictedFirst(a, b) || this.#byUse?.(b.info, a.info) || cheapestFirst(a, b));
     this.#sorted = true;
     return this.#all;
   }

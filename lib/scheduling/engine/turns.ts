@@ -20,8 +20,12 @@ export interface Turn {
 
 const byPrecedence = (a: Turn, b: Turn): number => b.precedence - a.precedence || Number(a.yields) - Number(b.yields);
 
+const pastUseOf = ({ queue }: Turn): number => queue.pastUse?.ofClusterQueue(queue.name) ?? 0;
+
+const byPastUse = (a: Turn, b: Turn): number => pastUseOf(a) - pastUseOf(b) || bySeniority(a.candidate, b.candidate);
+
 const classicOrder = (a: Turn, b: Turn): number =>
-  byPrecedence(a, b) || a.choice.borrowing - b.choice.borrowing || bySeniority(a.candidate, b.candidate);
+  byPrecedence(a, b) || a.choice.borrowing - b.choice.borrowing || byPastUse(a, b);
 
 /** The best head under a node, with the node's standing if that head were admitted. */
 interface Winner<T> {
@@ -35,7 +39,7 @@ const fairOrder = (a: Winner<Turn>, b: Winner<Turn>): number =>
   byPrecedence(a.turn, b.turn) ||
   Number(a.borrows) - Number(b.borrows) ||
   a.share - b.share ||
-  bySeniority(a.turn.candidate, b.turn.candidate);
+  byPastUse(a.turn, b.turn);
 
 function winnerAt<T extends Turn>(node: TreeNode, turn: T): Winner<T> {
   const { claim } = turn.choice;

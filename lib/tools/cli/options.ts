@@ -60,6 +60,18 @@ export function wholeNumber(least: number, most: number) {
   };
 }
 
+/** Reads a list with commas, in any letter case. The flag may be repeated. */
+export function someOf<Choice extends string>(choices: readonly Choice[]) {
+  return (text: string, earlier: readonly Choice[] = []): Choice[] => {
+    const chosen = text.split(",").map((word) => {
+      const choice = choices.find((each) => each.toLowerCase() === word.trim().toLowerCase());
+      if (!choice) throw new InvalidArgumentError(`Choose from ${choices.join(", ")}.`);
+      return choice;
+    });
+    return [...new Set([...earlier, ...chosen])];
+  };
+}
+
 /** The same for every command. Success is 0. */
 export const EXIT_CODE = {
   failed: 1,

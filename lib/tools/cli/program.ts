@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Command, CommanderError } from "commander";
 import { PACKAGE_ROOT } from "../sandbox/places.ts";
 import { addCompletionCommands, HELPER } from "./commands/completion.ts";
+import { addHistoryCommands } from "./commands/history.ts";
 import { addInspectCommands } from "./commands/inspect.ts";
 import { addManagerCommands } from "./commands/manager.ts";
 import { addJobCommands, addQueueCommands, addWorkerCommands } from "./commands/operate.ts";
@@ -14,6 +15,7 @@ const GROUPS = {
   "Try it out:": addTrialCommands,
   "Look:": addInspectCommands,
   "Jobs:": addJobCommands,
+  "History:": addHistoryCommands,
   "Queues:": addQueueCommands,
   "Workers:": addWorkerCommands,
   "Manager:": addManagerCommands,

@@ -3,6 +3,8 @@ import type { KubeClient } from "../../clients/kube/client.ts";
 import { inquiry, type Question } from "../../controllers/logs/protocol.ts";
 import { describeProblems } from "../../model/api/problems.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
+import { DAY_MS, dayOf } from "../../model/history/totals.ts";
+import { askHistory, HistoryDenied } from "../insight/history.ts";
 import { PodReader } from "../insight/pod-reader.ts";
 import { rackReports } from "../insight/racks.ts";
 import { explainJob } from "../insight/why.ts";
@@ -13,6 +15,7 @@ import type { RackPage } from "./protocol.ts";
 const aboutJob = inquiry.pick({ namespace: true, workload: true });
 const aboutPods = inquiry.pick({ namespace: true, workload: true, question: true });
 const aboutRacks = z.object({ search: z.string() });
+const aboutUsage = z.object({ days: z.int().min(1).max(366) });
 
 const MAX_RACKS = 60;
 
@@ -27,7 +30,7 @@ function argumentOf<T>(url: URL, schema: z.ZodType<T>): T {
 }
 
 /** What the pages ask, by path. */
-export function jobQueries(manager: KubeClient, feed: Feed, readers: PodReaders) {
+export function jobQueries(manager: KubeClient, namespace: string, feed: Feed, readers: PodReaders) {
   async function find({ namespace, workload: name }: z.infer<typeof aboutJob>): Promise<Workload> {
     const held = feed.source?.workloads.find(
       ({ metadata }) => metadata.name === name && metadata.namespace === namespace,
@@ -58,7 +61,17 @@ export function jobQueries(manager: KubeClient, feed: Feed, readers: PodReaders)
     return { racks: matching.slice(0, MAX_RACKS), matching: matching.length, total: all.length };
   }
 
+  async function findUsage(url: URL): Promise<unknown> {
+    const days = {
+      firstDay: dayOf(Date.now() - (argumentOf(url, aboutUsage).days - 1) * DAY_MS),
+      lastDay: dayOf(Date.now()),
+    };
+    const ask = (scope?: string) => askHistory(manager, scope, { want: "usage", ...days, by: ["day", "queue"] });
+    return ask().catch((error: unknown) => (error instanceof HistoryDenied ? ask(namespace) : Promise.reject(error)));
+  }
+
   return new Map([
+    ["/api/usage", findUsage],
     ["/api/racks", findRacks],
     ["/api/job", explain],
     ["/api/pods", askPods],

@@ -27,7 +27,7 @@ export async function serveDashboard(cleanup: AsyncDisposableStack, options: Das
   const token = randomBytes(24).toString("base64url");
   const feed = cleanup.adopt(new Feed(open), (each) => each.stop());
   const readers = cleanup.adopt(new PodReaders(manager), (each) => each.close());
-  const queries = jobQueries(manager, feed, readers);
+  const queries = jobQueries(manager, namespace, feed, readers);
   // Built for the first visitor, so that a sandbox whose dashboard nobody opens pays nothing for it.
   let assets: Promise<ReadonlyMap<string, Asset>> | undefined;
 

@@ -20,9 +20,9 @@ import { executionEndMs } from "../../scheduling/admission/timers.ts";
 import type { ClusterReport } from "../../scheduling/placement/explanation.ts";
 import { fit } from "../../scheduling/placement/plugins/fit.ts";
 import { podSetTopology } from "../../scheduling/placement/plugins/topology.ts";
-import type { Assessment } from "./assessment.ts";
-import { lostSinceOf } from "./clusters.ts";
-import { identityOf, type JobReport, openChecksOf } from "./jobs.ts";
+import type { Assessment } from "../../scheduling/reports/assessment.ts";
+import { lostSinceOf } from "../../scheduling/reports/clusters.ts";
+import { identityOf, type JobReport, openChecksOf } from "../../scheduling/reports/jobs.ts";
 import type { QuotaNeed } from "./quota-gap.ts";
 
 const amounts = (needs: readonly QuotaNeed[], pick: "missing" | "limit") =>

@@ -1,22 +1,20 @@
 import { randomBytes } from "node:crypto";
-import { request } from "node:https";
 import pRetry from "p-retry";
 import type { KubeClient } from "../../clients/kube/client.ts";
-import { Connection } from "../../clients/kube/connection.ts";
+import type { Connection } from "../../clients/kube/connection.ts";
 import { isRefusal, Refused } from "../../clients/kube/errors.ts";
-import type { Transport } from "../../clients/kube/transport.ts";
-import { type Info, readInfo } from "../../clients/manager/info.ts";
+import { readInfo } from "../../clients/manager/info.ts";
 import { readJob } from "../../clients/manager/jobs.ts";
 import { answerAt } from "../../controllers/logs/answer.ts";
-import { type AnswerTo, answers, hashOf, NotOfTheJob, type Question } from "../../controllers/logs/protocol.ts";
-import { LOG_REQUEST_LIFETIME_MS, logRequests } from "../../model/api/berth.ts";
+import { type AnswerTo, answers, NotOfTheJob, type Question } from "../../controllers/logs/protocol.ts";
+import { hashOf, LOG_REQUEST_LIFETIME_MS, logRequests } from "../../model/api/berth.ts";
 import { holds } from "../../model/api/conditions.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { jobNameOf, owns } from "../../model/jobs/job.ts";
 import { kindNamed } from "../../model/jobs/kinds.ts";
 import { isIn, targetCluster } from "../../model/workload/phase.ts";
+import { connectToApi } from "./api.ts";
 
-const CALL_DEADLINE_MS = 30_000;
 const WITH_NEW_REQUESTS = { retries: 3, minTimeout: 1200, factor: 1 };
 
 /** The API did not accept the LogRequest. */
@@ -25,18 +23,6 @@ class RequestRejected extends Error {}
 /** A reservation that is stopped before its admission never had any. */
 export const mayHavePods = (workload: Workload): boolean =>
   isIn(workload, "Starting", "Running", "Finished") || (isIn(workload, "Stopping") && holds(workload, "Admitted"));
-
-/** It sends none of the user's credentials. */
-function connectToApi({ apiUrl, apiCaBundle }: Info): Connection {
-  const trust = apiCaBundle ? { ca: Buffer.from(apiCaBundle, "base64") } : {};
-  const transport: Transport = ({ path, body, ...options }) =>
-    new Promise((resolve, reject) => {
-      request(apiUrl + path, { ...options, ...trust }, resolve)
-        .on("error", reject)
-        .end(body);
-    });
-  return new Connection("Berth's API", transport, CALL_DEADLINE_MS);
-}
 
 interface OpenRequest {
   readonly api: Connection;

@@ -7,8 +7,8 @@ import type { ClusterReport } from "../../scheduling/placement/explanation.ts";
 import { fit } from "../../scheduling/placement/plugins/fit.ts";
 import { describeShortage } from "../../scheduling/placement/pools/fit.ts";
 import { type PoolVerdict, showNewNodes } from "../../scheduling/placement/pools/report.ts";
-import type { Assessment } from "./assessment.ts";
-import type { JobReport } from "./jobs.ts";
+import type { Assessment } from "../../scheduling/reports/assessment.ts";
+import type { JobReport } from "../../scheduling/reports/jobs.ts";
 
 // An autoscaler's own words are kept out of advice, where backticks mark a command.
 

@@ -4,8 +4,8 @@ import { buildForest } from "../../scheduling/engine/forest.ts";
 import { assignmentOf, requestOf } from "../../scheduling/engine/needs.ts";
 import { atLeastZero, available, potential } from "../../scheduling/engine/quota.ts";
 import type { Account } from "../../scheduling/engine/tree.ts";
-import { addTo, byText, figure } from "./figure.ts";
-import { displayNameOf } from "./jobs.ts";
+import { addTo, byText, figure } from "../../scheduling/reports/figure.ts";
+import { displayNameOf } from "../../scheduling/reports/jobs.ts";
 
 const MAX_HOLDERS_NAMED = 5;
 

@@ -4,9 +4,9 @@ import { HOSTNAME } from "../../model/topology/request.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import { admissionStateOf } from "../../scheduling/admission/state.ts";
 import type { DomainReport } from "../../scheduling/placement/topology/report.ts";
-import type { CapacityLine } from "./clusters.ts";
-import { byText, figure } from "./figure.ts";
-import { displayNameOf } from "./jobs.ts";
+import type { CapacityLine } from "../../scheduling/reports/clusters.ts";
+import { byText, figure } from "../../scheduling/reports/figure.ts";
+import { displayNameOf } from "../../scheduling/reports/jobs.ts";
 
 /** A domain of a Topology on one cluster. */
 export interface RackReport {

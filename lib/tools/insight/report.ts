@@ -2,17 +2,17 @@ import { toTimestamp } from "../../model/api/meta.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { describeWait } from "../../model/workload/wait-reason.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
-import { assess } from "./assessment.ts";
-import { type WorkerReport, workerReports } from "./clusters.ts";
-import { type JobReport, jobReports } from "./jobs.ts";
-import { type CohortReport, type QueueReport, quotaReports } from "./queues.ts";
-import type { JobState } from "./states.ts";
+import { assess } from "../../scheduling/reports/assessment.ts";
+import { type WorkerReport, workerReports } from "../../scheduling/reports/clusters.ts";
+import { type JobReport, jobReports } from "../../scheduling/reports/jobs.ts";
+import { type CohortReport, type QueueReport, quotaReports } from "../../scheduling/reports/queues.ts";
+import type { JobState } from "../../scheduling/reports/states.ts";
 
-export type { CapacityLine, WorkerReport } from "./clusters.ts";
-export type { Figure } from "./figure.ts";
-export type { JobReport } from "./jobs.ts";
-export type { CohortReport, QueueReport, QuotaLine } from "./queues.ts";
-export type { ClusterState, JobState } from "./states.ts";
+export type { CapacityLine, WorkerReport } from "../../scheduling/reports/clusters.ts";
+export type { Figure } from "../../scheduling/reports/figure.ts";
+export type { JobReport } from "../../scheduling/reports/jobs.ts";
+export type { CohortReport, QueueReport, QuotaLine } from "../../scheduling/reports/queues.ts";
+export type { ClusterState, JobState } from "../../scheduling/reports/states.ts";
 
 /** The whole manager as plain JSON. Every list is in the order of its names. */
 export interface FleetReport {

@@ -5,6 +5,7 @@ import { ignoring, isRefusal, type Refused } from "../../clients/kube/errors.ts"
 import { Mirror } from "../../clients/kube/mirror.ts";
 import { readInfo } from "../../clients/manager/info.ts";
 import { nodeSlices, workerClusters } from "../../model/api/berth.ts";
+import { budgets } from "../../model/api/budget.ts";
 import { configMaps, limitRanges, runtimeClasses } from "../../model/api/core.ts";
 import { DEFINITION_KINDS, definitionsFrom, isReadInOwnNamespace } from "../../model/api/definitions.ts";
 import { type LocalQueue, localQueues, topologies } from "../../model/api/kueue.ts";
@@ -13,8 +14,9 @@ import { MARK } from "../../model/api/names.ts";
 import { parseParameters } from "../../model/api/parameters.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
+import { stored } from "../../model/workload/stored-state.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
-import { CatalogWithoutNodes } from "./assessment.ts";
+import { CatalogWithoutNodes } from "../../scheduling/reports/assessment.ts";
 
 export interface Scope {
   /** What is read if the user may not read the whole manager. Undefined is nothing less than that. */
@@ -36,7 +38,7 @@ export interface FleetSource {
 }
 
 /** These only adjust what a job is charged or where a gang fits, so the engine's answers are worth having without them. */
-const DISPENSABLE: readonly Resource[] = [limitRanges, runtimeClasses, configMaps, nodeSlices];
+const DISPENSABLE: readonly Resource[] = [limitRanges, runtimeClasses, configMaps, nodeSlices, budgets];
 
 const RECENT_SECONDS = 24 * 3600;
 
@@ -106,6 +108,8 @@ export async function openFleet(manager: KubeClient, { namespace, finished }: Sc
   const UsersCatalog = denied.has(nodeSlices) ? CatalogWithoutNodes : Catalog;
   // Roles that were written before there were NodeSlices lack nothing while there is no Topology.
   if (!definitions.some((each) => each?.resource === topologies && each.objects.size)) denied.delete(nodeSlices);
+  // The same goes for Budgets, until a job is seen to wait for one.
+  if (!valuesOf(current).some((each) => stored.waiting.read(each).code === "OverBudget")) denied.delete(budgets);
   const isWhole = [...denied.keys()].every((resource) => DISPENSABLE.includes(resource));
   const ownQueues = isWhole ? undefined : await open(localQueues, { namespace });
   const mirrors = [current, ended, ownQueues, ...(isWhole ? definitions : [])].filter((each) => each !== undefined);

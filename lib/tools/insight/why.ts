@@ -1,9 +1,16 @@
 import type { Workload } from "../../model/api/workload.ts";
+import type { Run } from "../../model/history/run.ts";
+import { runsOf } from "../../model/history/runs-of.ts";
+import { isIn } from "../../model/workload/phase.ts";
 import { conditionName } from "../../model/workload/stored-state.ts";
+import { describeFigures } from "../../scheduling/admission/budgets.ts";
 import type { Catalog } from "../../scheduling/admission/catalog.ts";
 import type { Assignment, Candidate } from "../../scheduling/admission/model.ts";
 import { admissionStateOf } from "../../scheduling/admission/state.ts";
 import type { ClusterReport, Explanation } from "../../scheduling/placement/explanation.ts";
+import { type Assessment, assess } from "../../scheduling/reports/assessment.ts";
+import { byText } from "../../scheduling/reports/figure.ts";
+import { displayNameOf, type JobReport, jobReport } from "../../scheduling/reports/jobs.ts";
 import {
   changesThatAdmit,
   clusterAdvice,
@@ -12,9 +19,6 @@ import {
   phaseAdvice,
   quotaAdvice,
 } from "./advice.ts";
-import { type Assessment, assess } from "./assessment.ts";
-import { byText } from "./figure.ts";
-import { displayNameOf, type JobReport, jobReport } from "./jobs.ts";
 import { type Place, placesOf } from "./places.ts";
 import { assignmentsTried, awaitedNodes, hasPools, launchAdvice, poolAdvice } from "./pool-advice.ts";
 import { type QuotaNeed, quotaGap } from "./quota-gap.ts";
@@ -47,10 +51,15 @@ export interface JobExplanation {
   readonly profile: string | undefined;
   /** What would unblock it. Commands are between backticks. */
   readonly advice: readonly string[];
+  /** Its runs, newest first, if one has been cut short. */
+  readonly attempts: readonly Run[];
   readonly timeline: readonly Moment[];
 }
 
-type Analysis = Omit<JobExplanation, "job" | "realPods" | "checks" | "places" | "awaitsNodes" | "timeline">;
+type Analysis = Omit<
+  JobExplanation,
+  "attempts" | "job" | "realPods" | "checks" | "places" | "awaitsNodes" | "timeline"
+>;
 
 const NOTHING: Analysis = {
   quota: [],
@@ -108,6 +117,13 @@ function analyse(assessment: Assessment, workloads: readonly Workload[], workloa
   };
 }
 
+function budgetAdvice({ situation: { balances } }: Assessment, queue: string | undefined): string[] {
+  return balances.of(queue ?? "").map((budget) => {
+    const { balance = {}, renewsAt } = balances.statuses.get(budget) ?? {};
+    return `Budget ${budget.metadata.name} (${budget.spec.action}) has ${describeFigures(balance)} left, and renews at ${renewsAt}.`;
+  });
+}
+
 /**
  * `workloads` are all unfinished ones of the manager, among which `workload` need not be.
  * Without a catalog, the answer comes from what is stored on the Workload.
@@ -123,6 +139,7 @@ export function explainJob(
   const job = jobReport(workload, assessment);
   const analysis = assessment ? analyse(assessment, all, workload, nowMs) : NOTHING;
   const { uid } = workload.metadata;
+  const runs = runsOf(workload, nowMs);
   const demand =
     assessment?.decisions.get(uid)?.candidate ??
     assessment?.situation.snapshot.holders.find((each) => each.uid === uid);
@@ -138,7 +155,9 @@ export function explainJob(
       ...launchAdvice({ job, ...analysis }, nowMs),
       ...analysis.advice,
       ...interruptionAdvice(workload, catalog),
+      ...(assessment && !isIn(workload, "Finished") ? budgetAdvice(assessment, job.clusterQueue) : []),
     ],
+    attempts: runs.length > 1 || (runs[0]?.endedAt && !isIn(workload, "Finished")) ? runs.toReversed() : [],
     timeline: timelineOf(workload),
   };
 }

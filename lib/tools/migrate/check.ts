@@ -74,7 +74,6 @@ function* each<T extends KubeObject>(
 
 function* inObjects(objects: Objects, { checks }: Work): Generator<Finding> {
   yield* each("ClusterQueue", objects.queues, unsupported.clusterQueueWarnings);
-  yield* each("LocalQueue", objects.namespaceQueues, unsupported.localQueueWarnings);
   yield* each("ResourceFlavor", objects.flavors, () => []);
   yield* each("MultiKueueConfig", objects.configs, unsupported.multiKueueConfigWarnings);
   yield* each("MultiKueueCluster", objects.clusters, unsupported.multiKueueClusterWarnings, stops);

@@ -95,6 +95,7 @@ export async function serveFleet<C extends Cluster>(
   const instanceTypesXml = clusters.hasStandInEc2 ? INSTANCE_TYPES_XML : undefined;
   const host = await Host.start(cleanup, {
     logDirectory,
+    tableDirectory: join(directory, "history"),
     parametersFor,
     stack,
     intercept,

@@ -54,6 +54,7 @@ function scopesOf({ stack, region, account = "*" }: Target) {
     bus: named("events", [`event-bus/${stack}`]),
     rules: named("events", [`rule/${stack}/*`, `rule/${madeUp}`]),
     queues: named("sqs", [madeUp]),
+    tables: named("dynamodb", [`table/${madeUp}`]),
     alarms: named("cloudwatch", [`alarm:${madeUp}`]),
     dashboard: named("cloudwatch", [`dashboard/${stack}-${region}`], `:${account}`),
     cluster: (name: string) => named("eks", [`cluster/${name}`]),
@@ -170,6 +171,14 @@ function needsByType(scopes: Scopes, clusterName: string): Record<string, Needs>
       properties: plain("MessageRetentionPeriod SqsManagedSseEnabled"),
     },
     "AWS::SQS::QueuePolicy": { always: [queues("SetQueueAttributes")], properties: plain("Queues PolicyDocument") },
+    "AWS::DynamoDB::Table": {
+      always: [scopes.tables("CreateTable DescribeTable DeleteTable TagResource UntagResource ListTagsOfResource")],
+      properties: {
+        ...plain("BillingMode AttributeDefinitions KeySchema"),
+        PointInTimeRecoverySpecification: [scopes.tables("UpdateContinuousBackups DescribeContinuousBackups")],
+        TimeToLiveSpecification: [scopes.tables("UpdateTimeToLive DescribeTimeToLive")],
+      },
+    },
     "AWS::EKS::AccessEntry": {
       always: [
         cluster("DescribeCluster CreateAccessEntry TagResource"),

@@ -138,6 +138,8 @@ function statementsOf(stack: Stack, each: StackFunction): Statement[] {
   return [
     allow(["logs:CreateLogStream", "logs:PutLogEvents"], ownArn("logs", `log-group:/aws/lambda/${each.name}:*`)),
     ...(each.may.includes("publish") ? [allow("events:PutEvents", arnOf("Bus"))] : []),
+    ...(each.may.includes("query") ? [allow(["dynamodb:Query", "dynamodb:BatchGetItem"], arnOf("History"))] : []),
+    ...(each.may.includes("record") ? [allow(["dynamodb:PutItem", "dynamodb:BatchWriteItem"], arnOf("History"))] : []),
     ...(manager ? findManager(parsePlace(manager)) : []),
     ...clusterRolesOf(stack, each).map((name) => allow("sts:AssumeRole", clusterRoleArn(stack, name))),
     ...(joinsVpc(stack, each) ? joinVpc(each) : []),

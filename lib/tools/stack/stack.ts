@@ -2,7 +2,7 @@ import { type Place, parsePlace } from "../../model/api/manager-place.ts";
 import { parseParameters, type StackParameters } from "../../model/api/parameters.ts";
 import type { Given } from "./values.ts";
 
-export const GRANTS = ["read", "clusters", "publish", "install"] as const;
+export const GRANTS = ["read", "clusters", "publish", "install", "query", "record"] as const;
 export type Grant = (typeof GRANTS)[number];
 
 export interface StackFunction {

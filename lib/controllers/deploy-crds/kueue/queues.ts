@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { clusterQueues, cohorts, fairSharingStatus, localQueues } from "../../../model/api/kueue.ts";
+import { clusterQueues, cohorts, localQueues } from "../../../model/api/kueue.ts";
 import { AGE, conditionColumn } from "../crd.ts";
 import { ATOMIC_MAP, IMMUTABLE, INT32, keyedList, OBJECT_NAME, rules, setList } from "../keywords.ts";
 import { COUNT_COLUMNS, kueueCrd, needsTranslation, opaque, QUEUE_STATE, QUOTA } from "./shared-fields.ts";
@@ -106,8 +106,7 @@ export const localQueueCrd = kueueCrd({
   fields: {
     ...QUEUE_STATE,
     "spec.clusterQueue": { ...OBJECT_NAME, ...IMMUTABLE, description: "The ClusterQueue whose quota its jobs use." },
-    "spec.fairSharing": { description: "Not supported." },
-    "status.fairSharing": fairSharingStatus.extend({ admissionFairSharingStatus: opaque.optional() }),
+    "spec.fairSharing": { description: "Under admission fair sharing, its past use is divided by this weight." },
     "status.flavorUsage": z.array(opaque).describe("A v1beta1 field. Berth writes flavorsUsage."),
     "status.flavors": z.array(opaque).describe("A v1beta1 field that Berth does not write."),
   },

@@ -57,7 +57,7 @@ export class PossibleVictims {
       if (!allocation) break;
       if (allocation.info.priority <= this.#highestPriority)
         this.next = this.#allows(allocation) ? allocation : undefined;
-      else if (!allocation.evicted) break;
+      else if (!allocation.evicted && !this.queue.byUse) break;
     }
     return taken;
   }

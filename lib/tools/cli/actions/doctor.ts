@@ -5,6 +5,7 @@ import { type ChangeOptions, EXIT_CODE } from "../options.ts";
 import { print } from "../output/format.ts";
 import { type Column, reasonOf, type Style, table } from "../output/text.ts";
 import { type Checkup, failed, warning } from "./checkup.ts";
+import { checkAccounting, checkHistory } from "./doctor-history.ts";
 import * as manager from "./doctor-manager.ts";
 import { checkTopologies } from "./doctor-topology.ts";
 import { checkWorkers } from "./doctor-workers.ts";
@@ -38,7 +39,13 @@ async function examine(options: ChangeOptions): Promise<Checkup[]> {
       Webhooks: manager.checkWebhooks,
     }),
     // While Berth stands by, no event is handled and nothing is known of the workers.
-    ...(isServing && { Events: manager.checkEventPath, Workers: checkWorkers, Topology: checkTopologies }),
+    ...(isServing && {
+      Events: manager.checkEventPath,
+      Workers: checkWorkers,
+      Topology: checkTopologies,
+      History: checkHistory,
+      Budgets: checkAccounting,
+    }),
     Kubernetes: manager.checkVersion,
   };
   const rest = await all(Object.entries(checks).map(([name, check]) => attempt(access, name, check)));

@@ -6,15 +6,21 @@ import { clusterQueues, localQueues, multiKueueClusters } from "../../../model/a
 import { displayName, type ObjectKey, type ResourceType } from "../../../model/api/meta.ts";
 import { workloads } from "../../../model/api/workload.ts";
 import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
-import { assess, CatalogWithoutNodes } from "../../insight/assessment.ts";
-import { type WorkerReport, workerReports } from "../../insight/clusters.ts";
-import { type JobReport, jobReports } from "../../insight/jobs.ts";
+import { assess, CatalogWithoutNodes } from "../../../scheduling/reports/assessment.ts";
+import { type WorkerReport, workerReports } from "../../../scheduling/reports/clusters.ts";
+import { type JobReport, jobReports } from "../../../scheduling/reports/jobs.ts";
+import type { PoolReport } from "../../../scheduling/reports/pools.ts";
+import {
+  type LocalQueueReport,
+  localQueueReport,
+  type QueueReport,
+  quotaReports,
+} from "../../../scheduling/reports/queues.ts";
+import { isOver, type JobState } from "../../../scheduling/reports/states.ts";
+import { lastAttempts } from "../../insight/history.ts";
 import { hasPools } from "../../insight/pool-advice.ts";
-import type { PoolReport } from "../../insight/pools.ts";
-import { type LocalQueueReport, localQueueReport, type QueueReport, quotaReports } from "../../insight/queues.ts";
 import { type RackReport, rackReports } from "../../insight/racks.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
-import { isOver, type JobState } from "../../insight/states.ts";
 import { connect } from "../connect.ts";
 import type { WatchOptions } from "../options.ts";
 import {
@@ -26,8 +32,9 @@ import {
   rackColumns,
 } from "../output/fleet-tables.ts";
 import { isForPrograms, print, printNext } from "../output/format.ts";
+import { runColumns } from "../output/history-tables.ts";
 import { poolColumns } from "../output/pool-tables.ts";
-import { type Column, printable, table, warn } from "../output/text.ts";
+import { type Column, inset, printable, section, table, warn } from "../output/text.ts";
 import { redraw } from "../output/watch.ts";
 
 interface GetOptions extends WatchOptions {
@@ -185,6 +192,17 @@ function linesOf<Item extends ObjectKey>(
   return { header: options.headers ? [header] : [], rows };
 }
 
+/** Shows people the last run of each job that has been deleted. Gives the names that it has shown nothing for. */
+async function printPastJobs({ client, options }: Query, namespace: string, names: readonly string[]) {
+  if (isForPrograms(options) || options.output === "name") return names;
+  const found = await all(
+    names.map(async (name) => (await lastAttempts(client, namespace, name.replace(/.*\//, "")))[0]),
+  );
+  const runs = found.filter((each) => each !== undefined);
+  if (runs.length) console.log(section("Deleted, and known from the history", inset(runColumns({}), runs)));
+  return names.filter((_, at) => !found[at]);
+}
+
 async function listOnce<Item extends ObjectKey>(listing: Listing<Item>, query: Query): Promise<void> {
   const { items, wanted } = await read(listing, query);
   const { plural, namespace, names, options } = query;
@@ -194,7 +212,9 @@ async function listOnce<Item extends ObjectKey>(listing: Listing<Item>, query: Q
   });
   const where = namespace && plural === "jobs" ? ` in namespace ${namespace}` : "";
   const missing = names.filter((name) => !items.some((item) => isCalled(listing.references(item), name)));
-  if (missing.length) throw new Error(`Berth has no ${plural.slice(0, -1)} ${missing.join(", ")}${where}.`);
+  const unknown = plural === "jobs" && namespace ? await printPastJobs(query, namespace, missing) : missing;
+  if (unknown.length) throw new Error(`Berth has no ${plural.slice(0, -1)} ${unknown.join(", ")}${where}.`);
+  if (missing.length) return;
   const hint =
     plural === "jobs" && !options.finished && !options.state ? " Add --finished for those that have ended." : "";
   if (!wanted.length && !isForPrograms(options)) warn(`No ${plural} found${where}.${hint}`);

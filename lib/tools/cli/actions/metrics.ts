@@ -1,11 +1,14 @@
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import { deriveKey, readRoots } from "../../../clients/manager/path-keys.ts";
+import { MANAGER } from "../../../model/api/names.ts";
 import { messageOf } from "../../../model/api/problems.ts";
-import { exposition, gaugesOf } from "../../insight/metrics.ts";
+import { exposition, gaugesOf } from "../../../scheduling/reports/metrics.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
 import { isLoopback, LOOPBACK, listenAsAsked } from "../../sandbox/loopback.ts";
-import { connect } from "../connect.ts";
+import { connect, openDeployment } from "../connect.ts";
 import type { ConnectOptions } from "../options.ts";
+import { print } from "../output/format.ts";
 import { warn } from "../output/text.ts";
 
 const RETRY_MS = 2000;
@@ -45,7 +48,27 @@ async function serve(first: FleetSource, open: () => Promise<FleetSource>, port:
   }
 }
 
-export async function runMetrics(options: ConnectOptions & { readonly port?: number }): Promise<void> {
+async function printScrapeConfig(options: ConnectOptions): Promise<void> {
+  const access = await openDeployment(options);
+  const [root] = await readRoots(access);
+  if (!access.info || !root) throw new Error("Berth is not deployed on this cluster.");
+  const { apiUrl, apiCaBundle } = access.info;
+  const job = {
+    job_name: "berth",
+    scheme: "https",
+    scrape_interval: "1m",
+    scrape_timeout: "30s",
+    authorization: { credentials: deriveKey(root, "metrics", MANAGER) },
+    tls_config: apiCaBundle && { ca: Buffer.from(apiCaBundle, "base64").toString() },
+    static_configs: [{ targets: [new URL(apiUrl).host] }],
+  };
+  await print({ output: "yaml" }, { scrape_configs: [job] }, () => "");
+}
+
+export async function runMetrics(
+  options: ConnectOptions & { readonly port?: number; readonly scrapeConfig?: boolean },
+): Promise<void> {
+  if (options.scrapeConfig) return printScrapeConfig(options);
   const { client, namespace } = connect(options);
   const open = () => openFleet(client, { namespace });
   const source = await open();

@@ -1,8 +1,8 @@
 import { isIn } from "../../../model/workload/phase.ts";
-import { localQueueReport } from "../../insight/queues.ts";
+import { localQueueReport } from "../../../scheduling/reports/queues.ts";
+import { JOB_STATES } from "../../../scheduling/reports/states.ts";
 import { fleetReport } from "../../insight/report.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
-import { JOB_STATES } from "../../insight/states.ts";
 import { connect } from "../connect.ts";
 import { EXIT_CODE, type WatchOptions } from "../options.ts";
 import {

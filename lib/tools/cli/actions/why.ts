@@ -7,19 +7,21 @@ import { pods } from "../../../model/api/core.ts";
 import { controllerOf } from "../../../model/api/meta.ts";
 import { messageOf } from "../../../model/api/problems.ts";
 import type { Workload } from "../../../model/api/workload.ts";
+import type { Run } from "../../../model/history/run.ts";
 import { type Job, jobNameOf, POD } from "../../../model/jobs/job.ts";
 import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
 import { workloadNameOfPod } from "../../../model/pods/member.ts";
 import { isIn } from "../../../model/workload/phase.ts";
+import { lostSinceOf } from "../../../scheduling/reports/clusters.ts";
+import { abridged } from "../../../scheduling/reports/figure.ts";
+import { identityOf, isOfService, type JobReport } from "../../../scheduling/reports/jobs.ts";
+import { isOver } from "../../../scheduling/reports/states.ts";
 import { whyNoWorkload } from "../../insight/advice.ts";
-import { lostSinceOf } from "../../insight/clusters.ts";
-import { abridged } from "../../insight/figure.ts";
-import { identityOf, isOfService, type JobReport } from "../../insight/jobs.ts";
+import { lastAttempts } from "../../insight/history.ts";
 import { mayHavePods, PodReader } from "../../insight/pod-reader.ts";
 import { podAdvice, podStatus } from "../../insight/pod-trouble.ts";
 import type { RealPod } from "../../insight/real-pods.ts";
 import { type FleetSource, openFleet } from "../../insight/source.ts";
-import { isOver } from "../../insight/states.ts";
 import {
   type ClusterReport,
   explainJob,
@@ -32,6 +34,7 @@ import { connect } from "../connect.ts";
 import type { WatchOptions } from "../options.ts";
 import { requestsCell, STATE_STYLES } from "../output/fleet-tables.ts";
 import { print } from "../output/format.ts";
+import { ATTEMPT_COLUMNS, whyItEnded } from "../output/history-tables.ts";
 import {
   age,
   bullets,
@@ -167,6 +170,9 @@ function podSections({ pods: answer, podsProblem }: Answer): string[] {
   ];
 }
 
+const attemptsSection = (runs: readonly Run[]): string =>
+  section("Attempts", inset([...ATTEMPT_COLUMNS, { title: "MESSAGE", cell: whyItEnded }], runs));
+
 function renderAnswer(answer: Answer): string {
   const {
     job,
@@ -187,12 +193,15 @@ function renderAnswer(answer: Answer): string {
     section("Places", insetFirst(PLACES, places)),
     ...podSections(answer),
     section(`Clusters${under}${job.state === "Pending" ? "" : ", if it were placed now"}`, inset(CLUSTERS, clusters)),
+    attemptsSection(answer.attempts ?? []),
     section("Timeline", inset(TIMELINE, timeline)),
   );
 }
 
 /** Each answer may call the worker, whose pods change without a word to the manager. */
 const PODS_PACE = { leastMs: 2000, mostMs: 5000 };
+
+class NoSuchJob extends Error {}
 
 type Asked = ReturnType<typeof parseName>;
 
@@ -239,7 +248,7 @@ async function find(
   const hint = elsewhere
     ? `Namespace ${elsewhere.metadata.namespace} has one: pass -n.`
     : "`berth get jobs` lists them.";
-  throw new Error(`There is no job ${name} in namespace ${namespace}. ${hint}`);
+  throw new NoSuchJob(`There is no job ${name} in namespace ${namespace}. ${hint}`);
 }
 
 /** The rest of the answer is worth having without the pods. */
@@ -277,6 +286,21 @@ export async function runWhy(job: string, options: WatchOptions): Promise<void> 
   for (const gap of source.gaps) warn(gap);
   const read = () => answer(client, source, asked);
   if (options.watch) return reprint(source, options, read, renderAnswer, PODS_PACE);
-  const once = await read();
-  await print(options, once, () => renderAnswer(once));
+  try {
+    const once = await read();
+    await print(options, once, () => renderAnswer(once));
+  } catch (error) {
+    const runs = error instanceof NoSuchJob ? await lastAttempts(client, namespace, asked.name) : [];
+    const [last] = runs;
+    if (!last || !asked.isKind(last.kind)) throw error;
+    const reason = whyItEnded(last) ?? "";
+    const gone = { namespace, name: last.job, kind: last.kind, state: last.outcome, reason, deleted: true };
+    const title = paint("bold", printable(`${last.kind} ${namespace}/${last.job}`));
+    await print(options, { job: gone, attempts: runs }, () =>
+      paragraphs(
+        `${title} has been deleted. From the history: ${last.outcome}.\n${printable(reason)}`,
+        attemptsSection(runs),
+      ),
+    );
+  }
 }

@@ -1,19 +1,10 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
-import { JOB_STATES, type JobState } from "../../insight/states.ts";
-import { type NamespaceOptions, wholeNumber, withConnectOptions, withNamespace } from "../options.ts";
+import { type Command, Option } from "commander";
+import { JOB_STATES } from "../../../scheduling/reports/states.ts";
+import { type NamespaceOptions, someOf, wholeNumber, withConnectOptions, withNamespace } from "../options.ts";
 import { outputOption } from "../output/format.ts";
 
 /** Completion goes by these. */
 const ARGUMENTS = { jobs: "names", queues: "queues", clusters: "workers", pools: "pools", racks: "racks" };
-
-function addStates(text: string, earlier: readonly JobState[] = []): JobState[] {
-  const states = text.split(",").map((word) => {
-    const state = JOB_STATES.find((each) => each.toLowerCase() === word.trim().toLowerCase());
-    if (!state) throw new InvalidArgumentError(`Choose from ${JOB_STATES.join(", ")}.`);
-    return state;
-  });
-  return [...earlier, ...states];
-}
 
 function addGet(program: Command): void {
   const get = program.command("get").description("list jobs, queues, clusters, pools or racks");
@@ -33,7 +24,7 @@ function addGet(program: Command): void {
   withNamespace(list("jobs", "list queued jobs, each with its state, its place in line and its worker"))
     .option("-A, --all-namespaces", "look in every namespace")
     .option("--finished", "include jobs that have succeeded or failed")
-    .option("--state <states>", "only those in these states, separated by commas", addStates)
+    .option("--state <states>", "only those in these states, separated by commas", someOf(JOB_STATES))
     .option("--queue <name>", "only those in this LocalQueue or ClusterQueue")
     .option("--worker <name>", "only those on this worker");
   list("queues", "list ClusterQueues, each with its usage against its quota")
@@ -106,6 +97,9 @@ export function addInspectCommands(program: Command): void {
       "--port <number>",
       "serve them at /metrics on this loopback port instead; 0 takes a free one",
       wholeNumber(0, 65_535),
+    )
+    .addOption(
+      new Option("--scrape-config", "print how Prometheus scrapes Berth itself, with its token").conflicts("port"),
     )
     .action(async (options) => (await import("../actions/metrics.ts")).runMetrics(options));
 }

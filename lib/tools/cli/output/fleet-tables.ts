@@ -1,5 +1,5 @@
-import { abridged } from "../../insight/figure.ts";
-import type { LocalQueueReport } from "../../insight/queues.ts";
+import { abridged } from "../../../scheduling/reports/figure.ts";
+import type { LocalQueueReport } from "../../../scheduling/reports/queues.ts";
 import type { RackReport } from "../../insight/racks.ts";
 import type { CohortReport, Figure, JobReport, JobState, QueueReport, WorkerReport } from "../../insight/report.ts";
 import { growthColumns } from "./pool-tables.ts";

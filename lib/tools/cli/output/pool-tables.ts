@@ -1,6 +1,6 @@
 import { showNewNodes } from "../../../scheduling/placement/pools/report.ts";
-import { abridged } from "../../insight/figure.ts";
-import type { PoolReport } from "../../insight/pools.ts";
+import { abridged } from "../../../scheduling/reports/figure.ts";
+import type { PoolReport } from "../../../scheduling/reports/pools.ts";
 import type { WorkerReport } from "../../insight/report.ts";
 import { age, type Column } from "./text.ts";
 

@@ -28,7 +28,11 @@ async function request(path: string, signal: AbortSignal): Promise<Response> {
   throw new RequestError(response.status, message);
 }
 
-export async function query<T>(route: "job" | "pods" | "racks", about: object, signal: AbortSignal): Promise<T> {
+export async function query<T>(
+  route: "job" | "pods" | "racks" | "usage",
+  about: object,
+  signal: AbortSignal,
+): Promise<T> {
   return (await request(`/api/${route}?${new URLSearchParams({ about: JSON.stringify(about) })}`, signal)).json();
 }
 

@@ -7,6 +7,7 @@ import { OutageView } from "./outage.tsx";
 import { OverviewPage } from "./overview.tsx";
 import { Badge, Empty, Notice, Prose } from "./parts.tsx";
 import { Link, useAddress } from "./route.tsx";
+import { UsagePage } from "./usage.tsx";
 
 const THEME_KEY = "berth-theme";
 
@@ -29,12 +30,14 @@ const SECTIONS = new Map([
   ["", "Overview"],
   ["jobs", "Jobs"],
   ["clusters", "Clusters"],
+  ["usage", "Usage"],
 ]);
 
 function Page({ address, fleet }: { readonly address: URL; readonly fleet: Fleet }) {
   const [, section, namespace, workload] = address.pathname.split("/");
   if (!section) return <OverviewPage fleet={fleet} />;
   if (section === "clusters") return <ClustersPage fleet={fleet} />;
+  if (section === "usage") return <UsagePage />;
   if (section === "jobs" && !namespace) return <JobsPage jobs={fleet.jobs} address={address} />;
   if (section === "jobs" && namespace && workload)
     return <JobPage key={address.pathname} about={{ namespace, workload }} fleet={fleet} />;

@@ -1,5 +1,5 @@
+import type { JobState } from "../../../scheduling/reports/states.ts";
 import type { JobReport } from "../../insight/report.ts";
-import type { JobState } from "../../insight/states.ts";
 
 /** The parameters of the address. An empty one filters nothing. `state` is a list with commas. */
 export type Filters = Readonly<Record<"q" | "state" | "namespace" | "queue" | "cluster" | "sort", string>>;

@@ -1,5 +1,5 @@
+import { isOver } from "../../../scheduling/reports/states.ts";
 import type { JobReport } from "../../insight/report.ts";
-import { isOver } from "../../insight/states.ts";
 import type { JobExplanation } from "../../insight/why.ts";
 import { query, RequestError } from "./api.ts";
 import { Checks, Placement, Places, QuotaNeeds, RealPods, Timeline } from "./explanation.tsx";
@@ -9,6 +9,7 @@ import { Age, Badge, Card, Empty, Facts, Notice, Prose, toneOf } from "./parts.t
 import { Pods } from "./pods.tsx";
 import { usePolling } from "./polling.ts";
 import { jobsAddress, Link } from "./route.tsx";
+import { Attempts } from "./usage.tsx";
 import { amounts } from "./wording.ts";
 
 const PAUSE_MS = 500;
@@ -72,6 +73,7 @@ function Explained({ about, explanation }: { readonly about: JobKey; readonly ex
           {STATES_WITH_PODS.includes(job.state) && (
             <Pods key={job.cluster} about={about} awaitsNodes={explanation.awaitsNodes} />
           )}
+          {explanation.attempts.length > 0 && <Attempts runs={explanation.attempts} />}
           {clusters.length > 0 && <Placement {...explanation} />}
         </div>
         <div class="stack">

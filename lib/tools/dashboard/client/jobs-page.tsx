@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useRef } from "preact/hooks";
+import { JOB_STATES } from "../../../scheduling/reports/states.ts";
 import type { JobReport } from "../../insight/report.ts";
-import { JOB_STATES } from "../../insight/states.ts";
 import { DEFAULT_SORT, FACETS, type Filters, filtersIn, matching, sorted } from "./job-filters.ts";
 import { JobTable, NoJobs } from "./job-table.tsx";
 import { Empty, toneOf } from "./parts.tsx";

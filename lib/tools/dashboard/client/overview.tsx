@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import type { JobState } from "../../insight/states.ts";
+import type { JobState } from "../../../scheduling/reports/states.ts";
 import { Legend } from "./bars.tsx";
 import { ClusterSummary, NoClusters } from "./clusters.tsx";
 import { sorted } from "./job-filters.ts";

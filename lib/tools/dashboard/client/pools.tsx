@@ -1,5 +1,5 @@
 import type { Shortage } from "../../../model/api/capacity.ts";
-import type { PoolReport } from "../../insight/pools.ts";
+import type { PoolReport } from "../../../scheduling/reports/pools.ts";
 import { Age, Badge, Card, Table } from "./parts.tsx";
 import { amount, counted, resourceName } from "./wording.ts";
 

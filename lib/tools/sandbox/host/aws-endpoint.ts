@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
 import * as z from "zod";
 import { describeProblems, messageOf } from "../../../model/api/problems.ts";
 import { LOOPBACK, readBody, sendJson, serve } from "../loopback.ts";
@@ -16,6 +16,8 @@ export interface Backend {
   put(caller: string, event: BusEvent): boolean;
   invoke(name: string, payload: unknown): Promise<Outcome>;
   usage(): unknown;
+  /** Undefined while the history table is out of reach. */
+  table(caller: string): Promise<RequestListener | undefined>;
   readonly instanceTypesXml?: string | undefined;
 }
 
@@ -63,8 +65,8 @@ async function readJson(request: IncomingMessage, mostBytes: number): Promise<un
 }
 
 /**
- * Serves EventBridge's PutEvents, Lambda's Invoke, EC2's DescribeInstanceTypes and `GET /usage`, and gives their address.
- * Signatures are not checked: a random path keeps out the machine's other users and web pages.
+ * Serves EventBridge's PutEvents, Lambda's Invoke, EC2's DescribeInstanceTypes, DynamoDB and `GET /usage`, and gives
+ * their address. Signatures are not checked: a random path keeps out the machine's other users and web pages.
  */
 export async function startAwsEndpoint(cleanup: AsyncDisposableStack, backend: Backend): Promise<string> {
   const secret = randomBytes(16).toString("hex");
@@ -73,6 +75,10 @@ export async function startAwsEndpoint(cleanup: AsyncDisposableStack, backend: B
     const functionName = /^2015-03-31\/functions\/([\w-]+)\/invocations$/.exec([first, ...rest].join("/"))?.[1];
     if (given !== secret) return sendJson(response, 403, { __type: "AccessDeniedException" });
     if (request.headers["x-amz-target"] === "AWSEvents.PutEvents") return putEvents(backend, first, request, response);
+    if (String(request.headers["x-amz-target"]).startsWith("DynamoDB_")) {
+      const table = await backend.table(first);
+      return table ? table(request, response) : sendJson(response, 503, { __type: "ServiceUnavailable" });
+    }
     if (functionName) return invoke(backend, functionName, request, response);
     if (first === "usage") return sendJson(response, 200, backend.usage());
     const action = new URLSearchParams(String(await readBody(request, MAX_PUT_BYTES))).get("Action");

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { appendFileSync, closeSync, mkdirSync, openSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import type { RequestListener } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type BerthEvent, EVENT_SOURCE } from "../../../model/api/events.ts";
@@ -13,6 +14,7 @@ import { type Route, startGateway } from "./gateway.ts";
 import type { Outcome } from "./messages.ts";
 import { type BusEvent, busEvent, scheduledEvent, targetsOf } from "./messages.ts";
 import { Pool } from "./pool.ts";
+import { startTable } from "./table.ts";
 import type { Usage } from "./usage.ts";
 import { variablesFor } from "./variables.ts";
 import { readWiring, type Wiring } from "./wiring.ts";
@@ -27,6 +29,8 @@ export interface Interceptors {
   invoke?(name: string, payload: unknown, proceed: () => Promise<Outcome>): Promise<Outcome>;
   /** False fails this entry of a PutEvents call. */
   put?(caller: string, event: BusEvent, proceed: () => void): boolean;
+  /** True fails this request to the history table. */
+  failsTable?(caller: string): boolean;
   /** True throttles this attempt at an event, as if the function were at its concurrency cap. */
   throttle?(name: string): boolean;
   /** False ends an environment after its invocation, so that the next one starts cold. */
@@ -39,6 +43,8 @@ export interface HostOptions extends QueueTiming {
   /** Holds `serverless.yml` and `functions/`. */
   readonly root?: string;
   readonly logDirectory: string;
+  /** Holds the history table's data. */
+  readonly tableDirectory?: string | undefined;
   /** The deployment's parameters, as each function is to see them. */
   parametersFor(name: string): Readonly<Record<string, string>>;
   /** Awaited last, so that bundling can overlap with whatever it takes to know it. */
@@ -119,6 +125,9 @@ export class Host {
         ...readWiring(source, stackValues(parametersFor(name))).filter((each) => each.name === name),
       );
     }
+    // Started at its first use, so that a sandbox in which no job ends does not load it.
+    const ofTable = cleanup.use(new AsyncDisposableStack());
+    let table: Promise<RequestListener> | undefined;
     this.#addresses = {
       apiCertificate: certificate.cert,
       apiUrl: await startGateway(cleanup, certificate, this.#routes()),
@@ -132,6 +141,10 @@ export class Host {
         },
         invoke: (name, payload) => this.#invoke(name, payload),
         usage: () => this.usage(),
+        table: async (caller) => {
+          table ??= startTable(ofTable, this.#options.tableDirectory ?? join(logDirectory, "history"));
+          return intercept?.failsTable?.(caller) ? undefined : table;
+        },
         instanceTypesXml: this.#options.instanceTypesXml,
       }),
     };

@@ -2,6 +2,7 @@ import type { Wiring } from "./wiring.ts";
 
 export const REGION = "us-east-1";
 export const BUS = "berth-local";
+export const TABLE = "berth-history";
 
 /** What CloudFormation would work out on AWS. */
 export interface Deployment {
@@ -17,6 +18,7 @@ export function variablesFor(wiring: Wiring, deployment: Deployment): Record<str
   const references: Record<string, string> = {
     BERTH_STACK: deployment.stack,
     BERTH_BUS: BUS,
+    BERTH_TABLE: TABLE,
     BERTH_API_URL: deployment.apiUrl,
   };
   const declared = Object.entries(wiring.environment).flatMap(([name, written]) => {

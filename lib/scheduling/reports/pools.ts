@@ -1,8 +1,8 @@
 import type { Pool, Shortage } from "../../model/api/capacity.ts";
 import { toAmounts } from "../../model/api/quantity.ts";
-import { admissionStateOf } from "../../scheduling/admission/state.ts";
-import type { Growth } from "../../scheduling/placement/pools/growth.ts";
-import { newNodesOf } from "../../scheduling/placement/pools/report.ts";
+import { admissionStateOf } from "../admission/state.ts";
+import type { Growth } from "../placement/pools/growth.ts";
+import { newNodesOf } from "../placement/pools/report.ts";
 import type { Assessment } from "./assessment.ts";
 import { figure } from "./figure.ts";
 

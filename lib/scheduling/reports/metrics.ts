@@ -1,40 +1,42 @@
 import type { Workload } from "../../model/api/workload.ts";
-import type { Catalog } from "../../scheduling/admission/catalog.ts";
+import type { Catalog } from "../admission/catalog.ts";
 import { type Assessment, assess } from "./assessment.ts";
 import { type CapacityLine, type WorkerReport, workerReports } from "./clusters.ts";
 import { addTo, figure } from "./figure.ts";
 import { jobStatusOf } from "./jobs.ts";
 import { type CohortReport, type QueueReport, type QuotaLine, quotaReports } from "./queues.ts";
 
-type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
+/** `suffix` is for the parts of a histogram. */
+export type Sample = readonly [labels: Readonly<Record<string, string>>, value: number, suffix?: string | undefined];
 
-/** Nothing is kept between readings, so there are no counters or histograms. */
-export interface Gauge {
+export interface Metric {
   readonly name: string;
+  /** A gauge unless it says. */
+  readonly type?: "counter" | "histogram";
   readonly help: string;
   readonly samples: readonly Sample[];
 }
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
 
-const berth = (name: string, help: string, samples: readonly Sample[]): Gauge => ({
+export const berth = (name: string, help: string, samples: readonly Sample[]): Metric => ({
   name: `berth_${name}`,
   help,
   samples,
 });
 
 /** Kueue's dashboards select on its role label, which is `standalone` without leader election. */
-const kueue = (name: string, help: string, samples: readonly Sample[]): Gauge => ({
+export const kueue = (name: string, help: string, samples: readonly Sample[]): Metric => ({
   name: `kueue_${name}`,
   help,
-  samples: samples.map(([labels, value]) => [{ ...labels, replica_role: "standalone" }, value]),
+  samples: samples.map(([labels, ...rest]) => [{ ...labels, replica_role: "standalone" }, ...rest]),
 });
 
 /** Kueue has NaN for a borrower with a weight of zero. */
 const shareOf = ({ weight, weightedShare }: QueueReport | CohortReport): number[] =>
   weightedShare === undefined ? [] : [weight === 0 && weightedShare > 0 ? Number.NaN : weightedShare];
 
-function quotaGauges(queues: readonly QueueReport[], cohorts: readonly CohortReport[]): Gauge[] {
+function quotaGauges(queues: readonly QueueReport[], cohorts: readonly CohortReport[]): Metric[] {
   const perQuota = (field: Exclude<keyof QuotaLine, "flavor" | "resource">) =>
     queues.flatMap(({ name, cohort = "", quota }) =>
       quota.map((line): Sample => {
@@ -63,7 +65,7 @@ function quotaGauges(queues: readonly QueueReport[], cohorts: readonly CohortRep
   ];
 }
 
-function queueGauges(assessment: Assessment, queues: readonly QueueReport[], nowMs: number): Gauge[] {
+function queueGauges(assessment: Assessment, queues: readonly QueueReport[], nowMs: number): Metric[] {
   const perQueue = (read: (queue: QueueReport) => readonly Sample[]) =>
     queues.flatMap((queue) =>
       read(queue).map(([labels, value]): Sample => [{ cluster_queue: queue.name, ...labels }, value]),
@@ -106,7 +108,7 @@ function queueGauges(assessment: Assessment, queues: readonly QueueReport[], now
   ];
 }
 
-function clusterGauges(clusters: readonly WorkerReport[]): Gauge[] {
+function clusterGauges(clusters: readonly WorkerReport[]): Metric[] {
   const perCluster = (read: (cluster: WorkerReport) => number | boolean) =>
     clusters.map((each): Sample => [{ cluster: each.name }, Number(read(each))]);
   const perResource = (field: Exclude<keyof CapacityLine, "resource">) =>
@@ -138,14 +140,18 @@ function clusterGauges(clusters: readonly WorkerReport[]): Gauge[] {
   ];
 }
 
-export function gaugesOf(catalog: Catalog, workloads: readonly Workload[], nowMs: number): Gauge[] {
+export function gaugesOf(catalog: Catalog, workloads: readonly Workload[], nowMs: number): Metric[] {
   const assessment = assess(catalog, workloads, nowMs);
   const { queues, cohorts } = quotaReports(assessment);
+  const balances = [...assessment.situation.balances.statuses].flatMap(([{ metadata }, { balance }]) =>
+    Object.entries(balance).map(([resource, left]): Sample => [{ budget: metadata.name, resource }, left]),
+  );
   const isHalted = catalog.paused || catalog.read.problem !== undefined;
   return [
     ...queueGauges(assessment, queues, nowMs),
     ...quotaGauges(queues, cohorts),
     ...clusterGauges(workerReports(assessment)),
+    berth("budget_balance", "What is left after all that running jobs may still use.", balances),
     berth("admission_halted", "1 while admission is paused or its Configuration is broken.", [[{}, Number(isHalted)]]),
   ];
 }
@@ -153,13 +159,13 @@ export function gaugesOf(catalog: Catalog, workloads: readonly Workload[], nowMs
 const quoted = (value: string): string => `"${value.replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 
 /** Prometheus' text format, version 0.0.4. */
-export function exposition(gauges: readonly Gauge[]): string {
-  const lines = gauges.flatMap(({ name, help, samples }) => [
+export function exposition(metrics: readonly Metric[]): string {
+  const lines = metrics.flatMap(({ name, type = "gauge", help, samples }) => [
     `# HELP ${name} ${help}`,
-    `# TYPE ${name} gauge`,
-    ...samples.map(([labels, value]) => {
+    `# TYPE ${name} ${type}`,
+    ...samples.map(([labels, value, suffix = ""]) => {
       const pairs = Object.entries(labels).map(([label, text]) => `${label}=${quoted(text)}`);
-      return `${name}${pairs.length ? `{${pairs.join()}}` : ""} ${value === Number.POSITIVE_INFINITY ? "+Inf" : value}`;
+      return `${name}${suffix}${pairs.length ? `{${pairs.join()}}` : ""} ${value === Number.POSITIVE_INFINITY ? "+Inf" : value}`;
     }),
   ]);
   return `${lines.join("\n")}\n`;

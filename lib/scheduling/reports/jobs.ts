@@ -9,7 +9,7 @@ import { remembered } from "../../model/memo.ts";
 import { phaseOf, type StopCause, targetCluster } from "../../model/workload/phase.ts";
 import { deactivationIn, showsDeclinedOffers, stored } from "../../model/workload/stored-state.ts";
 import { describeWait } from "../../model/workload/wait-reason.ts";
-import { demandsOf } from "../../scheduling/requests/requests.ts";
+import { demandsOf } from "../requests/requests.ts";
 import type { Assessment } from "./assessment.ts";
 import { lostSinceOf } from "./clusters.ts";
 import { addTo, byName, byText } from "./figure.ts";

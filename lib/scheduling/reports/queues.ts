@@ -2,12 +2,12 @@ import { conditionOf, holds } from "../../model/api/conditions.ts";
 import type { LocalQueue } from "../../model/api/kueue.ts";
 import { displayName } from "../../model/api/meta.ts";
 import { remembered } from "../../model/memo.ts";
-import type { QueueEntry } from "../../scheduling/admission/catalog.ts";
-import type { Holder } from "../../scheduling/admission/model.ts";
-import { tallies } from "../../scheduling/admission/queue-status.ts";
-import { buildForest, weightedShares } from "../../scheduling/engine/forest.ts";
-import { accountKey, accountOf, atLeastZero, available } from "../../scheduling/engine/quota.ts";
-import type { TreeNode } from "../../scheduling/engine/tree.ts";
+import type { QueueEntry } from "../admission/catalog.ts";
+import type { Holder } from "../admission/model.ts";
+import { tallies } from "../admission/queue-status.ts";
+import { buildForest, weightedShares } from "../engine/forest.ts";
+import { accountKey, accountOf, atLeastZero, available } from "../engine/quota.ts";
+import type { TreeNode } from "../engine/tree.ts";
 import type { Assessment } from "./assessment.ts";
 import { byName, figure } from "./figure.ts";
 

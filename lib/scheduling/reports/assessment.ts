@@ -3,12 +3,12 @@ import { OPTION } from "../../model/api/names.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { perObject } from "../../model/memo.ts";
 import type { WaitReason } from "../../model/workload/wait-reason.ts";
-import { Catalog } from "../../scheduling/admission/catalog.ts";
-import { decisionsFor } from "../../scheduling/admission/decisions.ts";
-import type { Candidate, Decision } from "../../scheduling/admission/model.ts";
-import { flavorNamesOf } from "../../scheduling/admission/queue-health.ts";
-import { type AdmissionState, admissionStateOf } from "../../scheduling/admission/state.ts";
-import { bySeniority, inQueueOrder } from "../../scheduling/engine/order.ts";
+import { Catalog } from "../admission/catalog.ts";
+import { decisionsFor } from "../admission/decisions.ts";
+import type { Candidate, Decision } from "../admission/model.ts";
+import { flavorNamesOf } from "../admission/queue-health.ts";
+import { type AdmissionState, admissionStateOf } from "../admission/state.ts";
+import { queueOrder, useOrder } from "../engine/order.ts";
 
 /** For a user who may not list NodeSlices, and so cannot be told where a gang would fit now. */
 export class CatalogWithoutNodes extends Catalog {}
@@ -52,8 +52,10 @@ export function assess(given: Catalog, workloads: readonly Workload[], nowMs: nu
   const situation = admissionStateOf(catalog, workloads, nowMs);
   const lines = Map.groupBy(situation.snapshot.candidates, ({ queue }) => queue);
   const positions = new Map<string, number>();
+  const pastUse = situation.snapshot.pastUse?.();
   for (const [name, line] of lines) {
-    line.sort(catalog.queues.get(name)?.object.spec.queueingStrategy === "StrictFIFO" ? bySeniority : inQueueOrder);
+    const queue = catalog.queues.get(name)?.object;
+    if (queue) line.sort(queueOrder(queue.spec, useOrder(pastUse, queue)));
     for (const [at, { uid }] of line.entries()) positions.set(uid, at + 1);
   }
   return {
