@@ -10,8 +10,9 @@ import { cost } from "./cost.ts";
 import { burst, dispatch, opening } from "./dispatch.ts";
 import { engine, topology } from "./engine.ts";
 import { type Figure, table } from "./figures.ts";
+import { history } from "./history.ts";
 
-const PARTS = { dispatch, burst, opening, baseline, backlog, cost, engine, topology, "cold-start": coldStart };
+const PARTS = { dispatch, burst, opening, baseline, backlog, cost, engine, topology, history, "cold-start": coldStart };
 const FOR_ANY_FLEET = ["dispatch", "burst", "opening", "baseline"];
 
 const numberThat = (rule: string, isValid: (value: number) => boolean) => (given: string) => {
@@ -65,6 +66,7 @@ const program = new Command("npm run bench --")
   .option("--jobs <count>", "jobs in the burst, and in the steady stream of cost", count, 300)
   .option("--rate <count>", "jobs a second in that stream", count, 10)
   .option("--waiting <count>", "Workloads in the backlog", count, 10_000)
+  .option("--runs <count>", "runs in the history", count, 1_000_000)
   .option("--scale <fraction>", "the share of the baseline's 15,000 Workloads to run", fraction, 1)
   .option("--details", "break requests down by kind, and usage by function")
   .option("--json <file>", "also write the figures to this file")

@@ -6,7 +6,7 @@ import { NODE_LABEL } from "../../lib/model/api/capacity.ts";
 import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
 import { nodes, type Pod, pods } from "../../lib/model/api/core.ts";
 import { clusterQueues, resourceFlavors } from "../../lib/model/api/kueue.ts";
-import { OPTION } from "../../lib/model/api/names.ts";
+import { MARK, OPTION } from "../../lib/model/api/names.ts";
 import { type Workload, workloads } from "../../lib/model/api/workload.ts";
 import { holdsQuota, isIn } from "../../lib/model/workload/phase.ts";
 import { stored } from "../../lib/model/workload/stored-state.ts";
@@ -15,7 +15,7 @@ import { nodeGroups, SCRIPT } from "../../lib/tools/sandbox/autoscaler/sources.t
 import { evict } from "../../lib/tools/sandbox/autoscaler/writes.ts";
 import type { Cluster } from "../../lib/tools/sandbox/clusters/cluster.ts";
 import { kubectl } from "../deploy/kubectl.ts";
-import { quotaIn } from "../support/objects.ts";
+import { jobs, quotaIn } from "../support/objects.ts";
 import { GPU, gpuScene, startAutoscaledFleet } from "./fleet.ts";
 
 let fleet: Awaited<ReturnType<typeof startAutoscaledFleet>>;
@@ -209,6 +209,12 @@ test("a job without retries survives spot losses, seen or not, and then runs on 
     const left = [await client.get(pods, second.metadata), await client.get(nodes, { name: second.spec.nodeName })];
     return holds(await s.job("train", only), "Failed") && !left.some(Boolean);
   });
+  // Nor has it had the time to note that there was a pod.
+  await client.patch(
+    jobs,
+    { namespace: s.namespace, name: "train" },
+    { metadata: { annotations: { [MARK.podNodes]: null } } },
+  );
   await s.look();
   const { spec } = await podAfter("train", 2);
   expect(spec.nodeSelector[NODE_LABEL.capacityType]).toBe("on-demand");

@@ -53,8 +53,8 @@ export function playKubelet(worker, namespace, dice, signal, options = {}) {
           contentType: "application/merge-patch+json",
         });
       async function stop() {
-        // A Job that ignores disruptions replaces a pod only once that has failed.
-        if (isLeftUnbound(pod)) await end("Failed");
+        // A Job that ignores disruptions replaces a pod only once that has failed. Without a node, the pod collector fails it.
+        if (isLeftUnbound(pod) || !nodeName) await end("Failed");
         await worker.client.json("DELETE", `${pods}/${name}`, { body: { gracePeriodSeconds: 0 } });
       }
       const act = () => (deletionTimestamp ? stop() : handled.has(`${uid} stop`) || end("Succeeded"));

@@ -19,7 +19,7 @@ const EVICTIONS = { preemptions: "Preempted", shortageEvictions: "CapacityShorta
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
 /** From the pods that it asks for, not from what Berth says it has charged. */
-function cpusOf({ spec, status }) {
+export function cpusOf({ spec, status }) {
   const perSet = spec.podSets.map(({ name, count, template }) => {
     const done = status.reclaimablePods?.find((each) => each.name === name)?.count ?? 0;
     return (count - done) * sum(template.spec.containers.map(({ resources }) => Number(resources.requests.cpu ?? 0)));

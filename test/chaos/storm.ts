@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { workerRbac } from "../../lib/controllers/deploy-crds/rbac.ts";
+import { runBatches } from "../../lib/model/api/berth.ts";
 import { Dice, Injector, MEAN_GAPS } from "../../lib/tools/sandbox/faults/injector.ts";
 import { PASS } from "../../lib/tools/sandbox/faults/tap.ts";
 import { grant } from "../../lib/tools/sandbox/install.ts";
 import { jobs } from "../support/objects.ts";
 import { DELETION_GAPS, deleteCopies } from "./deletions.ts";
+import { observeRuns } from "./history-observer.ts";
 import { workInPlace } from "./in-place.ts";
 import { BYSTANDERS_QUEUE, INCIDENTS } from "./incidents.ts";
 import { insist, playKubelet } from "./kubelet.ts";
@@ -21,7 +23,7 @@ const LATER_INCIDENTS = ["slow-worker", "rate-limit", "delete-namespace"];
 const OF_THE_FLEET = ["event-delay", "old-worker", "upgrade"];
 /** Those that any fleet can meet within seconds. */
 export const QUICK_FAULTS = [...Object.keys({ ...MEAN_GAPS, ...DELETION_GAPS, ...NODE_GAPS }), ...OUTAGES];
-export const FAULTS = [...QUICK_FAULTS, ...Object.keys(POOL_GAPS), ...LATER_INCIDENTS, ...OF_THE_FLEET];
+export const FAULTS = [...QUICK_FAULTS, ...Object.keys(POOL_GAPS), ...LATER_INCIDENTS, ...OF_THE_FLEET, "table"];
 /** These lose an event or an invocation's last word, which only a schedule makes up for. */
 export const NEED_SCHEDULES = [
   "drop",
@@ -29,6 +31,7 @@ export const NEED_SCHEDULES = [
   "freeze",
   "lost-reply",
   "late-write",
+  "table",
   ...Object.keys({ ...NODE_GAPS, ...POOL_GAPS, ...INCIDENTS }),
 ];
 
@@ -41,6 +44,8 @@ const SWEEP_EVERY_MS = 10_000;
 const MAX_STALL_MS = 20_000;
 /** A run in which nothing ends for this long has lost the rest. */
 const PATIENCE_MS = 150_000;
+/** The history table fails in every other stretch of this length, and now and then in the rest. */
+const TABLE_STRETCH_MS = 23_000;
 const SUBMITTERS = 4;
 const JOBS_PER_GANG = 5;
 /** Which of those needs a pool's nodes. */
@@ -191,7 +196,16 @@ export async function runStorm(fleet, storm: Storm) {
     await addPools(cleanup, fleet, workers, { namespace, queues, longestStallMs, signal });
     pooled = workers;
   }
+  let compareHistory: Awaited<ReturnType<typeof observeRuns>> | undefined;
   async function startLaterFaults() {
+    if (faults.includes("table")) {
+      compareHistory = await observeRuns(fleet, namespace, signal);
+      fleet.interceptors.failsTable = () => {
+        const fails = Math.floor(Date.now() / TABLE_STRETCH_MS) % 2 === 0 || dice.strikes("table", 4);
+        if (fails) injector.count("table");
+        return fails;
+      };
+    }
     await addNodes();
     if (faults.includes("old-worker")) await insist(signal, () => useAllWorkers(fleet, namespace));
     const scene = { namespace, gaps, dice, injector, observer, signal };
@@ -205,6 +219,7 @@ export async function runStorm(fleet, storm: Storm) {
     for (; !signal.aborted; await sleep(everyMs, undefined, { ref: false })) await schedule(name);
   };
   if (storm.schedules) void Promise.all([repeat("sweep", sweepEveryMs), repeat("collect-garbage", 3 * sweepEveryMs)]);
+  if (faults.includes("table")) void repeat("record-runs", sweepEveryMs);
 
   const drafts = Array.from({ length: storm.jobs }, (_, at) => seededJob(dice, namespace, `job-${at}`, queues));
   const open = new Set<string>();
@@ -295,7 +310,14 @@ export async function runStorm(fleet, storm: Storm) {
     await Promise.all([schedule("collect-garbage"), storm.hooks || schedule("sweep"), sleep(2000)]);
     left = await remains();
   }
-  const violations = { ...(await observed()), lostJobs, ...left };
+  delete fleet.interceptors.failsTable;
+  // The comparison is with the table alone, and the functions still meet every other fault.
+  const isRecorded = () =>
+    schedule("record-runs").then(async () => !(await fleet.manager.client.list(runBatches)).items.length);
+  const unrecorded = compareHistory && !(await until(isRecorded)) ? ["runs were left on the manager"] : [];
+  const history = await (compareHistory && insist(signal, () => compareHistory(faults)));
+  const ofHistory = history && { wrongHistory: [...unrecorded, ...history.wrongHistory] };
+  const violations = { ...(await observed()), lostJobs, ...left, ...ofHistory };
   if (submitted < storm.jobs && !countOf(violations))
     throw new Error(`The run stalled in the incident ${incidents[turn]?.[0]}.`);
   return {
@@ -307,6 +329,7 @@ export async function runStorm(fleet, storm: Storm) {
       cohortCpus: 3 * nominal,
       ...observer.figures(),
       ...own?.figures,
+      ...history?.figures,
     },
     injected: {
       ...injector.counts,

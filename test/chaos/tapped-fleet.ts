@@ -78,6 +78,7 @@ export async function startTappedFleet(cleanup, { oldWorker, released, ...reques
     preload: tap.preload,
     reuse: (name) => interceptors.reuse?.(name) ?? true,
     throttle: (name) => interceptors.throttle?.(name) ?? false,
+    failsTable: () => interceptors.failsTable?.() ?? false,
     invoke: (name, payload, proceed) => interceptors.invoke?.(name, payload, proceed) ?? proceed(),
     deliver: (target, event, proceed) => interceptors.deliver?.(target, event, proceed) ?? proceed(),
     put(caller, event, proceed) {

@@ -83,6 +83,24 @@ test("berth ui follows jobs live, keeps filters in the address and explains a jo
   await page.getByRole("alert").getByText("The dashboard's server has stopped").waitFor();
 });
 
+test("a job's page shows its attempts, and the usage page its queue's days", async (context) => {
+  const page = await aPage(context);
+  const s = await scene();
+  const queue = await s.queue();
+  await s.submit("train");
+  await s.running("train");
+  const { name } = (await s.workload("train")).metadata;
+  await s.manager.client.patch(workloads, { namespace: s.namespace, name }, { spec: { active: false } });
+  await s.reaches("train", "QuotaReserved", "False");
+  const address = await serve();
+  await page.goto(at(address, `/jobs/${s.namespace}/${name}`));
+  await page.getByRole("region", { name: "Attempts" }).getByText("Evicted", { exact: true }).waitFor();
+  await page.getByRole("link", { name: "Usage" }).click();
+  const days = page.getByRole("region", { name: "CPU, in hours" }).getByRole("row", { name: queue }).getByRole("img");
+  await days.last().waitFor();
+  expect(await days.count()).toBe(30);
+});
+
 test("among 5,000 nodes, a search finds a gang's rack, and its page shows its places", async (context) => {
   const page = await aPage(context);
   const catalog = withRacks(

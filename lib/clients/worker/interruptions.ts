@@ -1,8 +1,8 @@
-import { nodes, pods } from "../../model/api/core.ts";
+import { nodes, type Pod, pods } from "../../model/api/core.ts";
 import { MARK } from "../../model/api/names.ts";
 import { stampOn } from "../../model/copies/copy.ts";
 import { mayBeInterrupted } from "../../model/copies/interruptible.ts";
-import { interruptionOf, nodeAssignedIn, signs } from "../../model/copies/interruptions.ts";
+import { interruptionOf, nodeAssignedIn, podCreatedIn, signs } from "../../model/copies/interruptions.ts";
 import {
   encodePodNodes,
   failedAtMs,
@@ -31,6 +31,19 @@ async function nodesOf(client: KubeClient, namespace: string | undefined, lost: 
   const bindings = [...lost.values()].includes("") ? await ignoring([403], client.list(signs, selection)) : undefined;
   const assigned = bindings?.items.filter((each) => lost.has(podKeyOf(each.involvedObject.uid))).map(nodeAssignedIn);
   return [...new Set([...lost.values(), ...(assigned ?? [])].flatMap((name) => name || []))].sort();
+}
+
+/** While events are lost or late, a pod may come and go between two looks. Then only Events say that there was one. */
+async function unseenPods(client: KubeClient, copy: Job, present: readonly Pod[]): Promise<PodNodes> {
+  if (present.some(({ status }) => status?.phase === "Failed")) return new Map();
+  const { namespace, uid } = copy.object.metadata;
+  const list = async (fieldSelector: string) =>
+    (await ignoring([403], client.list(signs, { namespace, fieldSelector })))?.items ?? [];
+  const names = new Set((await list(`involvedObject.uid=${uid},reason=SuccessfulCreate`)).map(podCreatedIn));
+  for (const { metadata } of present) names.delete(metadata.name);
+  const bindings = names.size ? await list("reason=Scheduled") : [];
+  const own = bindings.filter(({ involvedObject }) => names.has(involvedObject.name));
+  return new Map(own.map((each) => [podKeyOf(each.involvedObject.uid), nodeAssignedIn(each) ?? ""]));
 }
 
 async function whyLost({ client, name, record }: Worker, copy: Job, lost: PodNodes, nowMs: number) {
@@ -64,7 +77,8 @@ export async function findInterruption(worker: Worker, copy: Job, nowMs: number)
   const labelSelector = `${MARK.workloadUid}=${stampOn(copy.object).workloadUid}`;
   const found = await ignoring([403], worker.client.list(pods, { namespace: metadata.namespace, labelSelector }));
   if (!found) return undefined;
-  const { lost, toNote } = sortPods(copy, found.items);
+  const { lost: seen, toNote } = sortPods(copy, found.items);
+  const lost = hasFailed && !seen.size ? await unseenPods(worker.client, copy, found.items) : seen;
   const eviction = lost.size ? await whyLost(worker, copy, lost, nowMs) : undefined;
   const note = encodePodNodes(toNote);
   if (eviction || hasFailed || note === encodePodNodes(notedPodsOf(copy))) return eviction;

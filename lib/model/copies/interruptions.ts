@@ -44,6 +44,9 @@ export const signs = { ...kubeEvents, schema: sign };
 /** The node in kube-scheduler's Event `Scheduled`, which has it only in words. */
 export const nodeAssignedIn = ({ message }: Sign): string | undefined => / to (\S+)$/.exec(message)?.[1];
 
+/** The pod in a Job's Event `SuccessfulCreate`. */
+export const podCreatedIn = ({ message }: Sign): string | undefined => /Created pod: (\S+)$/.exec(message)?.[1];
+
 export interface Evidence {
   /** The Events about Nodes, which outlive them. */
   readonly events: readonly Sign[];

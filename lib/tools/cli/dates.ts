@@ -34,7 +34,8 @@ export function parsePeriod(written: string, nowMs: number): Period {
   const [, count, unit = ""] = /^(\d{1,5})\s*([smhdw])$/i.exec(text) ?? [];
   const agoMs = nowMs - Number(count) * (UNIT_MS[unit.toLowerCase()] ?? 0);
   if (count) return { fromMs: Math.max(0, agoMs), untilMs: Math.max(0, agoMs) };
-  const parsers = text.length > MAX_LENGTH ? [] : [en.casual, en.GB];
+  // They differ in which of two numbers is the month.
+  const parsers = text.length > MAX_LENGTH ? [] : /\d[./-]\d/.test(text) ? [en.casual, en.GB] : [en.casual];
   const [first, second = first] = parsers.flatMap((parser) => readWith(parser, text, nowMs) ?? []);
   const quoted = JSON.stringify(text.slice(0, MAX_LENGTH));
   if (!first || !second)

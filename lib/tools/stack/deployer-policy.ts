@@ -55,8 +55,12 @@ function scopesOf({ stack, region, account = "*" }: Target) {
     rules: named("events", [`rule/${stack}/*`, `rule/${madeUp}`]),
     queues: named("sqs", [madeUp]),
     tables: named("dynamodb", [`table/${madeUp}`]),
-    alarms: named("cloudwatch", [`alarm:${madeUp}`]),
-    dashboard: named("cloudwatch", [`dashboard/${stack}-${region}`], `:${account}`),
+    // One statement for both, since a managed policy holds only 6,144 characters.
+    monitoring: on(
+      "cloudwatch",
+      `arn:${partitionOf(region)}:cloudwatch:${region}:${account}:alarm:${madeUp}`,
+      `arn:${partitionOf(region)}:cloudwatch::${account}:dashboard/${stack}-${region}`,
+    ),
     cluster: (name: string) => named("eks", [`cluster/${name}`]),
     accessEntries: (cluster: string) => named("eks", [`access-entry/${cluster}/role/${account}/${madeUp}`]),
   };
@@ -77,7 +81,7 @@ const ownCalls = ({ stack, bucket, functions, installer }: Scopes): Statement[] 
 const TAGS = "TagResource UntagResource ListTagsForResource";
 
 function needsByType(scopes: Scopes, clusterName: string): Record<string, Needs> {
-  const { bucket, functions, installer, roles, logGroups, apis, bus, rules, queues, alarms, dashboard } = scopes;
+  const { bucket, functions, installer, roles, logGroups, apis, bus, rules, queues, tables, monitoring } = scopes;
   const [cluster, accessEntries] = [scopes.cluster(clusterName), scopes.accessEntries(clusterName)];
   const [anyLogs, network] = [on("logs", "*"), on("ec2", "*")];
   const api = [apis("GET POST PUT PATCH DELETE TagResource UntagResource")];
@@ -172,11 +176,11 @@ function needsByType(scopes: Scopes, clusterName: string): Record<string, Needs>
     },
     "AWS::SQS::QueuePolicy": { always: [queues("SetQueueAttributes")], properties: plain("Queues PolicyDocument") },
     "AWS::DynamoDB::Table": {
-      always: [scopes.tables("CreateTable DescribeTable DeleteTable TagResource UntagResource ListTagsOfResource")],
+      always: [tables("CreateTable DescribeTable DeleteTable TagResource UntagResource ListTagsOfResource")],
       properties: {
         ...plain("BillingMode AttributeDefinitions KeySchema"),
-        PointInTimeRecoverySpecification: [scopes.tables("UpdateContinuousBackups DescribeContinuousBackups")],
-        TimeToLiveSpecification: [scopes.tables("UpdateTimeToLive DescribeTimeToLive")],
+        PointInTimeRecoverySpecification: [tables("UpdateContinuousBackups DescribeContinuousBackups")],
+        TimeToLiveSpecification: [tables("UpdateTimeToLive DescribeTimeToLive")],
       },
     },
     "AWS::EKS::AccessEntry": {
@@ -191,14 +195,14 @@ function needsByType(scopes: Scopes, clusterName: string): Record<string, Needs>
       },
     },
     "AWS::CloudWatch::Alarm": {
-      always: [alarms(`PutMetricAlarm DescribeAlarms DeleteAlarms ${TAGS}`)],
+      always: [monitoring(`PutMetricAlarm DescribeAlarms DeleteAlarms ${TAGS}`)],
       properties: {
         ...plain("AlarmDescription Namespace MetricName Dimensions Statistic Period Metrics EvaluationPeriods"),
         ...plain("ComparisonOperator Threshold TreatMissingData AlarmActions OKActions"),
       },
     },
     "AWS::CloudWatch::Dashboard": {
-      always: [dashboard(`PutDashboard GetDashboard DeleteDashboards ${TAGS}`)],
+      always: [monitoring(`PutDashboard GetDashboard DeleteDashboards ${TAGS}`)],
       properties: plain("DashboardName DashboardBody"),
     },
   };

@@ -7,6 +7,7 @@ import { stored, withConditions, withStatus } from "../../../model/workload/stor
 import { admittedIfReady, claimed, type Eviction, evicted, released } from "../../../model/workload/transitions.ts";
 import type { Catalog } from "../../../scheduling/admission/catalog.ts";
 import { planAdmission } from "../../../scheduling/admission/plan.ts";
+import { executionEndMs } from "../../../scheduling/admission/timers.ts";
 
 const PASS_MS = 1000;
 const MAX_PASSES = 1000;
@@ -29,18 +30,20 @@ export class Simulation {
   /** One that has no time of creation goes behind all that came before it. */
   add(workload: Workload): void {
     if (isIn(workload, "Finished") || isBeingDeleted(workload) || stored.ending.read(workload)) return;
-    const { metadata, spec } = workload;
+    const { metadata } = workload;
     const annotations = { ...metadata.annotations, [MARK.queuedAt]: new Date(++this.nowMs).toISOString() };
     const arrival = metadata.creationTimestamp ? {} : { annotations, creationTimestamp: toTimestamp(this.nowMs) };
-    // No job ends in a plan, so no time limit may run out either.
-    const endless = { ...spec, maximumExecutionTimeSeconds: undefined };
-    this.#store({ ...workload, metadata: { ...metadata, ...arrival }, spec: endless });
+    this.#store({ ...workload, metadata: { ...metadata, ...arrival } });
   }
 
   /** False if admission still had writes to make after the last pass. */
   settle(): boolean {
     for (let passes = 0; passes < MAX_PASSES + this.workloads.size; passes++) {
       this.nowMs += PASS_MS;
+      // No job ends in a plan, so no time limit may run out either.
+      for (const [uid, each] of this.workloads)
+        if (executionEndMs(each) <= this.nowMs)
+          this.workloads.set(uid, { ...each, spec: { ...each.spec, maximumExecutionTimeSeconds: undefined } });
       const { changes, reservations } = planAdmission({
         catalog: this.#catalog,
         workloads: [...this.workloads.values()],
