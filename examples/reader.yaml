@@ -9,7 +9,7 @@ rules:
     resources: ["*"]
     verbs: &read [get, list, watch]
   - apiGroups: [berth.dev]
-    resources: [workerclusters, nodeslices, placementpolicies, schedulingprofiles]
+    resources: [workerclusters, nodeslices, placementpolicies, schedulingprofiles, budgets]
     verbs: *read
   - apiGroups: [""]
     resources: [namespaces, limitranges]

@@ -168,6 +168,17 @@ test("Berth's own marks on a job reach neither its Workload nor its copy", async
   expect(copy.metadata.labels[KUEUE.origin]).toBe("multikueue");
 });
 
+test("a job cannot be put down to another user", async () => {
+  const s = await tenantScene();
+  const annotations = { [MARK.submitter]: "another" };
+  const made = await s.tenant.submit("queued", { annotations });
+  expect(made.metadata.annotations[MARK.submitter]).toBe(s.namespace);
+  await expect(s.tenant.edit("queued", { metadata: { annotations } })).rejects.toThrow("is set by Berth");
+  await s.tenant.submit("later", { queue: null, annotations, spec: { suspend: true } });
+  const labels = { [KUEUE.queueName]: "main" };
+  await expect(s.tenant.edit("later", { metadata: { labels } })).rejects.toThrow("is set by Berth");
+});
+
 test("a job of a dispatching queue cannot be made to run on the manager", async () => {
   const s = await tenantScene();
   await Promise.all([s.queue(), s.queue({ name: "local", dispatch: false })]);

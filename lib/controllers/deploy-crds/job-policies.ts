@@ -96,7 +96,7 @@ const queuedJobs: Guard = {
     [`${KUEUE.prebuiltWorkload} cannot be changed on a running job.`]: `!variables.wasQueued || !variables.wasRunning || (${SAME_WORKLOAD}) || ${TRUSTED}`,
     "A running queued job cannot be changed, since its quota was granted for it as it was. Stop it first.": `!variables.wasQueued || !variables.wasRunning || ${ASKS_NO_MORE} || (${RESIZES}) || variables.suspended || ${TRUSTED}`,
     "This Job runs on the quota of the job that it is part of, so it cannot grow.": `variables.wasQueued || !(${WAS_PART}) || ${DOES_NOT_GROW} || ${TRUSTED}`,
-    [`${MARK.submitter} is set by Berth.`]: `oldObject == null || !variables.queued || ${annotation("object", MARK.submitter)} in ['', request.userInfo.username, ${annotation("oldObject", MARK.submitter)}] || ${TRUSTED}`,
+    [`${MARK.submitter} is set by Berth.`]: `oldObject == null || !variables.queued || ${annotation("object", MARK.submitter)} in ['', request.userInfo.username] || (variables.wasQueued && ${annotation("object", MARK.submitter)} == ${annotation("oldObject", MARK.submitter)}) || ${TRUSTED}`,
     "Only its operator may make a queued job part of another job.": `!variables.queued || !variables.child || (${SAME_OWNERS}) || ${TRUSTED}`,
   },
 };
