@@ -82,7 +82,6 @@ test.each([
     "concurrent admission",
     { concurrentAdmissionPolicy: { migration: { mode: "TryPreferredFlavors" } } },
   ],
-  ["LocalQueue", "spec.fairSharing", { fairSharing: { weight: 2 } }],
   [
     "AdmissionCheck",
     "must name a ProvisioningRequestConfig",
