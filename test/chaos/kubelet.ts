@@ -38,6 +38,14 @@ export function playKubelet(worker, namespace, dice, signal, options = {}) {
       const { name, uid, deletionTimestamp } = pod.metadata;
       const { nodeName, nodeSelector, schedulingGates } = pod.spec;
       const task = `${uid} ${deletionTimestamp ? "stop" : nodeName ? "run" : "bind"}`;
+      const end = (phase) =>
+        worker.client.json("PATCH", `${pods}/${name}/status`, {
+          body: { status: { phase } },
+          contentType: "application/merge-patch+json",
+        });
+      // As the pod collector does with one that is deleted before it has a node.
+      if (!isGone && deletionTimestamp && !nodeName && pod.status.phase === "Pending")
+        void insist(signal, () => end("Failed"));
       if (!isGone && !isLive(pod)) handled.add(`${uid} stop`);
       if (isGone || !isLive(pod) || schedulingGates?.length || handled.has(task)) continue;
       handled.add(task);
@@ -47,14 +55,9 @@ export function playKubelet(worker, namespace, dice, signal, options = {}) {
         continue;
       }
       const longerMs = (!deletionTimestamp && onBound(pod)) || 0;
-      const end = (phase) =>
-        worker.client.json("PATCH", `${pods}/${name}/status`, {
-          body: { status: { phase } },
-          contentType: "application/merge-patch+json",
-        });
       async function stop() {
-        // A Job that ignores disruptions replaces a pod only once that has failed. Without a node, the pod collector fails it.
-        if (isLeftUnbound(pod) || !nodeName) await end("Failed");
+        // A Job that ignores disruptions replaces a pod only once that has failed.
+        if (isLeftUnbound(pod)) await end("Failed");
         await worker.client.json("DELETE", `${pods}/${name}`, { body: { gracePeriodSeconds: 0 } });
       }
       const act = () => (deletionTimestamp ? stop() : handled.has(`${uid} stop`) || end("Succeeded"));
