@@ -10,7 +10,6 @@ import { transportFor } from "../../lib/clients/kube/transport.ts";
 import { resourceOf } from "../../lib/controllers/deploy-crds/manifest.ts";
 import { workerRbac } from "../../lib/controllers/deploy-crds/rbac.ts";
 import { WEBHOOK_CONFIGURATION } from "../../lib/controllers/deploy-crds/registry.ts";
-import { hashOf } from "../../lib/controllers/logs/protocol.ts";
 import { serveInquiry } from "../../lib/controllers/logs/serve.ts";
 import { deleteExpiredLogRequests } from "../../lib/controllers/sweep/sweep.ts";
 import {
@@ -19,7 +18,7 @@ import {
   mutatingWebhooks,
   validatingWebhooks,
 } from "../../lib/model/api/admission-registration.ts";
-import { LOG_REQUEST_LIFETIME_MS, logRequests, workerClusters } from "../../lib/model/api/berth.ts";
+import { hashOf, LOG_REQUEST_LIFETIME_MS, logRequests, workerClusters } from "../../lib/model/api/berth.ts";
 import { conditionOf, holds } from "../../lib/model/api/conditions.ts";
 import { nodes, pods, secrets, serviceAccounts } from "../../lib/model/api/core.ts";
 import {

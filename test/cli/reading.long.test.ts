@@ -164,7 +164,8 @@ test("metrics are printed once, or served and kept current", async () => {
       'berth_cluster_free{cluster="worker-2",resource="nvidia.com/gpu"} 14',
     ]),
   );
-  const documented = [...readFileSync("docs/monitoring.md", "utf8").matchAll(/^\| `(\w+)`/gm)].map(([, name]) => name);
+  const [ofGauges] = readFileSync("docs/monitoring.md", "utf8").split("Counters and histograms");
+  const documented = [...ofGauges.matchAll(/^\| `(\w+)`/gm)].map(([, name]) => name);
   expect(stdout.match(/(?<=^# TYPE )\w+/gm).sort()).toEqual(documented.sort());
 
   const [address] = await shows(served, /http:\S+/);
@@ -318,12 +319,13 @@ test("the gang in examples/ gets a rack, and one that is too large is told the n
   expect(denied).toMatchObject({ code: 1, stderr: expect.stringContaining("the right to list NodeSlices") });
 });
 
-test("every example is applied above or by the autoscaler's test, or bundled by the plugin's test", () => {
+test("every example is applied above, or used by another test", () => {
   const others = globSync("examples/**/*.*").filter((file) => !file.startsWith("examples/jobs/"));
   const tests = [
     import.meta.filename,
     "test/placement/example-config.test.ts",
     "test/capacity/autoscaling.long.test.ts",
+    "test/history/history.long.test.ts",
   ].map((file) => readFileSync(file, "utf8"));
   expect(others.filter((file) => !tests.join().includes(`"${file}"`))).toEqual([]);
 });

@@ -182,7 +182,7 @@ test("a LocalQueue that has used less goes first, although its job is newer", as
   expect((await s.workload("older")).status.admission).toBeUndefined();
 });
 
-test("Prometheus scrapes with its token all that the dashboard and the alerts name", async () => {
+test("Prometheus scrapes with its token all that the dashboard, the alerts and the manual name", async () => {
   const s = await stage();
   const clusterQueue = await s.queue();
   await s.create(budgets, { metadata: { name: s.namespace }, spec: { clusterQueue, cost: 1 } });
@@ -201,11 +201,13 @@ test("Prometheus scrapes with its token all that the dashboard and the alerts na
   expect(lines).toContain(
     `kueue_admitted_workloads_total{cluster_queue="${clusterQueue}",replica_role="standalone"} 1`,
   );
-  const shipped = ["grafana.json", "alerts.yml"]
-    .map((file) => readFileSync(`examples/monitoring/${file}`, "utf8"))
+  const shipped = ["examples/monitoring/grafana.json", "examples/monitoring/alerts.yml", "docs/monitoring.md"]
+    .map((file) => readFileSync(file, "utf8"))
     .join();
   expect(
-    shipped.match(/(kueue|berth)_\w+/g).filter((name) => !lines.includes(`# TYPE ${name.replace(/_bucket$/, "")} `)),
+    shipped
+      .match(/\b(kueue|berth)_[a-z]\w+/g)
+      .filter((name) => !lines.includes(`# TYPE ${name.replace(/_bucket$/, "")} `)),
   ).toEqual([]);
 });
 

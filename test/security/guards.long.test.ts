@@ -8,9 +8,8 @@ import { applyManifests, toManifest } from "../../lib/controllers/deploy-crds/ma
 import { managerPolicies } from "../../lib/controllers/deploy-crds/policies.ts";
 import { renderFiles } from "../../lib/controllers/deploy-crds/render.ts";
 import { grant, may, RBAC_GROUP } from "../../lib/controllers/deploy-crds/roles.ts";
-import { hashOf } from "../../lib/controllers/logs/protocol.ts";
 import { admissionPolicies, admissionPolicyBindings } from "../../lib/model/api/admission-registration.ts";
-import { logRequests } from "../../lib/model/api/berth.ts";
+import { hashOf, logRequests } from "../../lib/model/api/berth.ts";
 import { parseConfiguration } from "../../lib/model/api/configuration.ts";
 import { configMaps, namespaces } from "../../lib/model/api/core.ts";
 import { localQueues } from "../../lib/model/api/kueue.ts";
