@@ -273,7 +273,8 @@ test("with another manager, Berth is taken off the old one, unless it is the sam
   const moved = { Status: "SUCCESS", PhysicalResourceId: "berth-install", Reason: "Berth is installed." };
   expect([await movedFrom(old.kubeconfig), await movedFrom(fleet.manager.kubeconfig)]).toMatchObject([moved, moved]);
   expect([await webhooksOn(old.client), await webhooksOn(manager)]).toEqual([[], ["berth", "berth"]]);
-  expect(await names(old.client, admissionPolicies)).toEqual([WORKER_POLICY]);
+  const ofWorkers = ["", "-queued-jobs", "-queued-pods"].map((suffix) => WORKER_POLICY + suffix);
+  expect(await names(old.client, admissionPolicies)).toEqual(ofWorkers);
 
   expect(await movedFrom(`${old.kubeconfig}.gone`)).toMatchObject({ Status: "SUCCESS" });
   const { warnings } = await act({ action: "deploy" });

@@ -43,7 +43,7 @@ const ORIGIN = "fleet-a";
 const CONFIGURATION = `apiVersion: config.kueue.x-k8s.io/v1beta2
 kind: Configuration
 multiKueue: { origin: ${ORIGIN} }
-integrations: { frameworks: [batch/job, pod] }
+integrations: { frameworks: [batch/job, pod, example.com/notebook] }
 `;
 
 const directory = mkdtempSync(join(tmpdir(), "berth-test-"));
@@ -214,7 +214,7 @@ test("--check lists what differs, and --apply refuses while something would stop
   ]);
   for (const words of [
     `--param origin=${ORIGIN}`,
-    "no adapter for pod",
+    "no adapter for example.com/notebook:",
     `${workloadNames.offered}: It holds quota and has not started`,
     "APIService v1beta2.visibility",
     "Do not uninstall Kueue's chart",
