@@ -1,9 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
-import { ofServedGroups } from "../../lib/clients/kube/discovery.ts";
-import { crds } from "../../lib/controllers/deploy-crds/crd.ts";
 import { workerClusters } from "../../lib/model/api/berth.ts";
 import { rayJob } from "../../lib/model/jobs/kinds/ray-job.ts";
 import { eventually } from "../support/index.ts";
+import { serveKind } from "../support/serve-kind.ts";
 import { stage, without } from "./direct.ts";
 import { NO_VIOLATIONS } from "./observer.ts";
 import { holds } from "./watch.ts";
@@ -171,13 +170,9 @@ export function dispatchProtocol(fleetOf) {
     ["the list of an operator's kind", ({ url }) => url.pathname.endsWith("/rayjobs")],
   ])("a worker stays reachable and hooked although %s fails", async (_, matches) => {
     const fleet = fleetOf();
-    const [{ name, client }] = fleet.workers;
+    const [{ name }] = fleet.workers;
     const s = await stage(fleet);
-    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-    const versions = [{ name: "v1", served: true, storage: true, schema }];
-    const spec = { group: "ray.io", scope: "Namespaced", names: { kind: "RayJob", plural: "rayjobs" }, versions };
-    await client.apply(crds, { metadata: { name: "rayjobs.ray.io" }, spec });
-    await eventually("the worker serves RayJobs", async () => (await ofServedGroups(client, [rayJob])).length);
+    await serveKind(fleet.workers[0], rayJob);
     const look = () => fleet.handle("reconcile-cluster", { type: "ClusterChanged", name });
     await look();
     let refusals = 0;

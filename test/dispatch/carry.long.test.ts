@@ -5,7 +5,9 @@ import { workerClusters } from "../../lib/model/api/berth.ts";
 import { conditionOf } from "../../lib/model/api/conditions.ts";
 import { configMaps, namespaces } from "../../lib/model/api/core.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";
+import { jobSet } from "../../lib/model/jobs/kinds/job-set.ts";
 import { aJob, eventually, jobs, scene, startFleet } from "../support/index.ts";
+import { serveKind } from "../support/serve-kind.ts";
 import { webhookOn } from "./tools.ts";
 
 // These tests change what Berth may do on a worker, and say when the collector runs, so they have a fleet to themselves.
@@ -60,6 +62,7 @@ test("the collector keeps carried objects while it cannot list every kind of cop
     await worker.client.patch(resourceOf(role), role.metadata, { rules });
     await untilBerth(worker, allowed, jobSets);
   }
+  await serveKind(worker, jobSet);
   onTestFinished(() => allowJobSets(true));
   await allowJobSets(false);
 

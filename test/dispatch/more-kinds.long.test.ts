@@ -98,10 +98,13 @@ test("each replica of a LeaderWorkerSet is a group of its leader and workers", a
     }
   }
   await s.has("llm", 3, 3);
-  const shapes = (await s.workloads()).map(({ spec }) =>
-    spec.podSets.map(({ name, count }) => `${name} ${count}`).join(),
-  );
-  expect(shapes).toEqual(Array(2).fill("leader 1,worker 2"));
+  await s.eventually("both groups are whole", async () => {
+    const shapes = (await s.workloads()).map(({ spec }) =>
+      spec.podSets.map(({ name, count }) => `${name} ${count}`).join(),
+    );
+    expect(shapes).toEqual(Array(2).fill("leader 1,worker 2"));
+    return true;
+  });
 });
 
 test("a LeaderWorkerSet's leader and workers may ask for one rack together", async () => {
