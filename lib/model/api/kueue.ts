@@ -98,6 +98,22 @@ export type Cohort = z.infer<typeof cohort>;
 
 export const cohorts = kueueKind("Cohort", "cohorts", "Cluster", cohort);
 
+/** The names of the cohorts that a queue is under, from its own up to the root. A cycle is followed once. */
+export function cohortNamesAbove({ spec }: ClusterQueue, all: readonly Cohort[]): string[] {
+  const above: string[] = [];
+  for (let name = spec.cohortName; name && !above.includes(name); ) {
+    above.push(name);
+    name = all.find(({ metadata }) => metadata.name === name)?.spec.parentName;
+  }
+  return above;
+}
+
+/** Undefined if the queue has no cohort, or the root has no object. */
+export function rootCohortOf(queue: ClusterQueue, all: readonly Cohort[]): Cohort | undefined {
+  const name = cohortNamesAbove(queue, all).at(-1);
+  return all.find(({ metadata }) => metadata.name === name);
+}
+
 const localFlavorUsage = z.object({
   name: z.string(),
   resources: z.array(z.object({ name: z.string(), total: quantity.optional() })),

@@ -1,5 +1,6 @@
 import { type Budget, type BudgetStatus, COST, limitsOf, periodOf } from "../../model/api/budget.ts";
 import { heldSinceMs } from "../../model/api/conditions.ts";
+import { cohortNamesAbove } from "../../model/api/kueue.ts";
 import { toTimestamp } from "../../model/api/meta.ts";
 import { isInBytes, toUnits } from "../../model/api/quantity.ts";
 import type { Workload } from "../../model/api/workload.ts";
@@ -48,13 +49,10 @@ function rateOfHolder({ usage, cluster }: Holder, prices: PriceList): Figures {
   return rate;
 }
 
-export function budgetsOf({ definitions, queues }: Catalog, queue: string): Budget[] {
-  const above = new Set<string>();
-  for (let name = queues.get(queue)?.object.spec.cohortName; name && !above.has(name); ) {
-    above.add(name);
-    name = definitions.cohorts.find(({ metadata }) => metadata.name === name)?.spec.parentName;
-  }
-  return definitions.budgets.filter(({ spec }) => spec.clusterQueue === queue || above.has(spec.cohort ?? ""));
+function budgetsOf({ definitions, queues }: Catalog, queue: string): Budget[] {
+  const object = queues.get(queue)?.object;
+  const above = object ? cohortNamesAbove(object, definitions.cohorts) : [];
+  return definitions.budgets.filter(({ spec }) => spec.clusterQueue === queue || above.includes(spec.cohort ?? ""));
 }
 
 function spentBy(budget: Budget, nowMs: number): Figures {

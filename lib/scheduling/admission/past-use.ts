@@ -1,5 +1,6 @@
 import type { Configuration } from "../../model/api/configuration.ts";
 import type { ClusterQueue, LocalQueue, LocalQueueStatus } from "../../model/api/kueue.ts";
+import { rootCohortOf } from "../../model/api/kueue.ts";
 import { toTimestamp } from "../../model/api/meta.ts";
 import { OPTION } from "../../model/api/names.ts";
 import { type Quantity, toNanos } from "../../model/api/quantity.ts";
@@ -27,18 +28,13 @@ const alphaOf = ({ usageHalfLifeTime }: Rules, elapsedMs: number): number =>
 export const ordersByUse = ({ spec }: ClusterQueue): boolean =>
   spec.admissionScope?.admissionMode === "UsageBasedAdmissionFairSharing";
 
-function weighsInCohort({ definitions: { cohorts } }: Catalog, { spec }: ClusterQueue): boolean {
-  const named = (name: string | undefined) => cohorts.find(({ metadata }) => metadata.name === name);
-  let root = named(spec.cohortName);
-  for (let steps = 0; root?.spec.parentName && steps < cohorts.length; steps++) root = named(root.spec.parentName);
-  return root?.metadata.annotations?.[OPTION.weighsPastUse] === "true";
+const weighsInCohort = ({ definitions }: Catalog, queue: ClusterQueue): boolean =>
+  rootCohortOf(queue, definitions.cohorts)?.metadata.annotations?.[OPTION.weighsPastUse] === "true";
+
+function isSampled(catalog: Catalog, { spec }: LocalQueue): boolean {
+  const queue = catalog.queues.get(spec.clusterQueue ?? "")?.object;
+  return queue !== undefined && (ordersByUse(queue) || weighsInCohort(catalog, queue));
 }
-
-export const asksForPastUse = (catalog: Catalog, queue: ClusterQueue | undefined): boolean =>
-  queue !== undefined && (ordersByUse(queue) || weighsInCohort(catalog, queue));
-
-const isSampled = (catalog: Catalog, { spec }: LocalQueue): boolean =>
-  asksForPastUse(catalog, catalog.queues.get(spec.clusterQueue ?? "")?.object);
 
 const sampledAtMs = ({ status }: LocalQueue): number =>
   Date.parse(status?.fairSharing?.admissionFairSharingStatus?.lastUpdate ?? "") || 0;

@@ -1,4 +1,5 @@
 import type { Definitions } from "../../model/api/definitions.ts";
+import { rootCohortOf } from "../../model/api/kueue.ts";
 import { OPTION } from "../../model/api/names.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { perObject } from "../../model/memo.ts";
@@ -30,14 +31,10 @@ export interface Assessment {
 
 /** The `fairSharing` parameter is not stored on the manager, but it leaves a share on queues whose root asks for none. */
 export function showsFairSharing({ cohorts, clusterQueues }: Pick<Definitions, "cohorts" | "clusterQueues">): boolean {
-  const named = new Map(cohorts.map((each) => [each.metadata.name, each]));
-  return clusterQueues.some(({ spec, status }) => {
-    if (!status?.fairSharing) return false;
-    let root = named.get(spec.cohortName ?? "");
-    for (let steps = 0; root?.spec.parentName && steps < cohorts.length; steps++)
-      root = named.get(root.spec.parentName);
-    return root?.metadata.annotations?.[OPTION.fairSharing] !== "true";
-  });
+  return clusterQueues.some(
+    (queue) =>
+      queue.status?.fairSharing && rootCohortOf(queue, cohorts)?.metadata.annotations?.[OPTION.fairSharing] !== "true",
+  );
 }
 
 const asDeployed = perObject((catalog: Catalog) => {
