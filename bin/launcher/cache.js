@@ -1,12 +1,9 @@
 import { mkdirSync, rmSync, statSync, utimesSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { cachePath } from "./places.js";
 
 const HEARTBEAT_MS = 1000;
 const ABANDONED_AFTER_MS = 15_000;
-
-export const cachePath = (name) => join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "berth", name);
 
 function tryLock(lock) {
   const touchedMs = statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();

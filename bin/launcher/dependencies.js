@@ -1,14 +1,9 @@
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
-import { join, resolve, sep } from "node:path";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 import { installOnce } from "./cache.js";
+import { IS_INSTALLED, ROOT } from "./places.js";
 import { runStep } from "./run.js";
-
-export const ROOT = resolve(fileURLToPath(import.meta.url), "../../..");
-
-/** An installed package has its dependencies already, and is built. A checkout has neither. */
-export const IS_INSTALLED = ROOT.split(sep).includes("node_modules") || !existsSync(join(ROOT, "package-lock.json"));
 
 function packagesIn(lockFile) {
   return existsSync(lockFile) ? JSON.parse(readFileSync(lockFile, "utf8")).packages : {};

@@ -1,7 +1,8 @@
 // npm's `prepare` script. It builds dist/lib and dist/command for `npm pack` and for an install from a git URL.
 import { cpSync, lstatSync, mkdirSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { ensureDependencies, IS_INSTALLED, ROOT } from "./dependencies.js";
+import { ensureDependencies } from "./dependencies.js";
+import { IS_INSTALLED, ROOT } from "./places.js";
 import { runStep } from "./run.js";
 
 const { npm_command: command, npm_config_local_prefix: project } = process.env;

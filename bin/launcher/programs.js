@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { accessSync, constants, existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { cachePath, installOnce } from "./cache.js";
+import { installOnce } from "./cache.js";
+import { cachePath, isNewEnough, LOWEST_NODE } from "./places.js";
 import { runStep } from "./run.js";
 
-const LOWEST_NODE = 24;
 const KUBERNETES = "1.34.3";
 /** The tests also run these: conda-forge's first builds of the oldest versions that Berth supports. */
 const OLDEST_KUBERNETES = { manager: "1.32.2", worker: "1.30.3" };
@@ -65,8 +65,6 @@ async function fromCondaForge(name, packages, wanted, advice = `Try again, or pu
 const whatToInstall = (missing) =>
   `PATH lacks ${missing.join(", ")}. Install ${missing.length > 1 ? "them" : "it"}, or install micromamba, mamba or conda, ` +
   "and Berth will fetch what is missing from conda-forge.";
-
-const isNewEnough = (version) => Number(/\d+/.exec(version ?? "")?.[0]) >= LOWEST_NODE;
 
 function findNode() {
   if (isNewEnough(process.version)) return process.execPath;

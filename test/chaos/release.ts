@@ -3,7 +3,8 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { cachePath, installOnce } from "../../bin/launcher/cache.js";
+import { installOnce } from "../../bin/launcher/cache.js";
+import { cachePath } from "../../bin/launcher/places.js";
 import { PACKAGE_ROOT } from "../../lib/tools/sandbox/places.ts";
 
 export const RELEASE = "623820d";

@@ -1,7 +1,7 @@
 import { load } from "js-yaml";
 import * as z from "zod";
 import type { ConfigMap } from "./core.ts";
-import { duration } from "./duration.ts";
+import { duration } from "./duration-field.ts";
 import { describeProblems, messageOf } from "./problems.ts";
 import { labelSelector } from "./selector.ts";
 

@@ -1,5 +1,3 @@
-import * as z from "zod";
-
 const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
 const MAX_SPELLING = 64;
@@ -26,11 +24,3 @@ export function formatDuration(milliseconds: number): string {
   const written = Object.entries(parts).filter(([, amount]) => amount > 0);
   return written.map(([unit, amount]) => `${amount}${unit}`).join("") || "0s";
 }
-
-/** Reads a duration and gives milliseconds. */
-export const duration = z.union([z.string(), z.literal(0)]).transform((value, context) => {
-  const milliseconds = toMilliseconds(String(value));
-  if (milliseconds !== undefined) return milliseconds;
-  context.addIssue(`${JSON.stringify(value)} is not a duration. Write one such as 90s, 15m or 1h30m.`);
-  return z.NEVER;
-});

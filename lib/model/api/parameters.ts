@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { duration } from "./duration.ts";
+import { duration } from "./duration-field.ts";
 import { managerPlace } from "./manager-place.ts";
 import { describeProblems } from "./problems.ts";
 

@@ -1,12 +1,12 @@
 import * as z from "zod";
+import { DIMENSIONS, OUTCOMES } from "./choices.ts";
 import { durations } from "./durations.ts";
-import { OUTCOMES, type Run, run } from "./run.ts";
+import { type Run, run } from "./run.ts";
 import type { Total } from "./totals.ts";
 
 // The body of `POST /history`, and its answers.
 
 export const MAX_RUNS_IN_A_PAGE = 1000;
-export const DIMENSIONS = ["namespace", "queue", "user", "cluster", "outcome", "flavor", "day"] as const;
 export type Dimension = (typeof DIMENSIONS)[number];
 
 const name = z.string().regex(/^[a-z0-9][a-z0-9.-]{0,252}$/, "is not a Kubernetes name");
@@ -50,8 +50,8 @@ export type UsageQuestion = z.infer<typeof usageQuestion>;
 
 const manifestQuestion = z.object({ want: z.literal("manifest"), job: name });
 
-/** How long the last jobs took, in each namespace that has unfinished ones. */
-const durationsQuestion = z.object({ want: z.literal("durations") });
+/** How long the last jobs took. Who may see all namespaces can name some, and else gets those with unfinished jobs. */
+const durationsQuestion = z.object({ want: z.literal("durations"), namespaces: z.array(name).optional() });
 
 export const historyQuestion = z.discriminatedUnion("want", [
   runsQuestion,

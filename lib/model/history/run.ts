@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { stringMap } from "../api/meta.ts";
+import { OUTCOMES } from "./choices.ts";
 
-export const OUTCOMES = ["Running", "Succeeded", "Failed", "Preempted", "Evicted", "Cancelled"] as const;
 export type RunOutcome = (typeof OUTCOMES)[number];
 
 export const resourceUse = z.object({

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { OUTCOMES, type Run, resourceUse } from "./run.ts";
+import { OUTCOMES } from "./choices.ts";
+import { type Run, resourceUse } from "./run.ts";
 import { addUse, scaledUse } from "./runs-of.ts";
 
 export const DAY_MS = 86_400_000;

@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { DIMENSIONS } from "../../../model/history/questions.ts";
-import { OUTCOMES } from "../../../model/history/run.ts";
+import { DIMENSIONS, OUTCOMES } from "../../../model/history/choices.ts";
 import { addVariable, someOf, wholeNumber, withChangeOptions, withConnectOptions, withNamespace } from "../options.ts";
 import { outputOption } from "../output/format.ts";
 
