@@ -53,6 +53,17 @@ export class Cache {
     return shared as Promise<T>;
   }
 
+  /** Gives what `put` has left and forgets it, so that it has one user at a time. */
+  take<T>(key: string): T | undefined {
+    const known = this.#entries.get(key);
+    this.forget(key);
+    return known?.value as T | undefined;
+  }
+
+  put(key: string, value: unknown): void {
+    this.#entries.set(key, { value });
+  }
+
   forget(key: string): void {
     this.#entries.delete(key);
   }

@@ -76,6 +76,37 @@ test("a Job made from a finished one's manifest is not taken for finished", asyn
   expect(made.metadata.labels).toEqual({ [KUEUE.queueName]: "main" });
 });
 
+test("a job's variables outlast every function that reads only its outline", async () => {
+  const s = await scene(fleet);
+  await s.queue({ quota: { cpu: "1" } });
+  const env = [{ name: "DATA", value: "s3://bucket/set" }];
+  await s.submit("first");
+  await s.running("first");
+  await s.submit("second", { env });
+  await s.reaches("second", "QuotaReserved", "False");
+  await s.invoke("sweep");
+  await s.endPods("first");
+  const worker = await s.running("second");
+  expect((await s.workload("second")).spec.podSets[0].template.spec.containers[0].env).toEqual(env);
+  expect((await s.job("second", worker)).spec.template.spec.containers[0].env).toEqual(env);
+});
+
+test("deleting a job that has succeeded takes its copy, with one event", async () => {
+  const s = await scene(fleet);
+  await s.queue();
+  await s.submit("done");
+  await s.endPods("done");
+  await s.eventually("its Workload and its copy have lost their finalizers", async () => {
+    const objects = [await s.workload("done"), await s.job("done", s.workers[0])];
+    return objects.every(({ metadata }) => !metadata.finalizers?.length);
+  });
+  published = [];
+  await s.manager.client.delete(jobs, { namespace: s.namespace, name: "done" });
+  await s.gone("done");
+  const hooked = published.filter(({ caller, namespace }) => caller === "notify" && namespace === s.namespace);
+  expect(hooked.map(({ after }) => after.plural)).toEqual(["workloads"]);
+});
+
 test("a queue sends jobs to a worker beyond the 20 that its MultiKueueConfig can list", async () => {
   const s = await scene(fleet);
   const absent = Array.from({ length: 20 }, (_, at) => `absent-${at}`);

@@ -28,6 +28,7 @@ export interface ListOptions {
   readonly withinMs?: number | undefined;
   /** Stop after this many pages. */
   readonly maxPages?: number | undefined;
+  readonly pageSize?: number | undefined;
 }
 
 export interface UnreadableObject {
@@ -201,14 +202,14 @@ export class KubeClient {
   }
 
   async #readPages<T extends KubeObject>(resource: Resource<T>, options: ListOptions, accept?: string) {
-    const { namespace, labelSelector, fieldSelector, withinMs } = options;
+    const { namespace, labelSelector, fieldSelector, withinMs, pageSize: limit = PAGE_SIZE } = options;
     const endMs = withinMs && Date.now() + withinMs;
     const isSlow = Boolean(labelSelector ?? fieldSelector) && this.#options.deadlineMs === undefined;
     const client = isSlow ? this.with({ deadlineMs: DEFAULT_SELECTION_DEADLINE_MS }) : this;
     const items: T[] = [];
     const unreadable: UnreadableObject[] = [];
     for (let next: string | undefined, pages = 1; ; pages++) {
-      const query = { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next };
+      const query = { labelSelector, fieldSelector, limit, continue: next };
       const bounded = endMs ? this.with({ deadlineMs: Math.max(1, endMs - Date.now()) }) : client;
       const read = page.parse(
         await bounded.json("GET", pathOf(resource, { namespace }), { query, accept, gzip: true }),

@@ -1,22 +1,27 @@
 import type { Pod } from "../../model/api/core.ts";
-import type { ObjectMeta } from "../../model/api/meta.ts";
+import type { ObjectMeta, Resource } from "../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../model/api/names.ts";
+import { outlinesOf } from "../../model/api/outline.ts";
 import { type Workload, workloads } from "../../model/api/workload.ts";
 import type { Job } from "../../model/jobs/job.ts";
+import type { JobObject } from "../../model/jobs/job-kind.ts";
 import { batchJob } from "../../model/jobs/kinds/batch-job.ts";
 import { JOB_KINDS, resourceOf } from "../../model/jobs/kinds.ts";
 import { systemNamespaces } from "../../model/jobs/managed-namespaces.ts";
 import { madeOn } from "../../model/workload/home.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
 import { all } from "../async.ts";
+import type { KubeClient, ListOptions } from "../kube/client.ts";
 import { ofServedGroups } from "../kube/discovery.ts";
 import { ignoring } from "../kube/errors.ts";
+import { listAgain } from "../kube/mirror.ts";
 import type { ManagerAccess } from "../services.ts";
 import { homeClient } from "../services.ts";
 import { managerUid } from "./control.ts";
 import { listQueuedPods } from "./pods.ts";
+import { listUnfinished } from "./unfinished.ts";
 
-/** What users have made on the manager or on one worker, and the Workloads that may be for it. */
+/** What users have made on the manager or on one worker, and the Workloads that may be for it. Jobs and Workloads are outlines. */
 export interface Inventory {
   /** That worker. */
   readonly home?: string | undefined;
@@ -28,8 +33,15 @@ export interface Inventory {
   readonly finished: readonly ObjectMeta[];
 }
 
-/** The queued jobs of every kind that the home serves. `narrowing` is a further label selector. */
-export async function listQueuedJobs(access: ManagerAccess, narrowing?: string): Promise<Job[]> {
+type ListJobs = (client: KubeClient, resource: Resource<JobObject>, options: ListOptions) => Promise<JobObject[]>;
+
+const whole: ListJobs = async (client, resource, options) => (await client.list(resource, options)).items;
+const outlines: ListJobs = (client, resource, options) => whole(client, outlinesOf(resource), options);
+const unfinishedOutlines: ListJobs = (client, resource, options) =>
+  listAgain(client, outlinesOf(resource), { ...options, labelSelector: `${options.labelSelector},${UNFINISHED}` });
+
+/** The queued jobs of every kind that the home serves. */
+export async function listQueuedJobs(access: ManagerAccess, list = whole): Promise<Job[]> {
   const [client, home] = [homeClient(access), access.home?.name];
   const fieldSelector = systemNamespaces(access.parameters.namespace)
     .map((name) => `metadata.namespace!=${name}`)
@@ -38,12 +50,11 @@ export async function listQueuedJobs(access: ManagerAccess, narrowing?: string):
     ? [`${KUEUE.queueName},${MARK.manager}=${await managerUid(access)}`]
     : [KUEUE.queueName, `${MARK.managed},!${KUEUE.queueName}`];
   const listed = (await ofServedGroups(client, JOB_KINDS)).flatMap((kind) =>
-    selectors.map(async (selector) => {
-      const labelSelector = narrowing ? `${selector},${narrowing}` : selector;
+    selectors.map(async (labelSelector) => {
       // Roles that Git applies may be a release behind, and lack a kind.
-      const listing = client.list(resourceOf(kind), { labelSelector, fieldSelector });
+      const listing = list(client, resourceOf(kind), { labelSelector, fieldSelector });
       const found = await ignoring(kind === batchJob ? [] : [403, 404], listing);
-      return found?.items.map((object): Job => ({ kind, object, home })) ?? [];
+      return found?.map((object): Job => ({ kind, object, home })) ?? [];
     }),
   );
   return (await all(listed)).flat();
@@ -51,12 +62,12 @@ export async function listQueuedJobs(access: ManagerAccess, narrowing?: string):
 
 export async function readInventory(access: ManagerAccess): Promise<Inventory> {
   const home = access.home?.name;
-  const selecting = (label: string) => ({ labelSelector: home ? `${label},${madeOn(home)}` : label });
+  const labelSelector = `${MARK.finished},${home ? madeOn(home) : `!${KUEUE.jobUid}`}`;
   const [jobs, pods, unfinished, finished] = await all([
-    listQueuedJobs(access, home ? undefined : UNFINISHED),
+    listQueuedJobs(access, home ? outlines : unfinishedOutlines),
     listQueuedPods(access),
-    access.manager.list(workloads, selecting(UNFINISHED)),
-    access.manager.listMetadata(workloads, selecting(home ? MARK.finished : `${MARK.finished},!${KUEUE.jobUid}`)),
+    listUnfinished(access.manager, home && madeOn(home)),
+    access.manager.listMetadata(workloads, { labelSelector }),
   ]);
-  return { home, jobs, pods, unfinished: unfinished.items, finished };
+  return { home, jobs, pods, unfinished, finished };
 }

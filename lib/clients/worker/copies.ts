@@ -145,8 +145,12 @@ export async function cleanUp(at: JobOnWorker, workloadName: string, unwanted: r
   const { services, owner, worker, kind, key } = at;
   const copy = (await readCopy(at))?.object;
   if (copy && isOurs(owner, copy)) {
-    const { judgement } = await judgeByItsWorkload(services, copy, kind.outcome(copy) !== undefined);
-    if (unwanted.includes(judgement)) await removeCopy(worker, kind, copy);
+    const outcome = kind.outcome(copy);
+    const { workload, judgement } = await judgeByItsWorkload(services, copy, outcome !== undefined);
+    // Nothing waits for the pods of such a copy. It goes at once, and the change hook is not called.
+    const isSpent = !workload && kind === batchJob && outcome?.succeeded && !hasFinalizer(copy);
+    if (unwanted.includes(judgement))
+      await (isSpent ? worker.client.delete(kind, copy.metadata) : removeCopy(worker, kind, copy));
     else if (judgement === "retained") await dropFinalizer(worker.client, kind, copy.metadata);
   }
   const offer = runsKueue(worker) && (await worker.client.get(workloads, { ...key, name: workloadName }));

@@ -29,7 +29,9 @@ async function hold(services: Services, lease: WriterLease, expectsMore: boolean
     await retrying(services.remainingMs, () => lease.release(loop?.intents));
   }
   // Invocations that found the Lease held have left their changes to this one, so it reads again after letting go.
-  return isDone && !watcher.hasChanged && !(await view.isStale());
+  const sawEverything = isDone && !watcher.hasChanged && !(await view.isStale());
+  view.keep();
+  return sawEverything;
 }
 
 /** Reserves quota, preempts, ranks clusters and writes queue status, as the one writer on the manager. */

@@ -6,7 +6,8 @@ import { Mirror } from "../../clients/kube/mirror.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { DEFINITION_KINDS, definitionsFrom, isReadInOwnNamespace } from "../../model/api/definitions.ts";
 import type { KubeObject, Resource } from "../../model/api/meta.ts";
-import { type Workload, workloads } from "../../model/api/workload.ts";
+import { workloadOutlines } from "../../model/api/outline.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { UNFINISHED } from "../../model/workload/phase.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
 
@@ -25,7 +26,7 @@ export class ManagerView {
     const definitions = DEFINITION_KINDS.map(
       (each) => new Mirror(access.manager, each, isReadInOwnNamespace(each) ? { namespace } : {}),
     );
-    this.#workloads = new Mirror(access.manager, workloads, { labelSelector: UNFINISHED });
+    this.#workloads = Mirror.kept(access.manager, workloadOutlines, { labelSelector: UNFINISHED });
     this.#mirrors = [this.#workloads, ...definitions];
   }
 
@@ -33,12 +34,17 @@ export class ManagerView {
     const fromMs = performance.now();
     await all(
       this.#mirrors.map(async (mirror) => {
-        await mirror.load();
+        await mirror.refresh();
         if (mirror === this.#workloads) this.listMs = performance.now() - fromMs;
       }),
     );
     this.#catalog = undefined;
     return this;
+  }
+
+  /** For the next invocation. Nothing may use the view afterwards. */
+  keep(): void {
+    this.#workloads.keep();
   }
 
   /** Settles once every watch has ended: after `stop`, or as soon as one of them cannot go on. */
@@ -67,7 +73,7 @@ export class ManagerView {
     return this.#catalog;
   }
 
-  /** Those that are not labelled finished. */
+  /** The outlines of those that are not labelled finished. */
   get workloads(): Workload[] {
     return [...this.#workloads.objects.values()];
   }

@@ -1,5 +1,6 @@
 import { all, inParallel } from "../../clients/async.ts";
 import { ignoring, Unreadable } from "../../clients/kube/errors.ts";
+import { listUnfinished } from "../../clients/manager/unfinished.ts";
 import type { Services } from "../../clients/services.ts";
 import { runsKueue, type Worker } from "../../clients/worker/connect.ts";
 import { listCopies } from "../../clients/worker/copies.ts";
@@ -98,10 +99,8 @@ export async function withoutRetained({ manager }: Services, listings: readonly 
 export async function readWorkloadsOf({ manager }: Services, objects: readonly KubeObject[]) {
   const known = new Map<string, Workload | undefined>();
   const unfinished = objects.filter(({ metadata }) => metadata.labels?.[MARK.finished] === undefined);
-  if (unfinished.length > MAX_SINGLE_READS) {
-    const { items } = await manager.list(workloads, { labelSelector: UNFINISHED });
-    for (const each of items) known.set(displayName(each.metadata), each);
-  }
+  if (unfinished.length > MAX_SINGLE_READS)
+    for (const each of await listUnfinished(manager)) known.set(displayName(each.metadata), each);
   const keys = new Map(objects.map(workloadKeyOf).map((key) => [displayName(key), key]));
   await inParallel(keys, READS_AT_ONCE, async ([name, key]) => {
     try {

@@ -73,7 +73,7 @@ const runtimeOnManager = (): PolicyRule[] => [
   may(["patch"], BERTH, statusOf(["workerclusters", "placementpolicies", "schedulingprofiles", "budgets"])),
   may([...READ, "create", "patch"], volcanoQueues.group, ["queues"]),
   may(["patch"], volcanoQueues.group, ["queues/status"]),
-  ...onJobs(["get", "list", "patch"]),
+  ...onJobs([...READ, "patch"]),
   ...onJobs(["patch"], "/status"),
   // An owner reference that blocks deletion takes this right on the owner.
   ...onJobs(["update"], "/finalizers"),

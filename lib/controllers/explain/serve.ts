@@ -3,9 +3,9 @@ import { readDurations } from "../../clients/aws/history-durations.ts";
 import { historyTable } from "../../clients/aws/history-table.ts";
 import { authorise } from "../../clients/lambda/authorise.ts";
 import { readDefinitions } from "../../clients/manager/definitions.ts";
+import { listUnfinished } from "../../clients/manager/unfinished.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
-import { workloads } from "../../model/api/workload.ts";
-import { isIn, UNFINISHED } from "../../model/workload/phase.ts";
+import { isIn } from "../../model/workload/phase.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
 import { explainJob } from "../../scheduling/explain/why.ts";
 import { assess } from "../../scheduling/reports/assessment.ts";
@@ -19,10 +19,7 @@ const MAX_JOBS = 4000;
 export async function serveExplanation(access: ManagerAccess, inquiry: ExplainInquiry): Promise<ExplainAnswer> {
   await authorise(access, inquiry);
   const { manager, parameters } = access;
-  const [definitions, { items }] = await all([
-    readDefinitions(access),
-    manager.list(workloads, { labelSelector: UNFINISHED }),
-  ]);
+  const [definitions, items] = await all([readDefinitions(access), listUnfinished(manager)]);
   const own = items.filter(({ metadata }) => metadata.namespace === inquiry.namespace);
   const namespaces = own.some((each) => isIn(each, "Pending"))
     ? items.map(({ metadata }) => metadata.namespace ?? "")

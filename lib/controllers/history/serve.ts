@@ -8,6 +8,7 @@ import type { ManagerAccess } from "../../clients/services.ts";
 import { runBatches } from "../../model/api/berth.ts";
 import { clusterQueues } from "../../model/api/kueue.ts";
 import { MARK } from "../../model/api/names.ts";
+import { workloadOutlines } from "../../model/api/outline.ts";
 import { workloads } from "../../model/api/workload.ts";
 import type { HistoryAnswer, HistoryInquiry, UsageQuestion } from "../../model/history/questions.ts";
 import { distinctRuns, newestFirst, type Run, readRuns } from "../../model/history/run.ts";
@@ -22,7 +23,7 @@ const MAX_ROWS = 15_000;
 
 /** The runs that may not be in the table yet. They are read in the order in which a run moves on, so none slips by. */
 async function readRecent({ manager, parameters }: ManagerAccess, namespace: Scope, nowMs: number) {
-  const live = await manager.list(workloads, { namespace, labelSelector: UNFINISHED });
+  const live = await manager.list(workloadOutlines, { namespace, labelSelector: UNFINISHED });
   const labelSelector = namespace && `${MARK.namespace}=${namespace}`;
   const batches = await manager.list(runBatches, { namespace: parameters.namespace, labelSelector });
   const manifests = new Map<string, string | undefined>();
@@ -61,14 +62,10 @@ async function answer(access: ManagerAccess, namespace: Scope, question: History
   const table = historyTable(access.parameters.historyDays);
   if (question.want === "usage") return reportUsage(access, table, namespace, question);
   if (question.want === "durations") {
-    const live = await access.manager.listMetadata(workloads, { namespace, labelSelector: UNFINISHED });
-    return {
-      durations: await readDurations(
-        access,
-        table,
-        live.map((each) => each.namespace ?? ""),
-      ),
-    };
+    const withLiveJobs = async () =>
+      (await access.manager.listMetadata(workloads, { labelSelector: UNFINISHED })).map((each) => each.namespace ?? "");
+    const namespaces = namespace ? [namespace] : (question.namespaces ?? (await withLiveJobs()));
+    return { durations: await readDurations(access, table, namespaces) };
   }
   const { runs, manifests } = await readRecent(access, namespace, Date.now());
   if (question.want === "runs") return findRuns(table, namespace, question, await withCosts(access, runs));

@@ -3,22 +3,18 @@ import { historyTable } from "../../clients/aws/history-table.ts";
 import { HttpError } from "../../clients/lambda/on-request.ts";
 import { readDefinitions } from "../../clients/manager/definitions.ts";
 import { isValidKey } from "../../clients/manager/path-keys.ts";
+import { listUnfinished } from "../../clients/manager/unfinished.ts";
 import { log, type ManagerAccess } from "../../clients/services.ts";
 import { MANAGER } from "../../model/api/names.ts";
 import { messageOf } from "../../model/api/problems.ts";
-import { workloads } from "../../model/api/workload.ts";
 import { dayOf } from "../../model/history/totals.ts";
-import { UNFINISHED } from "../../model/workload/phase.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
 import { countersOf } from "../../scheduling/reports/counters.ts";
 import { berth, exposition, gaugesOf } from "../../scheduling/reports/metrics.ts";
 
 async function readGauges(access: ManagerAccess) {
-  const [unfinished, definitions] = await all([
-    access.manager.list(workloads, { labelSelector: UNFINISHED }),
-    readDefinitions(access),
-  ]);
-  return gaugesOf(new Catalog(definitions, access.parameters), unfinished.items, Date.now());
+  const [unfinished, definitions] = await all([listUnfinished(access.manager), readDefinitions(access)]);
+  return gaugesOf(new Catalog(definitions, access.parameters), unfinished, Date.now());
 }
 
 /** Those of the runs that have ended this month. A counter may start again from zero, but must never just fall. */

@@ -8,6 +8,7 @@ import { runsKueue, type Worker } from "../../clients/worker/connect.ts";
 import { deleteInPlaceHooks } from "../../clients/worker/in-place.ts";
 import { conditionOf, type Verdict } from "../../model/api/conditions.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
+import { workloadOutlines } from "../../model/api/outline.ts";
 import { workloads } from "../../model/api/workload.ts";
 import type { Owner } from "../../model/copies/copy.ts";
 import { inPlaceHookName, inPlaceHookRegistrations } from "../../model/webhooks/change-hook.ts";
@@ -62,7 +63,7 @@ export async function announceInPlace(services: Services, worker: Worker): Promi
 /** Nobody will look at a removed worker's work again. Those that hold quota go once the worker is declared lost. */
 export async function forgetMadeOn(services: Services, worker: string): Promise<void> {
   const { manager } = services;
-  const { items } = await manager.list(workloads, { labelSelector: madeOn(worker) });
+  const { items } = await manager.list(workloadOutlines, { labelSelector: madeOn(worker) });
   const idle = items.filter((each) => !holdsQuota(each));
   await inParallel(idle, WRITES_AT_ONCE, async ({ metadata }) => {
     await ignoring([409], manager.delete(workloads, metadata));

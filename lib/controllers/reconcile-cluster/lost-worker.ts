@@ -4,6 +4,7 @@ import { commit, TAKE_BACK_MS } from "../../clients/manager/commit.ts";
 import { isPaused } from "../../clients/manager/control.ts";
 import { mirrorStatus, readJob, showStopped } from "../../clients/manager/jobs.ts";
 import { readRoute } from "../../clients/manager/queues.ts";
+import { listUnfinished } from "../../clients/manager/unfinished.ts";
 import type { ManagerAccess, Services } from "../../clients/services.ts";
 import type { Worker } from "../../clients/worker/connect.ts";
 import { cleanUp, dropFinalizer, judgeByItsWorkload, removeCopy } from "../../clients/worker/copies.ts";
@@ -12,13 +13,13 @@ import { type WorkerCluster, workerClusters } from "../../model/api/berth.ts";
 import { heldSinceMs } from "../../model/api/conditions.ts";
 import { formatDuration } from "../../model/api/duration.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
-import { type Workload, workloads } from "../../model/api/workload.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { type Judgement, type Owner, originalNameOf, resultOf, stampOn } from "../../model/copies/copy.ts";
 import { hasLapsed } from "../../model/copies/run-lease.ts";
 import { type Job, jobNameOf, owns } from "../../model/jobs/job.ts";
 import { kindNamed } from "../../model/jobs/kinds.ts";
 import { lostWorkerTimeoutMs } from "../../model/jobs/route.ts";
-import { phaseOf, UNFINISHED } from "../../model/workload/phase.ts";
+import { phaseOf } from "../../model/workload/phase.ts";
 import { endingOf, evicted, finished, finishedOnLostWorker, released } from "../../model/workload/transitions.ts";
 
 // The jobs of a worker that is out of reach, and the copies that it shows when it returns.
@@ -27,8 +28,7 @@ const NEVER = Number.POSITIVE_INFINITY;
 const AT_ONCE = 8;
 
 export async function claimedOn({ manager }: ManagerAccess, cluster: string): Promise<Workload[]> {
-  const { items } = await manager.list(workloads, { labelSelector: UNFINISHED });
-  return items.filter((workload) => phaseOf(workload).reservation?.cluster === cluster);
+  return (await listUnfinished(manager)).filter((workload) => phaseOf(workload).reservation?.cluster === cluster);
 }
 
 async function readOwnJob({ manager }: Services, workload: Workload): Promise<Job | undefined> {

@@ -4,6 +4,7 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import type { BerthEvent } from "../../model/api/events.ts";
 import { asLabelValue, isBeingDeleted } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
+import { outlinesOf } from "../../model/api/outline.ts";
 import { hasFinalizer, isHeld, originalNameOf, showsCopy, stampOn } from "../../model/copies/copy.ts";
 import { isSuspended, type Job, workloadNameOf } from "../../model/jobs/job.ts";
 import { kindName } from "../../model/jobs/job-kind.ts";
@@ -16,7 +17,7 @@ const keyOf = ({ kind, object }: Job) => `${kindName(kind)} ${object.metadata.na
 export async function jobsOn(manager: KubeClient, cluster: string, kinds: readonly string[]): Promise<Job[]> {
   const labelSelector = `${MARK.cluster}=${asLabelValue(cluster)},${UNFINISHED}`;
   const listed = JOB_KINDS.filter((kind) => kinds.includes(kindName(kind))).map(async (kind) => {
-    const listing = await ignoring([403, 404], manager.list(resourceOf(kind), { labelSelector }));
+    const listing = await ignoring([403, 404], manager.list(outlinesOf(resourceOf(kind)), { labelSelector }));
     return listing?.items.map((object): Job => ({ kind, object })) ?? [];
   });
   return (await all(listed)).flat();

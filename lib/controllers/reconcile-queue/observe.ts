@@ -1,5 +1,6 @@
 import { all } from "../../clients/async.ts";
 import type { KubeClient } from "../../clients/kube/client.ts";
+import { listUnfinished } from "../../clients/manager/unfinished.ts";
 import { listServedQueues, listWorkerNames } from "../../clients/manager/volcano.ts";
 import type { ManagerAccess } from "../../clients/services.ts";
 import { workerClusters } from "../../model/api/berth.ts";
@@ -14,8 +15,9 @@ import {
   resourceFlavors,
 } from "../../model/api/kueue.ts";
 import type { KubeObject, Resource } from "../../model/api/meta.ts";
+import { MARK } from "../../model/api/names.ts";
+import { workloadOutlines } from "../../model/api/outline.ts";
 import type { Queue } from "../../model/api/volcano.ts";
-import { workloads } from "../../model/api/workload.ts";
 import { type Census, reportedJobs, takeCensus } from "../../scheduling/volcano/census.ts";
 import { type Capacity, fleetCapacity, managerCapacity } from "../../scheduling/volcano/pool.ts";
 import { projectedName, SHARED_NAME, sourceOf } from "../../scheduling/volcano/projected.ts";
@@ -39,6 +41,8 @@ async function readFleet({ manager, parameters }: ManagerAccess, nowMs: number) 
 const CHEAP_CENSUS_WORKLOADS = 300;
 const REST_PER_WORKLOAD_MS = 10;
 const MAX_REST_MS = 45_000;
+/** Of 500 each. No decision depends on how many have completed. */
+const MAX_FINISHED_PAGES = 4;
 
 export interface Stored {
   readonly resource: Resource;
@@ -78,7 +82,12 @@ async function readCensus(manager: KubeClient, tree: QueueTree, owned: readonly 
   let census: Census | undefined;
   const restMs = (count: number) => Math.min((count - CHEAP_CENSUS_WORKLOADS) * REST_PER_WORKLOAD_MS, MAX_REST_MS);
   await manager.cache.get("census", restMs, async () => {
-    const { items } = await manager.list(workloads);
+    const [unfinished, finished] = await all([
+      listUnfinished(manager),
+      manager.list(workloadOutlines, { labelSelector: MARK.finished, maxPages: MAX_FINISHED_PAGES }),
+    ]);
+    // One that finishes between the two lists may be in both.
+    const items = [...new Map([...unfinished, ...finished.items].map((each) => [each.metadata.uid, each])).values()];
     const names = [...tree.queues.map(nameOf).map(projectedName), ...owned.map(({ metadata }) => metadata.name)];
     census = takeCensus(items, new Set(names));
     return items.length;

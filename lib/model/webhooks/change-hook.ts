@@ -86,10 +86,13 @@ export function inPlaceHookRegistrations({ managerUid }: Owner): Registration[] 
   ];
 }
 
-/** Kubernetes' collector deletes the Workload of such a job, and that is reported. */
+const wasJobThatIs = (...types: string[]) => `(request.kind.group == 'batch'
+  && oldObject.?status.?conditions.orValue([]).exists(c, c.type in ${JSON.stringify(types)} && c.status == 'True'))`;
+
+/** Kubernetes' collector deletes the Workload of a job that has ended, and that is reported. */
 const IS_NOT_SETTLED = {
   name: "is-not-settled",
-  expression: `request.operation != 'DELETE' || !oldObject.metadata.?labels[?'${MARK.finished}'].hasValue()`,
+  expression: `request.operation != 'DELETE' || !oldObject.metadata.?labels[?'${MARK.finished}'].hasValue() && !${wasJobThatIs("Complete", "Failed")}`,
 };
 
 export function managerHookRegistrations(namespace: string): Registration[] {
@@ -140,11 +143,12 @@ export function workerHookRegistrations({ origin, managerUid, cluster }: HookOwn
     ].join(" || "),
   };
   // Another write follows each of these: the Job controller counts the ended pods, or the collector drops its finalizer.
+  // Nor does anything depend on the deletion of a Job that has succeeded, once its finalizer is off.
   const uncounted = (field: string) => `size(object.status.?uncountedTerminatedPods.?${field}.orValue([])) > 0`;
   const isSettled = {
     name: "is-settled",
     expression: `request.operation == 'DELETE'
-      ? !has(request.options.propagationPolicy) || request.options.propagationPolicy != 'Foreground'
+      ? !(request.options.?propagationPolicy.orValue('') == 'Foreground' || ${wasJobThatIs("Complete")})
         || '${COPY_FINALIZER}' in oldObject.metadata.?finalizers.orValue([])
       : request.kind.group != 'batch' || request.?subResource.orValue('') != 'status' || !(${uncounted("succeeded")} || ${uncounted("failed")})`,
   };

@@ -142,3 +142,15 @@ export function setupProblems(setup: Setup): SetupProblem[] {
     ...definitions.windows.values().flatMap((each) => windowProblems(setup, each)),
   ];
 }
+
+/** The most that Berth has been measured with. */
+const MAX_UNFINISHED = 10_000;
+
+export function sizeProblems(unfinished: number): SetupProblem[] {
+  if (unfinished <= MAX_UNFINISHED) return [];
+  const [count, limit] = [unfinished, MAX_UNFINISHED].map((each) => each.toLocaleString("en-US"));
+  const message = `${count} jobs wait or run. Beyond ${limit}, \`sweep\` and \`admit\` may run out of memory or time.`;
+  const fix =
+    "Give namespaces a ResourceQuota on count/jobs.batch, which refuses further Jobs, or use another manager.";
+  return [{ object: "Manager", message, fix }];
+}

@@ -13,10 +13,11 @@ import { DEFINITION_KINDS, definitionsFrom, isReadInOwnNamespace } from "../../m
 import { type LocalQueue, localQueues, topologies } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject, type Resource } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
+import { workloadOutlines } from "../../model/api/outline.ts";
 import { parseParameters } from "../../model/api/parameters.ts";
 import { messageOf } from "../../model/api/problems.ts";
 import { quotaWindows } from "../../model/api/quota-window.ts";
-import { type Workload, workloads } from "../../model/api/workload.ts";
+import type { Workload } from "../../model/api/workload.ts";
 import { isIn, UNFINISHED } from "../../model/workload/phase.ts";
 import { stored } from "../../model/workload/stored-state.ts";
 import { Catalog } from "../../scheduling/admission/catalog.ts";
@@ -26,14 +27,15 @@ import { askAbout, askHistory, HistoryDenied } from "./history.ts";
 export interface Scope {
   /** What is read if the user may not read the whole manager. Undefined is nothing less than that. */
   readonly namespace: string | undefined;
-  /** Finished Workloads to read too: all of `namespace`, or the last day's of the whole manager. */
-  readonly finished?: "inNamespace" | "recent" | undefined;
+  /** Finished Workloads to read too: all of `namespace`, those that finish there from now on, or the last day's of the whole manager. */
+  readonly finished?: "inNamespace" | "fromNow" | "recent" | undefined;
 }
 
 /** As much of the manager as the user may read. */
 export interface FleetSource {
   /** Undefined if the user may not read all that admission does. */
   readonly catalog: Catalog | undefined;
+  /** Their outlines. */
   readonly workloads: readonly Workload[];
   readonly localQueues: readonly LocalQueue[];
   /** What could not be read, and what follows from that. */
@@ -61,6 +63,7 @@ const DISPENSABLE: readonly Resource[] = [limitRanges, runtimeClasses, configMap
 const PING_DEADLINE_MS = 5000;
 const REREAD_DURATIONS_MS = 60_000;
 const RECENT_SECONDS = 24 * 3600;
+const CLOCK_SKEW_SECONDS = 600;
 
 type Denied = Map<Resource, Refused>;
 
@@ -107,11 +110,13 @@ export async function openFleet(manager: KubeClient, { namespace, finished }: Sc
   const open = <T extends KubeObject>(resource: Resource<T>, options?: ListOptions) =>
     load(new Mirror(manager, resource, options), denied);
   const widest = async (labelSelector: string) =>
-    (await open(workloads, { labelSelector })) ??
-    (namespace ? open(workloads, { namespace, labelSelector }) : undefined);
+    (await open(workloadOutlines, { labelSelector })) ??
+    (namespace ? open(workloadOutlines, { namespace, labelSelector }) : undefined);
   async function openFinished() {
-    if (finished === "recent") return widest(`${MARK.finished}>${Math.floor(Date.now() / 1000) - RECENT_SECONDS}`);
-    return finished && open(workloads, { namespace, labelSelector: MARK.finished });
+    const inLast = (seconds: number) => `${MARK.finished}>${Math.floor(Date.now() / 1000) - seconds}`;
+    if (finished === "recent") return widest(inLast(RECENT_SECONDS));
+    const labelSelector = finished === "fromNow" ? inLast(CLOCK_SKEW_SECONDS) : MARK.finished;
+    return finished && open(workloadOutlines, { namespace, labelSelector });
   }
 
   const [current, ended, definitions] = await all([
@@ -125,7 +130,7 @@ export async function openFleet(manager: KubeClient, { namespace, finished }: Sc
     const message = namespace
       ? `You may not list Workloads in namespace ${namespace}. Pass -n with your own, or ask for that right.`
       : "You may not list Workloads in all namespaces. Pass -n with your own.";
-    throw new Error(message, { cause: denied.get(workloads) });
+    throw new Error(message, { cause: denied.get(workloadOutlines) });
   }
   const UsersCatalog = denied.has(nodeSlices) ? CatalogWithoutNodes : Catalog;
   // Roles that were written before there were NodeSlices lack nothing while there is no Topology.
@@ -190,7 +195,9 @@ export async function openFleet(manager: KubeClient, { namespace, finished }: Sc
     },
     async past() {
       if (!isWhole || !valuesOf(current).some((each) => isIn(each, "Pending"))) return {};
-      const ask = async (scope?: string) => (await askHistory(manager, scope, { want: "durations" })).durations;
+      const namespaces = [...new Set(valuesOf(current).map(({ metadata }) => metadata.namespace ?? ""))];
+      const ask = async (scope?: string) =>
+        (await askHistory(manager, scope, { want: "durations", namespaces })).durations;
       const read = () =>
         ask()
           .catch((error: unknown) => (error instanceof HistoryDenied && namespace ? ask(namespace) : undefined))
@@ -202,7 +209,7 @@ export async function openFleet(manager: KubeClient, { namespace, finished }: Sc
       const signal = AbortSignal.any([stop, failed.signal]);
       setMaxListeners(0, signal);
       const changed = (resource: Resource) => () => {
-        if (resource !== workloads) catalog = undefined;
+        if (resource !== workloadOutlines) catalog = undefined;
         onChange();
       };
       await all(mirrors.map((each) => each.follow(signal, changed(each.resource)).finally(() => failed.abort())));

@@ -4,6 +4,7 @@ import { ignoring, isRefusal } from "../../../clients/kube/errors.ts";
 import { readJob } from "../../../clients/manager/jobs.ts";
 import { controllerOf } from "../../../model/api/meta.ts";
 import { KUEUE, MARK } from "../../../model/api/names.ts";
+import { workloadOutlines } from "../../../model/api/outline.ts";
 import { type Workload, workloads } from "../../../model/api/workload.ts";
 import { describeJob, isQueued, type Job, ownerUidOf, owns, workloadNameOf } from "../../../model/jobs/job.ts";
 import { type JobKind, kindName } from "../../../model/jobs/job-kind.ts";
@@ -75,7 +76,7 @@ export async function selectJobs(manager: KubeClient, namespace: string, options
   const scope = options.allNamespaces ? undefined : namespace;
   const jobs = await listJobs(manager, scope, selector);
   if (!states) return jobs;
-  const { items } = await manager.list(workloads, { namespace: scope });
+  const { items } = await manager.list(workloadOutlines, { namespace: scope });
   const inStates = items.filter((each) => states.includes(jobStatusOf(each, undefined).state));
   const uids = new Set(inStates.map(ownerUidOf));
   return jobs.filter(({ object }) => uids.has(object.metadata.uid));

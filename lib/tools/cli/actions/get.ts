@@ -259,8 +259,8 @@ export async function runGet(
   const { client, namespace: usual } = connect(options);
   const namespace = options.allNamespaces ? undefined : usual;
   const finished = Boolean(options.finished || names.length || options.state?.some(isOver));
-  const readsFinished = plural === "jobs" && (finished || options.watch);
-  const source = await openFleet(client, { namespace, finished: readsFinished ? "inNamespace" : undefined });
+  const ended = finished ? "inNamespace" : options.watch ? "fromNow" : undefined;
+  const source = await openFleet(client, { namespace, finished: plural === "jobs" ? ended : undefined });
   if (plural === "racks") requireTopology(source, options.level);
   if (plural === "queues" && source.lacksQueues) throw new Error(noQueuesIn(namespace));
   const saysGaps = source.catalog || (!source.isHelped && plural !== "clusters" && plural !== "pools");

@@ -46,6 +46,7 @@ import {
   warn,
 } from "../output/text.ts";
 import { reprint } from "../output/watch.ts";
+import { workloadOf } from "./find-jobs.ts";
 
 interface NotQueued extends Pick<JobReport, "namespace" | "name" | "kind" | "reason"> {
   readonly state: "NotQueued";
@@ -216,21 +217,25 @@ function parseName(namespace: string, text: string) {
   return { namespace, name, isKind };
 }
 
-/** A job that was deleted and submitted again may have left a Workload behind, so the jobs are read too. */
-async function find(
-  client: KubeClient,
-  source: FleetSource,
-  { namespace, name, isKind }: Asked,
-): Promise<Workload | Job> {
+async function jobsCalled(client: KubeClient, { namespace, name, isKind }: Asked): Promise<Job[]> {
   const kinds = JOB_KINDS.filter(({ kind }) => isKind(kind));
   const read = await all(kinds.map((kind) => ignoring([403], readJob(client, kind, { namespace, name }))));
-  const [job, ...namesakes] = read.filter((each) => each !== undefined);
+  return read.filter((each) => each !== undefined);
+}
+
+/** A job that was deleted and submitted again may have left a Workload behind, so the jobs are read too. */
+async function find(client: KubeClient, source: FleetSource, asked: Asked): Promise<Workload | Job> {
+  const { namespace, name, isKind } = asked;
+  const [job, ...namesakes] = await jobsCalled(client, asked);
   if (job && namesakes.length) {
     const choices = [job, ...namesakes].map(({ kind }) => `${kind.kind.toLowerCase()}/${name}`);
     throw new Error(`Several jobs are called ${name}. Ask for ${choices.join(" or ")}.`);
   }
   const own = source.workloads.filter(({ metadata }) => metadata.namespace === namespace);
-  if (job) return own.find((each) => controllerOf(each)?.uid === job.object.metadata.uid) ?? job;
+  if (job)
+    return (
+      own.find((each) => controllerOf(each)?.uid === job.object.metadata.uid) ?? (await workloadOf(client, job)) ?? job
+    );
   const workload = own
     .sort((a, b) => (a.metadata.creationTimestamp ?? "").localeCompare(b.metadata.creationTimestamp ?? ""))
     .findLast((each) => {
@@ -284,7 +289,9 @@ async function answer(client: KubeClient, source: FleetSource, asked: Asked): Pr
 export async function runWhy(job: string, options: WatchOptions): Promise<void> {
   const { client, namespace } = connect(options);
   const asked = parseName(namespace, job);
-  const source = await openFleet(client, { namespace, finished: "inNamespace" });
+  // A job names its Workload. Anything else has to be looked for, among the finished ones too.
+  const isJob = (await jobsCalled(client, asked)).length > 0;
+  const source = await openFleet(client, { namespace, finished: isJob ? undefined : "inNamespace" });
   const { isHelped } = source;
   if (!isHelped) for (const gap of source.gaps) warn(gap);
   const read = () => answer(client, source, asked);
