@@ -6,13 +6,15 @@ import { backlog } from "./backlog.ts";
 import { baseline } from "./baseline.ts";
 import { chart } from "./chart.ts";
 import { coldStart } from "./cold-start.ts";
+import { command } from "./command.ts";
 import { cost } from "./cost.ts";
 import { burst, dispatch, opening } from "./dispatch.ts";
 import { engine, topology } from "./engine.ts";
 import { estimates } from "./estimates.ts";
 import { type Figure, table } from "./figures.ts";
 import { history } from "./history.ts";
-import { command, stored, stream, workers } from "./scale.ts";
+import { stream, workers } from "./scale.ts";
+import { stored } from "./stored.ts";
 
 const PARTS = {
   dispatch,
@@ -88,6 +90,7 @@ const program = new Command("npm run bench --")
   .option("--rate <number>", "jobs a second in cost and stream", rate, 2)
   .option("--minutes <count>", "how long stream runs", count, 30)
   .option("--stored <count>", "Jobs in stored, nine tenths of them finished", count, 10_000)
+  .option("--kilobytes <count>", "what their variables add to each", count, 17)
   .option("--workers <count>", "workers in workers", count, 100)
   .option("--command <file>", "an installed berth, for command and stored")
   .option("--waiting <count>", "Workloads in the backlog", count, 10_000)

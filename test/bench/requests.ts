@@ -46,11 +46,11 @@ export async function countRequests(clusters: readonly Cluster[]): Promise<() =>
   return async () => between(before, await read());
 }
 
-/** Gives a function that says how many megabytes the API servers have sent since in answer to reads, as compressed. */
+/** Gives a function that says how many megabytes the API servers have sent since in answer to reads and watches, as compressed. */
 export async function countMegabytes(clusters: readonly Cluster[]): Promise<() => Promise<number>> {
   async function readOne({ client }: Cluster): Promise<number> {
     const { text } = await client.connection.call("GET", "/metrics", { accept: "text/plain" });
-    const series = [...text.matchAll(/^apiserver_response_sizes_sum\{(.*)\} (\S+)$/gm)];
+    const series = [...text.matchAll(/^apiserver_(?:response|watch_events)_sizes_sum\{(.*)\} (\S+)$/gm)];
     return sum(
       series.filter(([, labels]) => !/"WATCH"|[,{]resource=""/.test(labels)).map(([, , bytes]) => Number(bytes)),
     );

@@ -26,6 +26,7 @@ export interface Options {
   readonly waiting: number;
   readonly scale: number;
   readonly stored: number;
+  readonly kilobytes: number;
   readonly workers: number;
   readonly minutes: number;
   readonly command?: string;
@@ -49,6 +50,8 @@ export interface OwnBerth extends Subject {
   quiet(): Promise<void>;
   /** From now on, events are accepted and reach no function. */
   dropEvents(): void;
+  /** While set, each environment ends after its invocation. */
+  setCold(isCold: boolean): void;
 }
 
 function signalOf(cleanup: AsyncDisposableStack): AbortSignal {
@@ -81,7 +84,7 @@ export async function startBerth(
   const directory = resolve(options.clusters ?? mkdtempSync(join(tmpdir(), "berth-bench-")));
   if (!options.clusters) cleanup.defer(() => rmSync(directory, { recursive: true, force: true }));
   const payloads = new Map<string, unknown>();
-  const state = { running: 0, endedAtMs: 0, dropsEvents: false };
+  const state = { running: 0, endedAtMs: 0, dropsEvents: false, isCold: false };
   const intercept: Interceptors = {
     async deliver(_target, _event, proceed) {
       if (options.eventDelay) await sleep(options.eventDelay);
@@ -91,6 +94,7 @@ export async function startBerth(
       await proceed();
       state.running--;
     },
+    reuse: () => !state.isCold,
     async invoke(name, payload, proceed) {
       if (!payloads.has(name)) payloads.set(name, payload);
       state.running++;
@@ -116,6 +120,9 @@ export async function startBerth(
     },
     dropEvents() {
       state.dropsEvents = true;
+    },
+    setCold(isCold) {
+      state.isCold = isCold;
     },
   };
 }
