@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { workerClusters } from "../../lib/model/api/berth.ts";
-import { configMaps } from "../../lib/model/api/core.ts";
+import { configMaps, pods } from "../../lib/model/api/core.ts";
 import { resourceFlavors, workloadPriorityClasses } from "../../lib/model/api/kueue.ts";
 import { KUEUE, MARK, OPTION } from "../../lib/model/api/names.ts";
 import { workloads } from "../../lib/model/api/workload.ts";
@@ -136,15 +136,21 @@ test("logs follow a job that is requeued, cover all pods and a selector, and wai
   const s = await scene(fleet);
   await s.queue();
   const berth = await commandAs(s, "edit");
-  await s.submit("moved", { podAnnotations: { "berth.dev/sandbox-seconds": "8" }, labels: { sweep: "a" } });
+  await s.submit("moved", { ...FOR_LONG, labels: { sweep: "a" } });
   await s.reaches("moved", "PodsReady");
   const kubeconfig = join(fleet.directory, `${s.namespace}-edit.yaml`);
   const follower = startBerth(["logs", "-f", "moved", "--kubeconfig", kubeconfig]);
   await s.eventually("it has printed a line", () => follower.printed.stdout);
-  const { metadata } = await s.workload("moved");
+  const [worker] = s.workers;
+  const [first] = await s.livePods("moved", worker);
   const evicted = { type: "Evicted", holds: true, reason: "Preempted", message: "For the test." };
-  const read = await s.manager.client.get(workloads, metadata);
-  await s.manager.client.patchStatus(workloads, metadata, withConditions(read, Date.now(), evicted).status);
+  const read = await s.workload("moved");
+  await s.manager.client.patchStatus(workloads, read.metadata, withConditions(read, Date.now(), evicted).status);
+  const { metadata } = await s.eventually("it has another pod", async () =>
+    (await s.livePods("moved", worker)).find((pod) => pod.metadata.uid !== first.metadata.uid),
+  );
+  const toEnd = { metadata: { annotations: { "berth.dev/sandbox-seconds": "0" } } };
+  await worker.client.patch(pods, { ...metadata, resourceVersion: "" }, toEnd);
   expect(await follower.ended).toMatchObject({ code: 0, stderr: expect.stringContaining("has lost its pods") });
   await s.jobReaches("moved", "Complete");
 
