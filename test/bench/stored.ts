@@ -124,7 +124,13 @@ export async function stored(cleanup: AsyncDisposableStack, options: Options): P
   }
   const without = await measure("without");
   await berth.quiet();
-  await storeCopies(berth, finished, options.stored - waiting - 1);
+  // With their managed fields, 90,000 take an API server more than 19 GB.
+  const bare = (object) => ({ ...object, metadata: { ...object.metadata, managedFields: undefined } });
+  await storeCopies(
+    berth,
+    { job: bare(finished.job), workload: bare(finished.workload) },
+    options.stored - waiting - 1,
+  );
   const beside = await measure("beside");
   await berth.quiet();
 
