@@ -202,6 +202,7 @@ functions:
     package: { patterns: [dist/functions/sweep/**] }
     may: [clusters, publish]
     timeout: 60
+    memorySize: 768 # It holds every unfinished job and Workload.
     maximumRetryAttempts: 0
     maximumEventAge: 60
     events:
