@@ -34,23 +34,23 @@ export class TokenBucket {
 export class Cache {
   readonly #entries = new QuickLRU<string, { value: unknown }>({ maxSize: MAX_ENTRIES });
   readonly #buckets = new Map<string, TokenBucket>();
-  readonly #underWay = new Map<string, Promise<unknown>>();
+  readonly #loading = new Map<string, Promise<unknown>>();
 
-  /** The lifetime may depend on the value, so that a miss is forgotten sooner than a find. A failure is not remembered. */
+  /**
+   * The lifetime may depend on the value, so that a miss is forgotten sooner than a find. A failure is not remembered.
+   * The jobs of a packed event ask together, so a caller first waits for a load that is under way.
+   */
   async get<T>(key: string, lifetimeMs: number | ((value: T) => number), load: () => Promise<T>): Promise<T> {
+    if (this.#loading.has(key)) await this.#loading.get(key);
     const known = this.#entries.get(key);
     if (known) return known.value as T;
-    const value = await load();
-    const maxAge = typeof lifetimeMs === "number" ? lifetimeMs : lifetimeMs(value);
-    if (maxAge > 0) this.#entries.set(key, { value }, { maxAge });
-    return value;
-  }
-
-  /** Callers that ask while a load is under way get its result, so it may be older than their question. */
-  share<T>(key: string, load: () => Promise<T>): Promise<T> {
-    const shared = this.#underWay.get(key) ?? load().finally(() => this.#underWay.delete(key));
-    this.#underWay.set(key, shared);
-    return shared as Promise<T>;
+    const loading = load().then((value) => {
+      const maxAge = typeof lifetimeMs === "number" ? lifetimeMs : lifetimeMs(value);
+      if (maxAge > 0) this.#entries.set(key, { value }, { maxAge });
+      return value;
+    });
+    this.#loading.set(key, loading);
+    return loading.finally(() => this.#loading.delete(key));
   }
 
   /** Gives what `put` has left and forgets it, so that it has one user at a time. */
@@ -66,6 +66,7 @@ export class Cache {
 
   forget(key: string): void {
     this.#entries.delete(key);
+    this.#loading.delete(key);
   }
 
   /** Whether something that is limited to this rate may happen now. */

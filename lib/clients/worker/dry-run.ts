@@ -76,9 +76,7 @@ function ask(client: KubeClient, namespace: string, pod: Pod, isWhole: boolean):
   const { cache, connection } = client;
   const key = `${connection.name}/${namespace}/${contentDigestOf([pod, isWhole])}`;
   const lifetimeMs = ({ kind }: DryRun) => (kind === "refused" ? REMEMBER_REFUSAL_MS : REMEMBER_MS);
-  return cache.get(`pod ${key}`, lifetimeMs, () =>
-    cache.share(`pod ${key}`, () => create(client, namespace, pod, isWhole)),
-  );
+  return cache.get(`pod ${key}`, lifetimeMs, () => create(client, namespace, pod, isWhole));
 }
 
 /** What a worker's admission makes of the pod of each of the job's pod sets. No failure of the worker's is thrown. */
