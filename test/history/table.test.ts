@@ -34,6 +34,17 @@ test("writers that repeat and overlap each other count each run once", async () 
   expect(await table().lacking([RUNS[3], late])).toEqual([late]);
 });
 
+test("a run late in a busy hour is added to it without reading the hour's other runs", async () => {
+  const table = await aTable();
+  const atMinute = (minute) => aRun(`m${minute}`, TODAY_MS - HOUR_MS + minute * 60_000);
+  await table().store(Array.from({ length: 52 }, (_, minute) => atMinute(minute)));
+  const writer = table();
+  await writer.store([atMinute(59)]);
+  const [runs, tenMinutes, hours] = [3, 6, 1];
+  expect(writer.itemsRead).toBe(runs + tenMinutes + hours);
+  expect(sum(await readTotals(table(), undefined, "2000-01-01"), (each) => each.runs)).toBe(53);
+});
+
 test("a report reads a summary for each day and namespace, and no run", async () => {
   const table = await aTable();
   await table().store(RUNS);

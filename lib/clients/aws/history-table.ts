@@ -18,6 +18,7 @@ import { AwsError, calling } from "./services/calls.ts";
 // The items, as `pk` and `sk`. POSITION is a run's end and its id, and a summary adds up the runs that ended in its time.
 //   runs#NAMESPACE      POSITION        a run
 //   job#NAMESPACE/JOB   POSITION        the same run, with its job's manifest
+//   minutes#NAMESPACE   TEN MINUTES     a summary
 //   hours#NAMESPACE     HOUR            a summary
 //   days                DAY#NAMESPACE   a summary
 //   days#NAMESPACE      DAY#NAMESPACE   the same summary
@@ -94,12 +95,7 @@ export class HistoryTable {
     await inParallel(
       Map.groupBy(runs, ({ namespace }) => namespace),
       CALLS_AT_ONCE,
-      async ([namespace, own]) => {
-        const hours = new Set(own.map((each) => positionOf(each).slice(0, "2030-01-31T23".length)));
-        for (const hour of hours) await this.#summariseHour(namespace, hour);
-        for (const day of new Set([...hours].map((hour) => hour.slice(0, -"T23".length))))
-          await this.#summariseDay(namespace, day);
-      },
+      ([namespace, own]) => this.#summarise(namespace, own),
     );
   }
 
@@ -143,20 +139,24 @@ export class HistoryTable {
     }
   }
 
-  async #summariseHour(namespace: string, hour: string): Promise<void> {
-    const runs = await Array.fromAsync(this.runs(namespace, undefined, { from: hour, to: hour + LAST }));
-    await this.#putSummary(
-      keyOf(`hours#${namespace}`, hour),
-      hour,
-      mergeTotals(runs.flatMap((each) => totalsOf(each, 0))),
-    );
-  }
-
-  async #summariseDay(namespace: string, day: string): Promise<void> {
-    const hours = await Array.fromAsync(this.#query(`hours#${namespace}`, { from: day, to: day + LAST }));
-    const merged = mergeTotals(hours.flatMap(totalsIn));
-    for (const pk of ["days", `days#${namespace}`])
-      await this.#putSummary(keyOf(pk, `${day}#${namespace}`), day, merged);
+  /** Each period is added up from the shorter ones, so the work does not grow as the hour and the day go on. */
+  async #summarise(namespace: string, stored: readonly Run[]): Promise<void> {
+    const periods = (example: string) => new Set(stored.map((each) => positionOf(each).slice(0, example.length)));
+    const within = (pk: string, period: string) =>
+      Array.fromAsync(this.#query(`${pk}#${namespace}`, { from: period, to: period + LAST }));
+    for (const minutes of periods("2030-01-31T23:5")) {
+      const merged = mergeTotals((await within("runs", minutes)).flatMap((item) => totalsOf(runIn(item), 0)));
+      await this.#putSummary(keyOf(`minutes#${namespace}`, `${minutes}0`), minutes, merged);
+    }
+    for (const hour of periods("2030-01-31T23")) {
+      const merged = mergeTotals((await within("minutes", hour)).flatMap(totalsIn));
+      await this.#putSummary(keyOf(`hours#${namespace}`, hour), hour, merged);
+    }
+    for (const day of periods("2030-01-31")) {
+      const merged = mergeTotals((await within("hours", day)).flatMap(totalsIn));
+      for (const pk of ["days", `days#${namespace}`])
+        await this.#putSummary(keyOf(pk, `${day}#${namespace}`), day, merged);
+    }
   }
 
   /** Runs only ever join a summary, so the one with more of them is the later. */
