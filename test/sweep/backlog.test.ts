@@ -40,6 +40,32 @@ test("a catch-up announces the oldest first, and more only as those are served",
   expect(line.next([], NOW + 3000)).toBeUndefined();
 });
 
+test("a long line is left to its own events until it slows to half of its best pace", () => {
+  const jobs = unqueued(3 * WINDOW, 5);
+  const line = new Line();
+  expect(line.next(jobs, NOW)).toEqual([]);
+  expect(line.next(jobs.slice(40), NOW + 1000)).toEqual([]);
+  expect(line.next(jobs.slice(61), NOW + 2000)).toEqual([]);
+  expect(line.next(jobs.slice(81), NOW + 3000)).toEqual(jobs.slice(81, 81 + WINDOW));
+  // What its own announcements have moved is no reason to stop them.
+  expect(line.next(jobs.slice(131), NOW + 4000)).toEqual(jobs.slice(81 + WINDOW, 131 + WINDOW));
+});
+
+test("a long line that does not move at all is announced at the second look", () => {
+  const jobs = unqueued(2 * WINDOW, 5);
+  const line = new Line();
+  line.next(jobs, NOW);
+  expect(line.next(jobs, NOW + 1000)).toEqual(jobs.slice(0, WINDOW));
+});
+
+test("a line that keeps moving passes no job over for more than half a minute", () => {
+  const [[unlucky], others] = [unqueued(1, 28), unqueued(3 * WINDOW, 5)];
+  const line = new Line();
+  line.next([unlucky, ...others], NOW);
+  expect(line.next([unlucky, ...others.slice(40)], NOW + 1000)).toEqual([]);
+  expect(line.next([unlucky, ...others.slice(80)], NOW + 2000)).toEqual([unlucky]);
+});
+
 test("jobs that an event does not help give up their places, and are not announced twice", () => {
   const [stuck, young] = [unplaced(WINDOW, 60), unqueued(3, 30)];
   const line = new Line();

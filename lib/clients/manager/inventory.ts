@@ -60,14 +60,22 @@ export async function listQueuedJobs(access: ManagerAccess, list = whole): Promi
   return (await all(listed)).flat();
 }
 
-export async function readInventory(access: ManagerAccess): Promise<Inventory> {
+/** The part of an inventory that says which jobs wait for a function. */
+export async function readUnfinished(access: ManagerAccess): Promise<Inventory> {
   const home = access.home?.name;
-  const labelSelector = `${MARK.finished},${home ? madeOn(home) : `!${KUEUE.jobUid}`}`;
-  const [jobs, pods, unfinished, finished] = await all([
+  const [jobs, unfinished] = await all([
     listQueuedJobs(access, home ? outlines : unfinishedOutlines),
-    listQueuedPods(access),
     listUnfinished(access.manager, home && madeOn(home)),
+  ]);
+  return { home, jobs, unfinished, finished: [] };
+}
+
+export async function readInventory(access: ManagerAccess): Promise<Inventory> {
+  const labelSelector = `${MARK.finished},${access.home ? madeOn(access.home.name) : `!${KUEUE.jobUid}`}`;
+  const [live, pods, finished] = await all([
+    readUnfinished(access),
+    listQueuedPods(access),
     access.manager.listMetadata(workloads, { labelSelector }),
   ]);
-  return { home, jobs, pods, unfinished, finished };
+  return { ...live, pods, finished };
 }

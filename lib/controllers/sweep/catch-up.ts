@@ -4,7 +4,7 @@ import { ignoring } from "../../clients/kube/errors.ts";
 import { retrying } from "../../clients/kube/retry.ts";
 import { heldBy } from "../../clients/manager/admission-lease.ts";
 import { isLeaseHeld } from "../../clients/manager/control.ts";
-import { readInventory } from "../../clients/manager/inventory.ts";
+import { readUnfinished } from "../../clients/manager/inventory.ts";
 import { laggardsIn } from "../../clients/manager/out-of-step.ts";
 import type { ManagerAccess, Services } from "../../clients/services.ts";
 import { type Lease, leases } from "../../model/api/core.ts";
@@ -48,7 +48,7 @@ export async function catchUp(services: Services): Promise<void> {
     lease &&= await hold(services, lease, forMs);
     return lease !== undefined;
   }
-  const read = () => retrying(services.remainingMs, () => readInventory(services));
+  const read = () => retrying(services.remainingMs, () => readUnfinished(services));
   while (lease) {
     const fromMs = performance.now();
     // If the Lease expired during a slow list, each late event would start another list, which slows them all.
