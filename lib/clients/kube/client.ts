@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import * as z from "zod";
 import type { MergePatch } from "../../model/api/merge-patch.ts";
 import {
@@ -206,22 +207,25 @@ export class KubeClient {
     const endMs = withinMs && Date.now() + withinMs;
     const isSlow = Boolean(labelSelector ?? fieldSelector) && this.#options.deadlineMs === undefined;
     const client = isSlow ? this.with({ deadlineMs: DEFAULT_SELECTION_DEADLINE_MS }) : this;
+    async function fetchPage(next?: string) {
+      const query = { labelSelector, fieldSelector, limit, continue: next };
+      const bounded = endMs ? client.with({ deadlineMs: Math.max(1, endMs - Date.now()) }) : client;
+      return page.parse(await bounded.json("GET", pathOf(resource, { namespace }), { query, accept, gzip: true }));
+    }
     const items: T[] = [];
     const unreadable: UnreadableObject[] = [];
-    for (let next: string | undefined, pages = 1; ; pages++) {
-      const query = { labelSelector, fieldSelector, limit, continue: next };
-      const bounded = endMs ? this.with({ deadlineMs: Math.max(1, endMs - Date.now()) }) : client;
-      const read = page.parse(
-        await bounded.json("GET", pathOf(resource, { namespace }), { query, accept, gzip: true }),
-      );
+    for (let read = await fetchPage(), pages = 1; ; pages++) {
+      const { continue: next, resourceVersion } = read.metadata;
+      const coming = next && pages !== options.maxPages ? fetchPage(next) : undefined;
+      // Lets the request out, so that the API server makes the next page while this one is checked.
+      if (coming) await Promise.race([coming, setImmediate()]);
       for (const raw of read.items ?? []) {
         const object = readObject(resource, raw);
         if (isUnreadable(object)) unreadable.push(object);
         else items.push(object);
       }
-      next = read.metadata.continue;
-      if (!next || pages === options.maxPages)
-        return { items, unreadable, resourceVersion: read.metadata.resourceVersion, isPartial: Boolean(next) };
+      if (!coming) return { items, unreadable, resourceVersion, isPartial: Boolean(next) };
+      read = await coming;
     }
   }
 
