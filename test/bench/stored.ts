@@ -37,6 +37,7 @@ async function readPair({ manager: { client } }: OwnBerth, namespace: string, na
 
 /** Puts copies of the pair under other names straight into etcd. Through the API server, 100,000 would take an hour. */
 async function storeCopies(berth: OwnBerth, { job, workload }, count: number): Promise<void> {
+  if (count < 1) return;
   const { namespace, name: original, uid: originalUid } = job.metadata;
   const copies = numbered(original, count).map((name) => ({ name, uid: randomUUID() }));
   const [url, base64] = [`${etcdOf(berth)}/v3/kv/txn`, (text: string) => Buffer.from(text).toString("base64")];
@@ -79,13 +80,13 @@ async function storeCopies(berth: OwnBerth, { job, workload }, count: number): P
   }
 }
 
-/** A tenth of the jobs wait. The same is measured before and after the other nine tenths are stored as finished. */
+/** Some of the jobs wait. The same is measured before and after the others are stored as finished. */
 export async function stored(cleanup: AsyncDisposableStack, options: Options): Promise<Figure[]> {
   const program = await installed(cleanup, options);
   const berth = await startBerth(cleanup, options, { schedules: false });
   const [crowded, open] = [await openJobQueue(berth, 1), await openJobQueue(berth, 1000)];
   const { namespace } = crowded;
-  const waiting = Math.round(options.stored / 10);
+  const waiting = Math.round(options.stored * options.unfinished);
   const minute = () => tick(berth).then(berth.quiet);
 
   await crowded.submit("ended-job", 1, environmentOf(options.kilobytes));
@@ -144,6 +145,7 @@ export async function stored(cleanup: AsyncDisposableStack, options: Options): P
     ...without,
     ...beside,
     figure("get jobs", (await timed(program, "get", "jobs", ...onManager)).seconds, "s"),
+    figure("get jobs NAME, finished", (await timed(program, "get", "jobs", "ended-job", ...onManager)).seconds, "s"),
     figure("why", (await timed(program, "why", "waiting-job-1", ...onManager)).seconds, "s"),
     ...PERIODIC.map((name) => figure(`${name}: peak memory`, usages[name].peakMb, `of ${usages[name].memoryMb} MB`)),
     figure("failed invocations", sum(Object.values(usages).map(({ failures }) => failures)), "in all"),

@@ -26,6 +26,7 @@ export interface Options {
   readonly waiting: number;
   readonly scale: number;
   readonly stored: number;
+  readonly unfinished: number;
   readonly kilobytes: number;
   readonly workers: number;
   readonly minutes: number;

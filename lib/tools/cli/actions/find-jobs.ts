@@ -87,3 +87,15 @@ export async function workloadOf(manager: KubeClient, job: Job): Promise<Workloa
   const workload = await manager.get(workloads, { namespace, name: workloadNameOf(job) });
   return workload && owns(job, workload) ? workload : undefined;
 }
+
+/** Each name is asked for in every kind. */
+const MAX_LOOKUPS = 10;
+
+/** Undefined unless each name is that of one job with a Workload. The caller then has to search, and meets any fault. */
+export async function workloadsOfJobs(manager: KubeClient, namespace: string, names: readonly string[]) {
+  if (names.length > MAX_LOOKUPS) return undefined;
+  const lookUp = async (name: string) => workloadOf(manager, await findJob(manager, namespace, name));
+  const found = await all(names.map(lookUp)).catch(() => undefined);
+  if (!found?.every((each) => each !== undefined)) return undefined;
+  return [...new Map(found.map((each) => [each.metadata.uid, each])).values()];
+}

@@ -4,7 +4,7 @@ import { ignoring } from "../../../clients/kube/errors.ts";
 import { workerClusters } from "../../../model/api/berth.ts";
 import { clusterQueues, localQueues, multiKueueClusters } from "../../../model/api/kueue.ts";
 import { displayName, type ObjectKey, type ResourceType } from "../../../model/api/meta.ts";
-import { workloads } from "../../../model/api/workload.ts";
+import { type Workload, workloads } from "../../../model/api/workload.ts";
 import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
 import { hasPools } from "../../../scheduling/explain/pool-advice.ts";
 import { type RackReport, rackReports } from "../../../scheduling/explain/racks.ts";
@@ -37,6 +37,7 @@ import { runColumns } from "../output/history-tables.ts";
 import { poolColumns } from "../output/pool-tables.ts";
 import { type Column, inset, printable, section, table, warn } from "../output/text.ts";
 import { redraw } from "../output/watch.ts";
+import { workloadsOfJobs } from "./find-jobs.ts";
 
 interface GetOptions extends WatchOptions {
   readonly allNamespaces?: boolean;
@@ -63,14 +64,22 @@ interface Listing<Item extends ObjectKey> {
 
 const referenceTo = (kind: string, name: string): string => `${kind.toLowerCase()}/${name}`;
 
-function jobListing(source: FleetSource, namespace: string | undefined, options: GetOptions): Listing<JobReport> {
+/** `named` are the only Workloads to report, where they are known. */
+function jobListing(
+  source: FleetSource,
+  namespace: string | undefined,
+  options: GetOptions,
+  named?: readonly Workload[],
+): Listing<JobReport> {
   const { state, queue, worker, finished } = options;
   return {
     labelled: [workloads, ...JOB_KINDS.map((kind) => ({ ...kind, namespaced: true }))],
     async items(nowMs) {
       const past = await source.past();
       const { catalog, workloads: all } = source;
-      const own = all.filter(({ metadata }) => !namespace || metadata.namespace === namespace);
+      const asListed = (workload: Workload) =>
+        all.find(({ metadata }) => metadata.uid === workload.metadata.uid) ?? workload;
+      const own = named?.map(asListed) ?? all.filter(({ metadata }) => !namespace || metadata.namespace === namespace);
       return withPositions(source, jobReports(own, catalog && assess(catalog, all, nowMs, past)));
     },
     references: (job) => [referenceTo(job.kind, job.name), referenceTo(workloads.kind, job.workload)],
@@ -259,7 +268,10 @@ export async function runGet(
   const { client, namespace: usual } = connect(options);
   const namespace = options.allNamespaces ? undefined : usual;
   const finished = Boolean(options.finished || names.length || options.state?.some(isOver));
-  const ended = finished ? "inNamespace" : options.watch ? "fromNow" : undefined;
+  // A job names its Workload, which spares a list of all that have finished.
+  const mayLookUp = plural === "jobs" && names.length && !options.finished && !options.watch;
+  const named = mayLookUp && namespace ? await workloadsOfJobs(client, namespace, names) : undefined;
+  const ended = finished && !named ? "inNamespace" : options.watch ? "fromNow" : undefined;
   const source = await openFleet(client, { namespace, finished: plural === "jobs" ? ended : undefined });
   if (plural === "racks") requireTopology(source, options.level);
   if (plural === "queues" && source.lacksQueues) throw new Error(noQueuesIn(namespace));
@@ -267,7 +279,7 @@ export async function runGet(
   if (saysGaps) for (const gap of source.gaps) warn(gap);
   const query = { client, source, plural, namespace, names, options };
   const show = <Item extends ObjectKey>(listing: Listing<Item>) => (options.watch ? watch : listOnce)(listing, query);
-  if (plural === "jobs") await show(jobListing(source, namespace, { ...options, finished }));
+  if (plural === "jobs") await show(jobListing(source, namespace, { ...options, finished }, named));
   else if (plural === "clusters") await show(clusterListing(source));
   else if (plural === "pools") await show(poolListing(source, options));
   else if (plural === "racks") await show(rackListing(source, options));
