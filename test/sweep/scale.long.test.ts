@@ -1,14 +1,17 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { KubeClient } from "../../lib/clients/kube/client.ts";
 import { HOLD_POLICY, holdPolicyKinds } from "../../lib/controllers/deploy-crds/hold-policy.ts";
 import { workerClusters } from "../../lib/model/api/berth.ts";
-import { multiKueueClusters } from "../../lib/model/api/kueue.ts";
+import { pods } from "../../lib/model/api/core.ts";
+import { clusterQueues, multiKueueClusters, reportedJobs } from "../../lib/model/api/kueue.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";
 import { workloads } from "../../lib/model/api/workload.ts";
 import { finishedLabel } from "../../lib/model/workload/phase.ts";
 import { commandOn } from "../cli/acting.ts";
+import { aPod, aService, deployments } from "../pods/builders.ts";
 import { aJob, jobs, scene, startFleet } from "../support/index.ts";
 
-// What a large fleet relies on: finished work that is not read, many workers, and Jobs that need no webhook.
+// What a large fleet relies on: finished work that is not read, a limit, many workers, and Jobs that need no webhook.
 
 const managerFlags = {
   "feature-gates": "WatchList=false,MutatingAdmissionPolicy=true",
@@ -27,7 +30,13 @@ beforeAll(async () => {
       return true;
     },
   };
-  fleet = await startFleet({ workers: 1, schedules: false, managerFlags, intercept });
+  fleet = await startFleet({
+    workers: 1,
+    schedules: false,
+    managerFlags,
+    intercept,
+    params: { maxUnfinishedJobs: "5" },
+  });
 });
 afterAll(() => fleet?.stop());
 
@@ -67,6 +76,69 @@ test("finished jobs and copies leave the periodic lists, and copies still go whe
   await worker.client.patch(jobs, { namespace: s.namespace, name: "kept" }, { metadata: { labels: finishedLabel(0) } });
   await s.invoke("collect-garbage");
   await s.gone("kept");
+});
+
+test("get jobs finds a finished job by its name without listing all that have finished", async () => {
+  const s = await scene(fleet);
+  await s.queue({ quota: { cpu: "1" } });
+  await finish(s, "ended");
+  await s.submit("large", { requests: { cpu: "2" } });
+  await s.reaches("large", "QuotaReserved", "False");
+  const list = vi.spyOn(KubeClient.prototype, "list");
+  onTestFinished(() => list.mockRestore());
+  async function get(words) {
+    list.mockClear();
+    const { stdout } = await commandOn(s.manager.kubeconfig, "-n", s.namespace)(`get jobs ${words} -o json`);
+    const hasListed = list.mock.calls.some(([, options]) => options?.labelSelector === MARK.finished);
+    return { hasListed, items: JSON.parse(stdout).items };
+  }
+  const { items } = await get("--finished");
+  expect(items).toMatchObject([{ state: "Succeeded" }, { state: "Pending", position: 1 }]);
+  expect(await get("large ended job/ended")).toEqual({ hasListed: false, items });
+  expect(await get(`large ${items[0].workload}`)).toEqual({ hasListed: true, items });
+});
+
+test("at the limit of unfinished jobs, a queue with a line refuses more until some have gone", async () => {
+  const s = await scene(fleet);
+  for (const name of ["main", "other"]) await s.queue({ name, quota: { cpu: "1" }, dispatch: false });
+  const { client } = s.manager;
+  const tooLarge = { requests: { cpu: "2" } };
+  const tryJob = () => client.with({ dryRun: true }).create(jobs, aJob(s.namespace, "further"));
+  const refusal = () => tryJob().then(() => undefined, String);
+  const submit = (...names) => Promise.all(names.map((name) => s.submit(name, tooLarge)));
+  await s.submit("running");
+  await submit("a", "b", "c");
+  await s.eventually("the manager has these four and no others", async () => {
+    const counts = (await client.list(clusterQueues)).items.map(reportedJobs);
+    return counts.filter(Boolean).join() === "4";
+  });
+  await submit("d");
+  await s.eventually("a sixth is refused", async () =>
+    (await refusal())?.includes(
+      "This Job cannot be queued: the manager has 5 unfinished jobs, and its limit, maxUnfinishedJobs, is 5. Queue main has 4 waiting.",
+    ),
+  );
+  await s.eventually("so is a pod by itself", () =>
+    client
+      .with({ dryRun: true })
+      .create(pods, { ...aPod("alone"), metadata: { ...aPod("alone").metadata, namespace: s.namespace } })
+      .then(
+        () => false,
+        (error) => error.message.includes("This Pod cannot be queued: the manager has 5"),
+      ),
+  );
+
+  await s.submit("elsewhere", { labels: { [KUEUE.queueName]: "other" } });
+  const member = await s.create(pods, aPod("member", { group: "gang", size: 2 }));
+  const service = await s.create(deployments, aService("serve", 1));
+  await s.eventually("the service has its pod", async () => {
+    return (await client.list(pods, { namespace: s.namespace, labelSelector: "app=serve" })).items.length;
+  });
+
+  await client.delete(pods, { namespace: s.namespace, name: member.metadata.name });
+  await client.delete(deployments, { namespace: s.namespace, name: service.metadata.name });
+  for (const name of ["a", "b", "elsewhere"]) await client.delete(jobs, { namespace: s.namespace, name });
+  await s.eventually("it is taken, although two still wait", async () => !(await refusal()));
 });
 
 test("a Job made from a finished one's manifest is not taken for finished", async () => {

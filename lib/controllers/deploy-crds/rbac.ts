@@ -102,7 +102,7 @@ const webhooksOnManager = (): PolicyRule[] => [
     "multikueueconfigs",
     "workloads",
   ]),
-  may(["list"], KUEUE.group, ["admissionchecks", "multikueueclusters"]),
+  may(["list"], KUEUE.group, ["admissionchecks", "clusterqueues", "multikueueclusters"]),
   may(["list"], BERTH, ["workerclusters"]),
   // The other members of a pod group.
   may(["list"], "", ["pods"]),

@@ -23,6 +23,7 @@ import { podSetsOf } from "../../model/jobs/pod-sets.ts";
 import { optionOf, type Route } from "../../model/jobs/route.ts";
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import { judge, ownerLabels, type Submitter, unqueueable, withSubmitter } from "./judge.ts";
+import { whyFull } from "./limit.ts";
 import { chooseVolcanoQueue, closedQueueRefusal } from "./volcano-queue.ts";
 
 type Choice =
@@ -117,7 +118,7 @@ async function enqueue(
     Boolean(route.missing) && !route.dispatchCheck && choice.dispatches === undefined && mayStayUndecided(written);
   const dispatches = !home && !isUndecided && (choice.dispatches ?? route.dispatches);
   const job = await held(from, written, namespace, queue, dispatches);
-  const refusal = await whyRefused(from, job);
+  const refusal = (await whyRefused(from, job)) ?? (await whyFull(from, route));
   if (refusal) return unqueueable(job.kind.kind, refusal);
   // A Volcano Queue that was read just now is more current than its projection.
   const closed = choice.dispatches === undefined && route.clusterQueue && closedQueueRefusal(route.clusterQueue);

@@ -37,7 +37,12 @@ import { withTopologyRequest } from "../../model/topology/request.ts";
 import { type AdmissionRequest, type Answer, allow, deny } from "../../model/webhooks/review.ts";
 import { isIn } from "../../model/workload/phase.ts";
 import { judge, ownerLabels, type Submitter, unqueueable, withSubmitter } from "./judge.ts";
+import { whyFull } from "./limit.ts";
 import { closedQueueRefusal } from "./volcano-queue.ts";
+
+/** A group's pod may be the last that it lacks, or replace one, and a service's keeps that service up. */
+const isJobByItself = ({ kind }: AdmissionRequest, object: KubeObject): boolean =>
+  kind.kind === POD && !groupNameOf(object) && !isServing(object);
 
 /** Allows it with this patch, unless its queue or its pods speak against that. */
 async function enqueue(
@@ -51,6 +56,8 @@ async function enqueue(
   const route = await readRoute(from.manager, namespace, queueNameOf(object));
   const closed = route.clusterQueue && closedQueueRefusal(route.clusterQueue);
   if (closed) return deny(closed);
+  const full = isJobByItself(request, object) && (await whyFull(from, route));
+  if (full) return unqueueable(POD, full);
   const { problem, warnings } = await judge(from, { namespace, object, podSets, route, home: from.worker ?? MANAGER });
   if (problem) return unqueueable(request.kind.kind, problem);
   if (route.missing) warnings.push(`${route.missing} does not exist on the manager yet. Its pods wait for it.`);

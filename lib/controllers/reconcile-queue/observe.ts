@@ -12,13 +12,14 @@ import {
   cohorts,
   MAX_LISTED_CLUSTERS,
   multiKueueConfigs,
+  reportedJobs,
   resourceFlavors,
 } from "../../model/api/kueue.ts";
 import type { KubeObject, Resource } from "../../model/api/meta.ts";
 import { MARK } from "../../model/api/names.ts";
 import { workloadOutlines } from "../../model/api/outline.ts";
 import type { Queue } from "../../model/api/volcano.ts";
-import { type Census, reportedJobs, takeCensus } from "../../scheduling/volcano/census.ts";
+import { type Census, takeCensus } from "../../scheduling/volcano/census.ts";
 import { type Capacity, fleetCapacity, managerCapacity } from "../../scheduling/volcano/pool.ts";
 import { projectedName, SHARED_NAME, sourceOf } from "../../scheduling/volcano/projected.ts";
 import { nameOf, QueueTree } from "../../scheduling/volcano/tree.ts";

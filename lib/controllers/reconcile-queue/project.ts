@@ -1,6 +1,6 @@
+import { reportedJobs } from "../../model/api/kueue.ts";
 import type { Queue } from "../../model/api/volcano.ts";
 import { ROOT_QUEUE } from "../../model/api/volcano.ts";
-import { reportedJobs } from "../../scheduling/volcano/census.ts";
 import { nameTakenMessage, sourceOf } from "../../scheduling/volcano/projected.ts";
 import { quotaOf } from "../../scheduling/volcano/quota-fields.ts";
 import { Quotas } from "../../scheduling/volcano/quotas.ts";

@@ -1,8 +1,8 @@
 import { conditionOf, type Verdict, withVerdicts } from "../../model/api/conditions.ts";
 import type { ClusterQueue } from "../../model/api/kueue.ts";
+import { reportedJobs } from "../../model/api/kueue.ts";
 import { type Amounts, formatAmount, formatAmounts, toAmount } from "../../model/api/quantity.ts";
 import type { Queue, QueueStatus } from "../../model/api/volcano.ts";
-import { reportedJobs } from "../../scheduling/volcano/census.ts";
 import { projectedName } from "../../scheduling/volcano/projected.ts";
 import { addAmounts, quotaOf } from "../../scheduling/volcano/quota-fields.ts";
 import { nameOf } from "../../scheduling/volcano/tree.ts";

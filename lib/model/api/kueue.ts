@@ -246,3 +246,7 @@ export function isOpenTo({ metadata }: WorkloadPriorityClass, namespace: string 
   const names = metadata.annotations?.[OPTION.namespaces]?.split(/[\s,]+/);
   return names?.includes(namespace ?? "") ?? true;
 }
+
+/** The jobs that wait in it or hold its quota, as admission last reported them. */
+export const reportedJobs = (queue: ClusterQueue | undefined): number =>
+  (queue?.status?.pendingWorkloads ?? 0) + (queue?.status?.reservingWorkloads ?? 0);

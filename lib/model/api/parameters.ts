@@ -14,6 +14,11 @@ const count = z
   .regex(/^[1-9]\d{0,3}$/, "must be a whole number from 1 to 9999")
   .transform(Number);
 
+const largeCount = z
+  .string()
+  .regex(/^[1-9]\d{0,8}$/, "must be a whole number above 0")
+  .transform(Number);
+
 const listOf = (pattern: RegExp, example: string) =>
   z
     .string()
@@ -41,6 +46,9 @@ export const functionParameters = z.strictObject({
     .prefault("15m")
     .describe("How long pods may stay unschedulable before their job moves to the next cluster. 0 turns it off."),
   keepFinished: duration.prefault("1h").describe("How long a finished job's pods stay on the worker for their logs."),
+  maxUnfinishedJobs: largeCount
+    .prefault("25000")
+    .describe("With so many jobs waiting or running, a queue that has a long line takes no more."),
   fairSharing: flag.prefault("false").describe("Share borrowed quota by weight in every cohort tree."),
   inlineDispatch: flag
     .prefault("true")
@@ -89,10 +97,7 @@ export const parameterSchema = functionParameters.extend({
     .prefault("14")
     .describe("How long CloudWatch keeps the logs."),
   alarms: flag.prefault("true").describe("Create the CloudWatch alarms."),
-  runawayEvents: z
-    .string()
-    .regex(/^[1-9]\d{0,8}$/, "must be a whole number above 0")
-    .transform(Number)
+  runawayEvents: largeCount
     .prefault("2000")
     .describe("Events a minute that raise the alarm `Runaway` if they last half an hour. A job takes about 10."),
   alarmTopic: z

@@ -143,14 +143,13 @@ export function setupProblems(setup: Setup): SetupProblem[] {
   ];
 }
 
-/** The most that Berth has been measured with. */
+/** Up to here, every function keeps within half of its memory and time. */
 const MAX_UNFINISHED = 10_000;
 
 export function sizeProblems(unfinished: number): SetupProblem[] {
   if (unfinished <= MAX_UNFINISHED) return [];
   const [count, limit] = [unfinished, MAX_UNFINISHED].map((each) => each.toLocaleString("en-US"));
-  const message = `${count} jobs wait or run. Beyond ${limit}, \`sweep\` and \`admit\` may run out of memory or time.`;
-  const fix =
-    "Give namespaces a ResourceQuota on count/jobs.batch, which refuses further Jobs, or use another manager.";
+  const message = `${count} jobs wait or run. Beyond ${limit}, \`sweep\` and \`admit\` have little memory and time to spare, and at the parameter maxUnfinishedJobs, long queues refuse new jobs.`;
+  const fix = "Give namespaces a ResourceQuota on count/jobs.batch, or use another manager.";
   return [{ object: "Manager", message, fix }];
 }

@@ -1,4 +1,3 @@
-import type { ClusterQueue } from "../../model/api/kueue.ts";
 import { podTemplate } from "../../model/api/pod.ts";
 import type { Workload } from "../../model/api/workload.ts";
 import { isIn } from "../../model/workload/phase.ts";
@@ -37,7 +36,3 @@ export function takeCensus(workloads: readonly Workload[], names: ReadonlySet<st
   }
   return { unfinished, finished, requested };
 }
-
-/** The jobs that wait in it or hold its quota, as admission last reported them. */
-export const reportedJobs = (queue: ClusterQueue | undefined): number =>
-  (queue?.status?.pendingWorkloads ?? 0) + (queue?.status?.reservingWorkloads ?? 0);
