@@ -4,6 +4,7 @@ import { HOLD_POLICY, holdPolicyKinds } from "../../lib/controllers/deploy-crds/
 import { workerClusters } from "../../lib/model/api/berth.ts";
 import { pods } from "../../lib/model/api/core.ts";
 import { clusterQueues, multiKueueClusters, reportedJobs } from "../../lib/model/api/kueue.ts";
+import { controllerOf } from "../../lib/model/api/meta.ts";
 import { KUEUE, MARK } from "../../lib/model/api/names.ts";
 import { workloads } from "../../lib/model/api/workload.ts";
 import { finishedLabel } from "../../lib/model/workload/phase.ts";
@@ -78,24 +79,30 @@ test("finished jobs and copies leave the periodic lists, and copies still go whe
   await s.gone("kept");
 });
 
-test("get jobs finds a finished job by its name without listing all that have finished", async () => {
+test("get jobs NAME says the same as the whole list, and reads other jobs only if that one waits", async () => {
   const s = await scene(fleet);
   await s.queue({ quota: { cpu: "1" } });
   await finish(s, "ended");
-  await s.submit("large", { requests: { cpu: "2" } });
-  await s.reaches("large", "QuotaReserved", "False");
+  await s.submit("started");
+  await s.reaches("started", "Admitted");
+  await s.submit("waiting");
+  await s.reaches("waiting", "QuotaReserved", "False");
   const list = vi.spyOn(KubeClient.prototype, "list");
   onTestFinished(() => list.mockRestore());
   async function get(words) {
     list.mockClear();
     const { stdout } = await commandOn(s.manager.kubeconfig, "-n", s.namespace)(`get jobs ${words} -o json`);
-    const hasListed = list.mock.calls.some(([, options]) => options?.labelSelector === MARK.finished);
-    return { hasListed, items: JSON.parse(stdout).items };
+    const listed = list.mock.settledResults.flatMap(({ value }) => value.items ?? []);
+    const read = listed.filter(({ spec, metadata }) => spec?.podSets && metadata.namespace === s.namespace);
+    return { read: read.map((each) => controllerOf(each).name).sort(), items: JSON.parse(stdout).items };
   }
   const { items } = await get("--finished");
-  expect(items).toMatchObject([{ state: "Succeeded" }, { state: "Pending", position: 1 }]);
-  expect(await get("large ended job/ended")).toEqual({ hasListed: false, items });
-  expect(await get(`large ${items[0].workload}`)).toEqual({ hasListed: true, items });
+  expect(items).toMatchObject([{ state: "Succeeded" }, { state: "Starting" }, { state: "Pending", position: 1 }]);
+  const [ended, started, waiting] = items;
+  expect(await get("ended job/ended")).toEqual({ read: [], items: [ended] });
+  expect(await get("started ended")).toEqual({ read: ["started"], items: [ended, started] });
+  expect(await get("waiting ended")).toEqual({ read: ["started", "waiting"], items: [ended, waiting] });
+  expect(await get(ended.workload)).toEqual({ read: ["ended", "started", "waiting"], items: [ended] });
 });
 
 test("at the limit of unfinished jobs, a queue with a line refuses more until some have gone", async () => {

@@ -12,7 +12,7 @@ import { configMaps, limitRanges, runtimeClasses } from "../../model/api/core.ts
 import { DEFINITION_KINDS, definitionsFrom, isReadInOwnNamespace } from "../../model/api/definitions.ts";
 import { type LocalQueue, localQueues, topologies } from "../../model/api/kueue.ts";
 import { displayName, type KubeObject, type Resource } from "../../model/api/meta.ts";
-import { MARK } from "../../model/api/names.ts";
+import { KUEUE, MARK } from "../../model/api/names.ts";
 import { workloadOutlines } from "../../model/api/outline.ts";
 import { parseParameters } from "../../model/api/parameters.ts";
 import { messageOf } from "../../model/api/problems.ts";
@@ -29,6 +29,8 @@ export interface Scope {
   readonly namespace: string | undefined;
   /** Finished Workloads to read too: all of `namespace`, those that finish there from now on, or the last day's of the whole manager. */
   readonly finished?: "inNamespace" | "fromNow" | "recent" | undefined;
+  /** The UIDs of the only jobs whose unfinished Workloads are read. */
+  readonly jobUids?: readonly string[] | undefined;
 }
 
 /** As much of the manager as the user may read. */
@@ -103,7 +105,7 @@ function gapsOf(denied: Denied, isWhole: boolean, isHelped: boolean, mirrors: re
 }
 
 /** An error that it words itself has the manager's refusal as its cause. */
-export async function openFleet(manager: KubeClient, { namespace, finished }: Scope): Promise<FleetSource> {
+export async function openFleet(manager: KubeClient, { namespace, finished, jobUids }: Scope): Promise<FleetSource> {
   const info = await ignoring([403], readInfo(manager));
   const parameters = parseParameters(info ? { namespace: info.namespace, origin: info.origin } : {});
   const denied: Denied = new Map();
@@ -120,7 +122,7 @@ export async function openFleet(manager: KubeClient, { namespace, finished }: Sc
   }
 
   const [current, ended, definitions] = await all([
-    widest(UNFINISHED),
+    widest(jobUids ? `${UNFINISHED},${KUEUE.jobUid} in (${jobUids.join()})` : UNFINISHED),
     openFinished(),
     all(
       DEFINITION_KINDS.map((each) => open(each, isReadInOwnNamespace(each) ? { namespace: parameters.namespace } : {})),

@@ -5,7 +5,9 @@ import { workerClusters } from "../../../model/api/berth.ts";
 import { clusterQueues, localQueues, multiKueueClusters } from "../../../model/api/kueue.ts";
 import { displayName, type ObjectKey, type ResourceType } from "../../../model/api/meta.ts";
 import { type Workload, workloads } from "../../../model/api/workload.ts";
+import { ownerUidOf } from "../../../model/jobs/job.ts";
 import { JOB_KINDS } from "../../../model/jobs/kinds.ts";
+import { isIn } from "../../../model/workload/phase.ts";
 import { hasPools } from "../../../scheduling/explain/pool-advice.ts";
 import { type RackReport, rackReports } from "../../../scheduling/explain/racks.ts";
 import { assess, CatalogWithoutNodes } from "../../../scheduling/reports/assessment.ts";
@@ -64,6 +66,10 @@ interface Listing<Item extends ObjectKey> {
 
 const referenceTo = (kind: string, name: string): string => `${kind.toLowerCase()}/${name}`;
 
+/** Only what is said of a job that waits depends on other jobs. */
+const standAlone = (named: readonly Workload[] | undefined): named is readonly Workload[] =>
+  named?.every((each) => !isIn(each, "Pending", "Blocked")) ?? false;
+
 /** `named` are the only Workloads to report, where they are known. */
 function jobListing(
   source: FleetSource,
@@ -76,7 +82,8 @@ function jobListing(
     labelled: [workloads, ...JOB_KINDS.map((kind) => ({ ...kind, namespaced: true }))],
     async items(nowMs) {
       const past = await source.past();
-      const { catalog, workloads: all } = source;
+      const { catalog } = source;
+      const all = standAlone(named) ? named : source.workloads;
       const asListed = (workload: Workload) =>
         all.find(({ metadata }) => metadata.uid === workload.metadata.uid) ?? workload;
       const own = named?.map(asListed) ?? all.filter(({ metadata }) => !namespace || metadata.namespace === namespace);
@@ -272,7 +279,8 @@ export async function runGet(
   const mayLookUp = plural === "jobs" && names.length && !options.finished && !options.watch;
   const named = mayLookUp && namespace ? await workloadsOfJobs(client, namespace, names) : undefined;
   const ended = finished && !named ? "inNamespace" : options.watch ? "fromNow" : undefined;
-  const source = await openFleet(client, { namespace, finished: plural === "jobs" ? ended : undefined });
+  const jobUids = standAlone(named) ? named.flatMap((each) => ownerUidOf(each) ?? []) : undefined;
+  const source = await openFleet(client, { namespace, finished: plural === "jobs" ? ended : undefined, jobUids });
   if (plural === "racks") requireTopology(source, options.level);
   if (plural === "queues" && source.lacksQueues) throw new Error(noQueuesIn(namespace));
   const saysGaps = source.catalog || (!source.isHelped && plural !== "clusters" && plural !== "pools");
