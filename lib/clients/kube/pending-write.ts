@@ -2,6 +2,7 @@ import type { PendingWrite } from "../../model/api/events.ts";
 import type { ObjectMeta } from "../../model/api/meta.ts";
 import { pollUntil } from "../async.ts";
 import type { KubeClient } from "./client.ts";
+import { ignoring } from "./errors.ts";
 
 const MAX_WAIT_MS = 3000;
 const PAUSES_MS = { minTimeout: 4, maxTimeout: 400 };
@@ -30,8 +31,10 @@ export async function readAfter<T extends { metadata: ObjectMeta }>(
 /** As `readAfter`, for a handler that does not need the object itself. */
 export async function awaitCommit(client: KubeClient, write: PendingWrite | undefined): Promise<void> {
   if (!write) return;
-  await readAfter(write, async () => {
+  const landed = readAfter(write, async () => {
     const metadata = await client.getMetadata(write, write);
     return metadata && { metadata };
   });
+  // Roles that Git applies may be a release behind. The handler may then miss the write, which the sweep makes up for.
+  await ignoring([403], landed);
 }

@@ -61,7 +61,7 @@ const readsDefinitions = (inOwnNamespace: boolean): PolicyRule[] =>
 const runtimeOnManager = (): PolicyRule[] => [
   ...readsDefinitions(false),
   may(READ, KUEUE.group, ["workloads"]),
-  may(["list"], KUEUE.group, ["provisioningrequestconfigs"]),
+  may(["get", "list"], KUEUE.group, ["provisioningrequestconfigs"]),
   ...REQUESTS_NODES,
   may(["create", "patch", "delete"], KUEUE.group, WRITTEN),
   may(
