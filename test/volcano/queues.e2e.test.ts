@@ -33,8 +33,12 @@ async function withQueues(specs: Record<string, object | undefined>) {
   for (const [name, spec] of Object.entries(specs)) await s.create(volcanoQueues, { metadata: { name }, spec });
   const send = (name: string, queue: string, requests = { cpu: "1" }) =>
     s.submit(name, { queue: null, annotations: named(queue), requests });
+  /** Their events may overtake each other, so each is in line before the next is sent. */
   async function fill(queue: string, count: number) {
-    for (let index = 0; index < count; index++) await send(`${queue}-${index}`, queue);
+    for (let index = 0; index < count; index++) {
+      const { metadata } = await send(`${queue}-${index}`, queue);
+      await eventually(`${metadata.name} has a Workload`, () => s.workload(metadata.name));
+    }
   }
   /** The Workloads that hold quota, and those that were ever evicted. */
   async function tally(queue: string) {
