@@ -199,6 +199,16 @@ test("a slow request is withdrawn after the start timeout if another worker is n
   await s.cleared(first.cluster);
   expect(conditionOf(await s.workload("train"), "berth.dev/Refused").message).toContain("did not come within 1s");
 
+  // As an invocation would leave it that had read the Workload before the move, and was killed.
+  const { name, labels, annotations } = first.request.metadata;
+  const late = {
+    metadata: { namespace: s.namespace, name: `${name}-late`, labels, annotations },
+    spec: first.request.spec,
+  };
+  await first.cluster.client.create(provisioningRequests, late);
+  await look();
+  await s.cleared(first.cluster);
+
   // The worker's policy keeps Berth to its own requests and templates.
   const identity = { "impersonate-user": "berth", "impersonate-group": "berth:runtime" };
   const asBerth = new KubeClient(other.name, (sent) =>

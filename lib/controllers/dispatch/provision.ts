@@ -24,7 +24,7 @@ import { describeCluster, requestNodes, type Site, withdrawRequests } from "./re
 // The provisioning check is part of a start: on a worker it comes between the held copy and the claim.
 
 /** A job that goes to a worker has the MultiKueue check too. Without another, provisioning costs it no request. */
-const hasOtherChecks = ({ status }: Workload): boolean =>
+export const hasOtherChecks = ({ status }: Workload): boolean =>
   (status?.admissionChecks?.length ?? 0) > (status?.clusterName || status?.nominatedClusterNames?.length ? 1 : 0);
 
 /** Its provisioning checks that are Pending. */

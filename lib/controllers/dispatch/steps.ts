@@ -8,7 +8,7 @@ import { reachableWorker, readProtocol, reportFailedContact, type Unusable } fro
 import { cleanUp, type JobOnWorker } from "../../clients/worker/copies.ts";
 import { isBeingDeleted } from "../../model/api/meta.ts";
 import { messageOf } from "../../model/api/problems.ts";
-import type { Workload } from "../../model/api/workload.ts";
+import { type Workload, workloads } from "../../model/api/workload.ts";
 import { protocolOf } from "../../model/copies/copy.ts";
 import { isElastic } from "../../model/jobs/elastic.ts";
 import { endedAtMs, type Job } from "../../model/jobs/job.ts";
@@ -23,6 +23,7 @@ import { onKueueWorker } from "./kueue-worker.ts";
 import type { Observation, Step } from "./next-step.ts";
 import { onPlainWorker, type Reply, type WorkerExecutor } from "./plain-worker.ts";
 import {
+  hasOtherChecks,
   type Provision,
   passedWith,
   provisionInPlace,
@@ -100,6 +101,16 @@ async function ask(at: JobOnWorker, { workload, provisioning = [] }: Observation
 
 const refusersOf = (workload: Workload) => [...(stored.refusals.read(workload)?.byCluster.keys() ?? [])];
 
+/** From those that refused it in an earlier round too, since an invocation that came late may have left a request there. */
+function withdrawFromRefusers(subject: Subject, workload: Workload) {
+  const passedOver = refusersOf(workload).filter((name) => !workload.status?.nominatedClusterNames?.includes(name));
+  const withdraw = ({ worker }: JobOnWorker) => releaseNodes(worker.client, workload);
+  return all(passedOver.map((cluster) => tryWorker(subject, cluster, withdraw)));
+}
+
+const hasMovedOn = async ({ manager }: Services, { metadata }: Workload): Promise<boolean> =>
+  (await manager.getMetadata(workloads, metadata))?.resourceVersion !== metadata.resourceVersion;
+
 /** Goes down the ranking until a worker takes the job. Then it claims that worker, and only then starts the copy. */
 async function offerInTurn(subject: Subject, seen: Observation, job: Job, check: string): Promise<After> {
   const { services } = subject;
@@ -139,14 +150,11 @@ async function offerInTurn(subject: Subject, seen: Observation, job: Job, check:
   const nowMs = services.now();
   const rest = refusedBy(withAnswers(workload, awaited, nowMs), refused, nowMs);
   if (targetCluster(rest)) {
-    await commit(
-      services,
-      workload,
-      declined.size ? stored.declined.write(rest, { check, byCluster: declined }, nowMs) : rest,
-    );
-    const withdraw = ({ worker }: JobOnWorker) => releaseNodes(worker.client, workload);
-    await all([...refused.keys()].map((cluster) => tryWorker(subject, cluster, withdraw)));
-    return "done";
+    const next = declined.size ? stored.declined.write(rest, { check, byCluster: declined }, nowMs) : rest;
+    const saved = await commit(services, workload, next);
+    if (hasOtherChecks(saved)) await withdrawFromRefusers(subject, saved);
+    // Another invocation may have passed this worker over and withdrawn its request, which this one then made again.
+    return awaited.length && (await hasMovedOn(services, saved)) ? "again" : "done";
   }
   if (failure) {
     // The check's retry rules decide, and admission evicts it.
